@@ -1,0 +1,331 @@
+# Each stage lists its data, then the modules it imports, and only the params it reads.
+# tests/test_dag.py holds these lists to the code.
+stages:
+  check:
+    desc: Find every file and model before any work starts
+    cmd: python -m stages.check
+    params: [demo, datasets, mining, filter.lexicon, streams, text, train.methods]
+    deps:
+      - stages/check.py
+      - stages/common.py
+      - pipeline/assets.py
+      - pipeline/captions/lexicon.py
+      - pipeline/device.py
+      - pipeline/errors.py
+      - pipeline/features/flow.py
+      - pipeline/features/i3d.py
+      - pipeline/features/streams
+      - pipeline/features/text.py
+      - pipeline/files.py
+      - pipeline/hub.py
+      - pipeline/learning/embedding.py
+      - pipeline/learning/inputs.py
+      - pipeline/learning/losses.py
+      - pipeline/learning/methods/__init__.py
+      - pipeline/learning/methods/base.py
+      - pipeline/learning/methods/pseudo_adverbs.py
+      - pipeline/learning/pseudo_labels.py
+      - pipeline/learning/vocabulary.py
+      - pipeline/params.py
+      - pipeline/video/snippet.py
+    outs: [data/checked]
+
+  render:
+    foreach: ${demo}
+    do:
+      desc: Draw the demo's clips and write their captions
+      cmd: python -m stages.render ${key}
+      params: ["demo.${key}"]
+      deps:
+        - data/checked
+        - stages/render.py
+        - stages/common.py
+        - pipeline/demo
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/video/encode.py
+        - pipeline/video/snippet.py
+      outs: ["data/demo/${key}"]
+
+  captions:
+    foreach: ${datasets}
+    do:
+      desc: Read caption files into a table
+      cmd: python -m stages.captions ${key}
+      params: ["datasets.${key}"]
+      deps:
+        - data/checked
+        - ${item.captions}
+        - ${item.videos}
+        - stages/captions.py
+        - stages/common.py
+        - pipeline/assets.py
+        - pipeline/captions/readers.py
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/params.py
+        - pipeline/tables.py
+        - pipeline/video/folder.py
+      outs: ["data/captions/${key}.parquet"]
+
+  mine:
+    desc: Parse the captions for verbs with adverbs
+    cmd: python -m stages.mine
+    params: [datasets, mining]
+    deps:
+      - data/captions
+      - stages/mine.py
+      - stages/common.py
+      - pipeline/assets.py
+      - pipeline/captions/mining.py
+      - pipeline/captions/parsing.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/params.py
+      - pipeline/tables.py
+    outs: [data/pairs.parquet]
+
+  filter:
+    desc: Cluster the words and apply the paper's filters
+    cmd: python -m stages.filter
+    params: [filter]
+    deps:
+      - data/pairs.parquet
+      - ${filter.lexicon}
+      - stages/filter.py
+      - stages/common.py
+      - pipeline/captions/filters.py
+      - pipeline/captions/lexicon.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/params.py
+      - pipeline/tables.py
+    outs: [data/annotations.parquet]
+
+  download:
+    foreach: ${datasets}
+    do:
+      desc: Get the annotated clips from a folder or through yt-dlp
+      cmd: python -m stages.download ${key}
+      params: ["datasets.${key}", download]
+      deps:
+        - data/annotations.parquet
+        - ${item.videos}
+        - stages/download.py
+        - stages/common.py
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/tables.py
+        - pipeline/video
+      outs: ["data/clips/${key}.parquet"]
+
+  features:
+    desc: Extract every stream, decoding each clip once
+    cmd: python -m stages.features
+    params: [datasets, streams]
+    deps:
+      - data/clips
+      - stages/features.py
+      - stages/common.py
+      - pipeline/assets.py
+      - pipeline/device.py
+      - pipeline/errors.py
+      - pipeline/features/extract.py
+      - pipeline/features/flow.py
+      - pipeline/features/i3d.py
+      - pipeline/features/shards.py
+      - pipeline/features/store.py
+      - pipeline/features/streams
+      - pipeline/files.py
+      - pipeline/hub.py
+      - pipeline/parallel.py
+      - pipeline/params.py
+      - pipeline/tables.py
+      - pipeline/video/decode.py
+      - pipeline/video/snippet.py
+    outs: [data/features]
+
+  embed:
+    desc: Give each action's name a vector
+    cmd: python -m stages.embed
+    params: [text]
+    deps:
+      - data/annotations.parquet
+      - stages/embed.py
+      - stages/common.py
+      - pipeline/assets.py
+      - pipeline/errors.py
+      - pipeline/features/text.py
+      - pipeline/files.py
+      - pipeline/hub.py
+      - pipeline/params.py
+      - pipeline/tables.py
+    outs: [data/action_vectors.parquet]
+
+  split:
+    foreach: ${tasks}
+    do:
+      desc: Choose the labelled, action-only, validation and test rows
+      cmd: python -m stages.split ${key}
+      params: ["tasks.${key}"]
+      deps:
+        - data/annotations.parquet
+        - data/features/status.parquet
+        - stages/split.py
+        - stages/common.py
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/params.py
+        - pipeline/splits
+        - pipeline/tables.py
+      outs: ["data/splits/${key}"]
+
+  warmup:
+    foreach: ${tasks}
+    do:
+      desc: Learn actions without adverbs
+      cmd: python -m stages.warmup ${key}
+      params: ["tasks.${key}", streams, model, learning, warmup]
+      deps:
+        - data/splits/${key}
+        - data/features
+        - data/action_vectors.parquet
+        - stages/warmup.py
+        - stages/common.py
+        - stages/runner.py
+        - pipeline/device.py
+        - pipeline/errors.py
+        - pipeline/features/shards.py
+        - pipeline/files.py
+        - pipeline/learning
+        - pipeline/params.py
+        - pipeline/tables.py
+      outs: ["models/${key}/warmup"]
+
+  train:
+    foreach: ${tasks}
+    do:
+      desc: Train the methods that do not read lambda
+      cmd: python -m stages.train ${key}
+      params: ["tasks.${key}", streams, learning, train]
+      deps:
+        - models/${key}/warmup
+        - data/splits/${key}
+        - data/features
+        - data/action_vectors.parquet
+        - stages/train.py
+        - stages/common.py
+        - stages/runner.py
+        - pipeline/device.py
+        - pipeline/errors.py
+        - pipeline/features/shards.py
+        - pipeline/files.py
+        - pipeline/learning
+        - pipeline/params.py
+        - pipeline/tables.py
+      outs: ["models/${key}/fixed"]
+
+  train_adaptive:
+    foreach: ${tasks}
+    do:
+      desc: Train the methods with adaptive thresholds
+      cmd: python -m stages.train_adaptive ${key}
+      params: [lambda, tau, k, pseudo_labels, "tasks.${key}", streams, learning, train]
+      deps:
+        - models/${key}/warmup
+        - data/splits/${key}
+        - data/features
+        - data/action_vectors.parquet
+        - stages/train_adaptive.py
+        - stages/common.py
+        - stages/runner.py
+        - pipeline/device.py
+        - pipeline/errors.py
+        - pipeline/features/shards.py
+        - pipeline/files.py
+        - pipeline/learning
+        - pipeline/params.py
+        - pipeline/tables.py
+      outs: ["models/${key}/adaptive"]
+
+  evaluate:
+    foreach: ${tasks}
+    do:
+      desc: Score the runs beside the video-blind baseline
+      cmd: python -m stages.evaluate ${key}
+      params: [evaluation]
+      deps:
+        - models/${key}/fixed
+        - models/${key}/adaptive
+        - data/splits/${key}
+        - stages/evaluate.py
+        - stages/common.py
+        - pipeline/errors.py
+        - pipeline/evaluation
+        - pipeline/files.py
+        - pipeline/params.py
+        - pipeline/tables.py
+      outs: ["reports/scores/${key}"]
+
+  report:
+    desc: Write the metrics, the plots and the summary
+    cmd: python -m stages.report
+    params:
+      - params.yaml:  # All of it, so that a stray key is refused even when nothing else reruns.
+    deps:
+      - reports/scores
+      - models
+      - data/splits
+      - data/captions
+      - data/annotations.parquet
+      - data/features/status.parquet
+      - stages/report.py
+      - stages/common.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/params.py
+      - pipeline/reporting
+      - pipeline/tables.py
+    outs:
+      - reports/summary.md: {cache: false}
+      - reports/plots: {cache: false}
+    metrics:
+      - reports/metrics.json: {cache: false}
+      - reports/counts.json: {cache: false}
+
+plots:
+  - Test accuracy:
+      template: reports/templates/intervals.json
+      x: series
+      y: {reports/plots/accuracy.csv: score}
+      y_label: accuracy over adverbs (%)
+  - Validation accuracy:
+      template: reports/templates/curves.json
+      x: epoch
+      y: {reports/plots/training.csv: validation}
+      y_label: accuracy over adverbs (%)
+  - Labelled loss:
+      template: reports/templates/curves.json
+      x: epoch
+      y: {reports/plots/training.csv: labelled_loss}
+  - Action-only loss:
+      template: reports/templates/curves.json
+      x: epoch
+      y: {reports/plots/training.csv: action_only_loss}
+  - Accepted pseudo-labels:
+      template: reports/templates/curves.json
+      x: epoch
+      y: {reports/plots/training.csv: accepted}
+      y_label: accepted (%)
+  - Thresholds in the last epoch:
+      template: reports/templates/by_adverb.json
+      x: adverb
+      y: {reports/plots/pseudo_labels.csv: threshold}
+  - Pseudo-labels in the last epoch:
+      template: reports/templates/by_adverb.json
+      x: adverb
+      y: {reports/plots/pseudo_labels.csv: accepted}

@@ -1,0 +1,1 @@
+"""Rendered clips and captions, so that the pipeline runs with no dataset."""

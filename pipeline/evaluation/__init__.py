@@ -1,0 +1,1 @@
+"""Accuracies, intervals and the video-blind baseline."""

@@ -1,0 +1,1 @@
+"""One row of features for each second of a clip."""

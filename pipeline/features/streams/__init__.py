@@ -1,0 +1,32 @@
+"""The kinds of feature stream. A new one is a file here and a line in the table."""
+
+from typing import Any
+
+from pipeline.errors import unknown
+from pipeline.features.streams.base import Stream
+from pipeline.features.streams.i3d import I3DFlow, I3DRgb
+from pipeline.features.streams.image_model import ImageModel
+from pipeline.features.streams.motion import Motion
+from pipeline.params import parse
+
+STREAMS: dict[str, type[Stream]] = {
+    "i3d_rgb": I3DRgb,
+    "i3d_flow": I3DFlow,
+    "image_model": ImageModel,
+    "motion": Motion,
+}
+
+
+def open_streams(streams: dict[str, dict[str, Any]]) -> dict[str, Stream]:
+    """From the `streams` section. A stream's kind is its name, unless it says otherwise."""
+    checked = {}
+    for name, values in streams.items():
+        own = dict(values)
+        kind = str(own.pop("kind", name))
+        if kind not in STREAMS:
+            raise unknown(f"streams.{name}.kind", kind, STREAMS)
+        checked[name] = (
+            STREAMS[kind],
+            parse(STREAMS[kind].Settings, own, "params.yaml", "streams", name),
+        )
+    return {name: kind(settings, f"streams.{name}") for name, (kind, settings) in checked.items()}

@@ -1,0 +1,33 @@
+"""What a feature stream provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.params import Section
+from pipeline.video.snippet import Snippet
+
+Rows = NDArray[np.float32]  # seconds x width
+
+
+class Stream(ABC):
+    """Making one finds its weights, so that a missing model stops the run before any work."""
+
+    Settings: ClassVar[type[Section]]
+    # All that decides the numbers: settings, weight hashes and a version, which is raised when
+    # the same snippet would give other features. Stored features are keyed by it.
+    identity: dict[str, Any]
+
+    @abstractmethod
+    def __init__(self, settings: Any, key: str) -> None:
+        """`key` is the place of `settings` in params.yaml, for messages."""
+
+    def load(self) -> None:  # noqa: B027
+        """Slow preparation, which is skipped when every clip is in the store."""
+
+    @abstractmethod
+    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
+        """A row for each snippet. Several threads call this at once."""

@@ -1,0 +1,66 @@
+"""A vector for each action's name, from word vectors or a sentence encoder."""
+
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from pipeline import assets
+from pipeline.errors import UserError
+from pipeline.files import locate
+from pipeline.hub import load_hub_model
+
+SETTING = "text.encoder"
+GLOVE_MEMBER = "glove.6B.300d.txt"
+
+
+def find_encoder(encoder: str) -> Path:
+    """A file of word vectors, or the folder of a transformers model."""
+    if encoder == "glove":
+        return assets.fetch(assets.GLOVE, SETTING)
+    if locate(encoder).is_file() or encoder.lower().endswith((".txt", ".zip", ".vec")):
+        return assets.existing(encoder, SETTING)
+    return assets.hub_model(encoder, SETTING)
+
+
+def embed_names(names: list[str], encoder: str) -> NDArray[np.float32]:
+    path = find_encoder(encoder)
+    return _average_words(names, path) if path.is_file() else _encode_sentences(names, path)
+
+
+def _lines(path: Path) -> Iterator[str]:
+    file = zipfile.Path(path, GLOVE_MEMBER) if zipfile.is_zipfile(path) else path
+    if not file.exists():
+        raise UserError(f"{SETTING}: {path} has no {GLOVE_MEMBER}. Name an unzipped file instead.")
+    with file.open(encoding="utf-8-sig", errors="replace") as lines:
+        yield from lines
+
+
+def _average_words(names: list[str], path: Path) -> NDArray[np.float32]:
+    wanted = {word for name in names for word in name.split()}
+    vectors = {}
+    for line in _lines(path):
+        word, _, numbers = line.partition(" ")
+        if word in wanted:
+            vectors[word] = np.array(numbers.split(), np.float32)
+            wanted.remove(word)
+            if not wanted:
+                return np.stack([np.mean([vectors[w] for w in n.split()], axis=0) for n in names])
+    raise UserError(
+        f"{path} has no vector for {', '.join(sorted(wanted))}. Rename those actions in the "
+        f"lexicon, or set {SETTING} to a sentence encoder."
+    )
+
+
+@torch.inference_mode()
+def _encode_sentences(names: list[str], folder: Path) -> NDArray[np.float32]:
+    from transformers import AutoTokenizer
+
+    model = load_hub_model(folder, SETTING)
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    # One at a time, so that a name's vector does not depend on the others, even in its last bit.
+    states = [model(**tokenizer(name, return_tensors="pt")).last_hidden_state for name in names]
+    return torch.cat([tokens.mean(dim=1) for tokens in states]).numpy()

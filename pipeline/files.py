@@ -1,0 +1,58 @@
+"""Where things are kept, how they are fingerprinted, and writes that a kill cannot tear."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def study_root() -> Path:
+    """The study's own folder, even while a queued experiment runs in a temporary copy."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def store(*parts: str) -> Path:
+    """A folder in the store of slow work, which outlives reruns and experiments."""
+    folder = study_root().joinpath(os.environ.get("ADVERBS_STORE", ".store"), *parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def locate(path: str) -> Path:
+    """A path from the params. An experiment's copy has its own outputs, but no ignored files."""
+    here = Path(path).expanduser()
+    return here if here.exists() else study_root() / here
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yields a scratch path for a file or folder, which becomes `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+        partial = Path(scratch) / path.name
+        yield partial
+        # Folders are named by their inputs, so one that another process has finished is as good.
+        if not path.is_dir():
+            partial.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2, allow_nan=False) + "\n")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprint(*values: object) -> str:
+    """A short name for JSON values, the same on every machine."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]

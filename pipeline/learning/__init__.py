@@ -1,0 +1,1 @@
+"""The video-text embedding, its losses and the trainer."""

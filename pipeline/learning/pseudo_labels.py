@@ -1,0 +1,35 @@
+"""Choosing adverbs for action-only clips, and which of them to trust (equations 5 to 8)."""
+
+import torch
+from torch import Tensor
+
+from pipeline.learning.losses import Triplets
+
+
+def confidence(distances: Tensor, antonym: Tensor) -> Tensor:
+    """Equation 6 for clips x adverbs. As printed it favours the farther adverb; we negate d."""
+    return torch.sigmoid(distances[:, antonym] - distances)
+
+
+def pseudo_label_losses(triplets: Triplets, accepted: Tensor) -> tuple[Tensor, Tensor]:
+    """The action and adverb losses of each rank. A threshold masks only the second."""
+    adverb = (triplets.adverb * accepted).sum(dim=0) / accepted.sum(dim=0).clamp(min=1)
+    return triplets.action.mean(dim=0), adverb
+
+
+class Tally:
+    """One epoch's pseudo-labels, by adverb. It stays on the device, so no step waits for it."""
+
+    def __init__(self, adverbs: int, device: torch.device) -> None:
+        self.proposed, self.accepted, self.confidence = torch.zeros(3, adverbs, device=device)
+
+    def add(self, adverb: Tensor, confidence: Tensor, accepted: Tensor) -> None:
+        # On CUDA, a sum is repeatable and a scatter is not.
+        is_adverb = adverb[..., None] == torch.arange(len(self.proposed), device=adverb.device)
+        self.proposed += is_adverb.sum(dim=(0, 1))
+        self.accepted += (is_adverb & accepted[..., None]).sum(dim=(0, 1))
+        self.confidence += (is_adverb * confidence[..., None]).sum(dim=(0, 1))
+
+    def adaptive_thresholds(self, tau: float, smoothing: float) -> Tensor:
+        """Equation 8, from all the proposals, accepted or not."""
+        return (self.confidence / self.proposed.mean()) ** smoothing * tau

@@ -1,0 +1,92 @@
+"""The one training loop."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from pipeline.errors import UserError
+from pipeline.learning.data import Clips, Rows
+from pipeline.learning.embedding import ActionModifiers
+from pipeline.learning.methods.base import Method
+from pipeline.params import Learning, Phase
+
+HISTORY_POINTS = 25
+ROWS_PER_SCORING_BATCH = 512
+
+
+@torch.no_grad()
+def score_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> Tensor:
+    """Rows x adverbs at each row's own action; higher is likelier."""
+    text = model.compositions()
+    # Clips of like length share a batch, so little is padding.
+    order = clips.length[rows.clip].argsort(stable=True)
+    batches = (clips.batch(rows[part]) for part in order.split(ROWS_PER_SCORING_BATCH))
+    distances = torch.cat([text.distance_to_all(model.embed(b), b.action) for b in batches])
+    return -distances.cpu()[order.argsort()]
+
+
+def _accuracy_over_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> float:
+    scores = score_adverbs(model, clips, rows)
+    row = torch.arange(len(rows))
+    lead = scores[row, rows.adverb] - scores[row, model.antonym.cpu()[rows.adverb]]
+    right = torch.bincount(rows.adverb, weights=(lead.sign() + 1) / 2)
+    return 100 * float((right / torch.bincount(rows.adverb)).nanmean())
+
+
+def fit(
+    method: Method,
+    clips: Clips,
+    rows: dict[str, Rows],
+    *,
+    phase: Phase,
+    learning: Learning,
+    action_only_ratio: float | None,
+    seed: int,
+    title: str,
+) -> Iterator[dict[str, float | None]]:
+    """Trains `method.model` for the whole schedule, yielding rows of a HISTORY table on the way.
+
+    Validation rows are only watched: nothing is chosen by them.
+    """
+    model, labelled, action_only = method.model, rows["labelled"], rows["action_only"]
+    ratio = action_only_ratio or len(action_only) / len(labelled)
+    torch.manual_seed(seed)
+    # With a generator to themselves, the labelled batches are the same for every method.
+    batch_order = torch.Generator().manual_seed(seed)
+    optimiser = torch.optim.Adam(
+        [parameter for parameter in model.parameters() if parameter.requires_grad],
+        lr=phase.learning_rate,
+        weight_decay=learning.weight_decay,
+        fused=True,
+    )
+    for epoch in tqdm(range(phase.epochs), title, unit=" epochs", mininterval=1):
+        uses_action_only = method.start_epoch(epoch) and len(action_only) > 0
+        steps = []
+        for part in torch.randperm(len(labelled), generator=batch_order).split(learning.batch_size):
+            text = model.compositions()
+            losses = [method.labelled_loss(clips.batch(labelled[part]), text)]
+            if uses_action_only:
+                drawn = torch.randint(len(action_only), (max(round(ratio * len(part)), 1),))
+                losses.append(method.action_only_loss(clips.batch(action_only[drawn]), text))
+            stacked = torch.stack(losses)
+            optimiser.zero_grad()
+            stacked.sum().backward()
+            optimiser.step()
+            steps.append(stacked.detach())
+
+        if (phase.epochs - 1 - epoch) % max(phase.epochs // HISTORY_POINTS, 1) == 0:
+            means = torch.stack(steps).mean(dim=0)
+            if not means.isfinite().all():
+                raise UserError(f"{title}: the loss is not finite. Lower the learning rate.")
+            tally = method.tally if uses_action_only else None
+            yield {
+                "epoch": epoch + 1,
+                "labelled_loss": float(means[0]),
+                "action_only_loss": float(means[1]) if uses_action_only else None,
+                "accepted": float(100 * tally.accepted.sum() / tally.proposed.sum())
+                if tally
+                else None,
+                "validation": _accuracy_over_adverbs(model, clips, rows["validation"]),
+            }

@@ -1,0 +1,14 @@
+"""The actions and adverbs that a model knows, in index order."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    actions: list[str]
+    adverbs: list[str]
+    antonyms: list[str]  # Of each adverb.
+
+    @property
+    def antonym_indices(self) -> list[int]:
+        return [self.adverbs.index(antonym) for antonym in self.antonyms]

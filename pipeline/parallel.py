@@ -1,0 +1,31 @@
+"""Per-item work on every core. Decoding, OpenCV and torch all release the interpreter's lock."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def in_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int, title: str, unit: str
+) -> Iterator[Result]:
+    """Results in order. Few items are started ahead, so memory is flat and an error stops soon."""
+    pool = ThreadPoolExecutor(workers)
+    started: deque[Future[Result]] = deque()
+    try:
+        for position in tqdm(range(len(items)), title, unit=f" {unit}", disable=not items):
+            ahead = items[position + len(started) : position + 4 * workers]
+            started.extend(pool.submit(work, item) for item in ahead)
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

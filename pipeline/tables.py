@@ -1,0 +1,123 @@
+"""The Parquet tables through which the packages meet. docs/formats.md explains the columns."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pipeline.errors import UserError
+from pipeline.files import atomic
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, Any]
+
+    def of(self, rows: Any) -> pl.DataFrame:
+        """A table from dicts, or from tuples in column order. Absent keys become nulls."""
+        return pl.DataFrame(list(rows), schema=self.columns, orient="row")
+
+    def write(self, frame: pl.DataFrame, path: Path) -> None:
+        typed = frame.select(pl.col(name).cast(kind) for name, kind in self.columns.items())
+        with atomic(path) as partial:
+            stamp = {"adverbs_format": f"{self.name}/{FORMAT_VERSION}"}
+            typed.rechunk().write_parquet(partial, metadata=stamp)
+
+    def read(self, path: Path) -> pl.DataFrame:
+        with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
+            found = pl.read_parquet_metadata(file).get("adverbs_format")
+            if found != f"{self.name}/{FORMAT_VERSION}":
+                raise UserError(
+                    f"{path} has format {found}, not {self.name}/{FORMAT_VERSION}. "
+                    "If a later release wrote it, upgrade."
+                )
+            file.seek(0)
+            return pl.read_parquet(file)
+
+    def read_named(self, folder: Path, names: Iterable[str]) -> pl.DataFrame:
+        """By name and never by pattern, since the tables of earlier params stay on disk."""
+        return pl.concat(self.read(folder / f"{name}.parquet") for name in names)
+
+
+def kept(frame: pl.DataFrame) -> pl.DataFrame:
+    """Dropped rows stay in their table, with a reason, so that every row is accounted for."""
+    return frame.filter(pl.col("dropped").is_null())
+
+
+def drop(frame: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+    """Gives `reason` to the rows that meet `condition` and have no reason yet."""
+    return frame.with_columns(
+        dropped=pl.coalesce("dropped", pl.when(condition).then(pl.lit(reason)))
+    )
+
+
+def account(table: pl.DataFrame) -> dict[str, int]:
+    """Rows read, dropped for each reason, and kept. The first is the sum of the others."""
+    reasons = table.drop_nulls("dropped").group_by("dropped").len()
+    dropped = dict(reasons.sort("len", "dropped", descending=[True, False]).rows())
+    return {"read": table.height, **dropped, "kept": kept(table).height}
+
+
+def _text(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.String)
+
+
+def _real(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Float64)
+
+
+def _whole(*names: str) -> dict[str, Any]:
+    return dict.fromkeys(names, pl.Int64)
+
+
+CLIP_KEY = ["dataset", "clip_id"]
+_CLIP = _text(*CLIP_KEY, "video_id", "url") | _real("start_seconds", "end_seconds")
+_RUN = _text("regime", "method") | _whole("seed")
+
+CAPTIONS = Table("captions", _CLIP | _text("caption", "dropped"))
+PARSES = Table(
+    "parses",
+    _text("caption")
+    | dict.fromkeys(["words", "lemmas", "tags", "relations"], pl.List(pl.String))
+    | {"heads": pl.List(pl.Int32)},
+)
+PAIRS = Table("pairs", _CLIP | _text("caption", "verb", "adverb_word", "dropped"))
+ANNOTATIONS = Table("annotations", PAIRS.columns | _text("action", "adverb", "antonym"))
+CLIPS = Table(
+    "clips",
+    _text(*CLIP_KEY, "origin", "path", "sha256")
+    | _real("start_seconds", "end_seconds")
+    | _text("dropped", "detail"),
+)
+STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
+FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
+FEATURE_STATUS = Table("feature_status", _text(*CLIP_KEY, "dropped", "detail"))
+ACTION_VECTORS = Table("action_vectors", _text("action") | {"vector": pl.List(pl.Float32)})
+SPLIT = Table(
+    "split", _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped")
+)
+ANTONYMS = Table("antonyms", _text("adverb", "antonym"))
+RUNS = Table("runs", _RUN | _text("title", "folder", "note"))
+HISTORY = Table(
+    "history",
+    _whole("epoch") | _real("labelled_loss", "action_only_loss", "accepted", "validation"),
+)
+PSEUDO_LABELS = Table(
+    "pseudo_labels", _text("adverb") | _whole("proposed", "accepted") | _real("threshold")
+)
+PREDICTIONS = Table(
+    "predictions", _text("role") | dict.fromkeys(["scores", "shuffled"], pl.List(pl.Float32))
+)
+SCORES = Table(
+    "scores",
+    _text("regime", "method", "role", "metric")
+    | _real("score", "low", "high", "seed_spread", "shuffled", "gain", "gain_low", "gain_high"),
+)
+ADVERB_SCORES = Table(
+    "adverb_scores", _text("regime", "method", "adverb") | _whole("rows") | _real("score")
+)

@@ -1,0 +1,169 @@
+"""Frames by timestamp, so that speed survives any frame rate or container."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, SNIPPET_FRAMES, Image, Snippet
+
+# Raise this when the same file and span would give other pixels. Stored features depend on it.
+ALGORITHM_VERSION = 1
+# Annotated ends are rounded, often to whole seconds, so many lie just past the last frame.
+END_SLACK_SECONDS = 1.0
+# Some containers round timestamps to a millisecond.
+_TIME_SLACK_SECONDS = 1e-3
+
+
+class BadClipError(Exception):
+    """This clip cannot be used. `reason` goes in its row of a status table."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Span:
+    """A part of a file, counted from the start of its video stream. The default is all of it."""
+
+    start_seconds: float = 0.0
+    end_seconds: float | None = None
+
+
+@dataclass
+class Frame:
+    """A decoded frame. Its times count from the start of the span."""
+
+    seconds: float
+    end_seconds: float
+    _picture: av.VideoFrame
+    _pixel_aspect: float
+    _scaler: VideoReformatter
+
+    @cached_property
+    def image(self) -> Image:
+        """Upright RGB with square pixels. Made on demand, since most frames are never used."""
+        width, height = self._picture.width * self._pixel_aspect, self._picture.height
+        scale = SHORT_SIDE_PX / min(width, height)
+        even = [2 * round(side * scale / 2) for side in (width, height)]  # H.264 needs even sides.
+        rgb = self._scaler.reformat(self._picture, *even, format="rgb24", threads=1).to_ndarray()
+        return np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
+
+
+def read_frames(path: Path, span: Span) -> Iterator[Frame]:
+    """The frames on screen during the span. The first may have appeared just before it."""
+    try:
+        # A Path such as "a:b.mp4" would otherwise be taken for a protocol.
+        with av.open(str(path.absolute()), metadata_errors="ignore") as container:
+            if not container.streams.video:
+                raise BadClipError("unreadable", "the file has no video stream")
+            yield from _frames_of(container, span)
+    except av.FFmpegError as error:
+        raise BadClipError("unreadable", str(error.strerror)) from error
+
+
+def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[Frame]:
+    stream = container.streams.video[0]
+    stream.thread_count = 1  # Clips run in parallel instead.
+    tick = float(stream.time_base or 0)
+    origin = (stream.start_time or 0) * tick + span.start_seconds
+    length = np.inf if span.end_seconds is None else span.end_seconds - span.start_seconds
+    usual_duration = 1 / float(stream.guessed_rate or FRAME_RATE)
+    pixel_aspect, scaler = float(stream.sample_aspect_ratio or 1), VideoReformatter()
+
+    showing: Frame | None = None
+    for picture in _pictures_from(container, origin if span.start_seconds else None):
+        if picture.pts is None:
+            raise BadClipError("unreadable", "its frames have no timestamps")
+        seconds = picture.pts * tick - origin
+        if showing and seconds <= showing.seconds:
+            continue
+        if showing and seconds > _TIME_SLACK_SECONDS:
+            showing.end_seconds = min(seconds, length)
+            yield showing
+        if seconds > length - _TIME_SLACK_SECONDS:
+            if showing is None:
+                break
+            return
+        end_seconds = min(seconds + (picture.duration * tick or usual_duration), length)
+        showing = Frame(seconds, end_seconds, picture, pixel_aspect, scaler)
+
+    if showing is None:
+        raise BadClipError("unreadable", "no frame could be decoded")
+    needed = 0 if span.end_seconds is None else max(length - END_SLACK_SECONDS, 0)
+    if showing.end_seconds <= needed:
+        last = span.start_seconds + showing.end_seconds
+        raise BadClipError("too_short", f"the video ends at {last:.1f} s, before the clip does")
+    yield showing
+
+
+def _pictures_from(
+    container: av.container.InputContainer, seconds: float | None
+) -> Iterator[av.VideoFrame]:
+    """Decodes from a keyframe at or before that time."""
+    stream = container.streams.video[0]
+    if seconds is not None and stream.time_base:
+        start = stream.start_time or 0
+        # A container with no index, such as MPEG-TS, may land after the time asked for.
+        for back in (2**step - 1 for step in count()):
+            target = int((seconds - back) / stream.time_base)
+            container.seek(target, stream=stream)
+            pictures = container.decode(stream)
+            first = next(pictures, None)
+            if first and (target < start or first.time <= seconds + _TIME_SLACK_SECONDS):
+                yield first
+                yield from pictures
+                return
+            if target < start:
+                return
+    yield from container.decode(stream)
+
+
+def read_snippets(path: Path, span: Span) -> Iterator[Snippet]:
+    """A snippet for each second that has room for one. A shorter clip holds its last frame."""
+    snippet_seconds = SNIPPET_FRAMES / FRAME_RATE
+    window: list[Frame] = []
+    second = 0
+    for frame in read_frames(path, span):
+        if frame.seconds <= second + _TIME_SLACK_SECONDS:
+            window.clear()
+        window.append(frame)
+        while frame.seconds >= second + snippet_seconds - _TIME_SLACK_SECONDS:
+            yield _snippet(window, second)
+            second += 1
+            del window[: max(bisect_right([f.seconds for f in window], second) - 1, 0)]
+    while second == 0 or window[-1].end_seconds > second + snippet_seconds:
+        yield _snippet(window, second)
+        second += 1
+
+
+def _snippet(window: list[Frame], second: int) -> Snippet:
+    times = [frame.seconds for frame in window]
+    wanted = second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
+    # A tie goes to the earlier frame, however the container has rounded their times.
+    distances = np.abs(np.subtract.outer(wanted - _TIME_SLACK_SECONDS, times))
+    picks: list[int] = distances.argmin(axis=1).tolist()
+    steps = []
+    for before, after, at in zip(picks, picks[1:], wanted + 0.5 / FRAME_RATE, strict=False):
+        if before == after and times[0] < at < times[-1]:
+            # A slow source repeats this frame. The scene has not paused, so look either side.
+            after = bisect_left(times, at)
+            before = after - 1
+        steps.append((before, after))
+    used = sorted({*picks, *(frame for step in steps for frame in step)})
+    # A stream may change size midway, and arrays cannot.
+    if len({window[frame].image.shape for frame in used}) > 1:
+        raise BadClipError("unreadable", "the picture changes shape midway")
+    return Snippet(
+        images=[window[frame].image for frame in used],
+        seconds=[times[frame] for frame in used],
+        picks=[used.index(frame) for frame in picks[:SNIPPET_FRAMES]],
+        steps=[(used.index(before), used.index(after)) for before, after in steps],
+    )

@@ -1,0 +1,40 @@
+"""Writes frames as H.264, keeping their times."""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.video.reformatter import VideoReformatter
+
+from pipeline.files import atomic
+from pipeline.video.snippet import FRAME_RATE, Image
+
+_TICK = Fraction(1, 90_000)
+_QUALITY = {"crf": "17", "preset": "veryfast", "bf": "0"}  # Near lossless; frames stay in order.
+
+
+def write_video(path: Path, frames: Iterable[tuple[float, float, Image]]) -> None:
+    """`frames` gives each RGB image with the seconds at which it appears and goes."""
+    with atomic(path) as partial, av.open(str(partial.absolute()), "w") as container:
+        stream = container.add_stream("libx264", rate=FRAME_RATE, options=_QUALITY)
+        stream.time_base = stream.codec_context.time_base = _TICK
+        stream.thread_count = 1  # More threads would make the bytes depend on the machine.
+        scaler = VideoReformatter()
+        durations: dict[int | None, int] = {}
+
+        def encode(frame: av.VideoFrame | None) -> None:
+            for packet in stream.encode(frame):
+                # The encoder forgets durations, and the last one decides where the clip ends.
+                packet.duration = durations.pop(packet.pts)
+                container.mux(packet)
+
+        for seconds, end_seconds, image in frames:
+            if not stream.codec_context.is_open:
+                stream.height, stream.width = image.shape[:2]
+            rgb = av.VideoFrame.from_ndarray(image, "rgb24")
+            frame = scaler.reformat(rgb, format="yuv420p", threads=1)
+            frame.pts, frame.time_base = round(seconds / _TICK), _TICK
+            durations[frame.pts] = round(end_seconds / _TICK) - frame.pts
+            encode(frame)
+        encode(None)

@@ -1,0 +1,32 @@
+"""What every feature stream sees of one second of video."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+FRAME_RATE = 25
+SHORT_SIDE_PX = 256
+SNIPPET_FRAMES = 16
+
+Image = NDArray[np.uint8]  # height x width x RGB
+
+
+@dataclass(frozen=True)
+class Snippet:
+    """The first 16 frames of a second at 25 fps, told as the source frames that they come from."""
+
+    images: list[Image]
+    seconds: list[float]  # When each image appears.
+    picks: list[int]  # The image nearest to each of the 16 frames.
+    steps: list[tuple[int, int]]  # The two images that show the motion after each frame.
+
+    @property
+    def frames(self) -> list[Image]:
+        return [self.images[pick] for pick in self.picks]
+
+
+def centre(height: int, width: int, side_px: int) -> tuple[slice, slice]:
+    """The rows and columns of the square in the middle of a picture."""
+    top, left = (height - side_px) // 2, (width - side_px) // 2
+    return slice(top, top + side_px), slice(left, left + side_px)

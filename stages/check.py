@@ -1,0 +1,29 @@
+"""Finds every file and model before any work starts."""
+
+from pipeline import assets
+from pipeline.captions.lexicon import load_lexicon
+from pipeline.features.streams import open_streams
+from pipeline.features.text import find_encoder
+from pipeline.files import write_text
+from pipeline.learning.methods import find_method
+from pipeline.params import Params
+from stages import common
+
+
+def main(params: Params) -> None:
+    for method in params.train.methods:
+        find_method(method)
+    for name, dataset in params.datasets.items():
+        for key, path in {"captions": dataset.captions, "videos": dataset.videos}.items():
+            if not common.is_rendered(path, params.demo):
+                assets.existing(path, f"datasets.{name}.{key}")
+    load_lexicon(assets.existing(params.filter.lexicon, "filter.lexicon"))
+    open_streams(params.streams)
+    find_encoder(params.text.encoder)
+    assets.spacy_model(params.mining.model)
+    # The same bytes every time: this puts the other stages after this one, and never reruns them.
+    write_text(common.CHECKED_FILE, "Every file and model that the params name was found.\n")
+
+
+if __name__ == "__main__":
+    common.run(main)

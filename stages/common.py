@@ -1,0 +1,34 @@
+"""How a stage starts, and where stages leave their outputs for one another."""
+
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from pipeline.errors import UserError
+from pipeline.params import load_params
+
+CHECKED_FILE = Path("data/checked")
+DEMO_DIR = Path("data/demo")
+CAPTIONS_DIR = Path("data/captions")
+PAIRS_FILE = Path("data/pairs.parquet")
+ANNOTATIONS_FILE = Path("data/annotations.parquet")
+CLIPS_DIR = Path("data/clips")
+FEATURES_DIR = Path("data/features")
+FEATURE_STATUS_FILE = FEATURES_DIR / "status.parquet"
+ACTION_VECTORS_FILE = Path("data/action_vectors.parquet")
+SPLITS_DIR = Path("data/splits")
+MODELS_DIR = Path("models")
+REPORTS_DIR = Path("reports")
+SCORES_DIR = REPORTS_DIR / "scores"
+
+
+def run(stage: Callable[..., None]) -> None:
+    """Calls the stage with the checked params, then the words of its command in dvc.yaml."""
+    try:
+        stage(load_params(), *sys.argv[1:])
+    except UserError as error:
+        sys.exit(f"\nERROR: {error}\n")
+
+
+def is_rendered(path: str, demos: Iterable[str]) -> bool:
+    return any(Path(path).is_relative_to(DEMO_DIR / name) for name in demos)

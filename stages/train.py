@@ -1,0 +1,15 @@
+"""Trains the methods that do not read `lambda` on one task."""
+
+from pipeline.learning.methods.base import MethodSettings
+from pipeline.params import Params
+from stages import common
+from stages.runner import open_runner, train
+
+
+def main(params: Params, task: str) -> None:
+    settings = MethodSettings(params.learning.margin)
+    train(open_runner(params, task), task, params.train, settings, adaptive=False)
+
+
+if __name__ == "__main__":
+    common.run(main)
