@@ -1,7 +1,8 @@
-# Every setting of the pipeline; docs/params.md explains them. These values run the demo.
+# Every setting of the pipeline; docs/params.md explains them. These values run the demo,
+# whose short schedule needs a few that are not the paper's.
 
 lambda: 0.1  # How far each adverb's threshold adapts (equation 8). 0 gives every adverb tau.
-tau: 0.6  # The confidence that a pseudo-label needs, before adapting.
+tau: 0.85  # The confidence that a pseudo-label needs, before adapting. The paper: 0.6
 k: 5  # The most pseudo-labels that a clip can get.
 
 demo:  # Clips to render into data/demo/NAME. Use {} with real data.
@@ -68,7 +69,7 @@ tasks:
     validation: 0.1
 
 model:
-  width: 96  # The paper: 300
+  width: 128  # The paper: 300
   heads: 4
   dropout: 0.1
   inputs: standardised  # The paper: raw
@@ -76,7 +77,7 @@ model:
 learning:
   seeds: [0, 1, 2]
   batch_size: 128
-  margin: 1.0
+  margin: 0.25  # The paper: 1
   weight_decay: 0.00005
   shuffle_features: false  # true is a control, which should score no better than video-blind.
 
@@ -88,7 +89,7 @@ warmup:
 train:
   methods: [supervised, pseudo_adverbs]
   epochs: 50  # The paper: 800
-  learning_rate: 0.001  # The authors' code: 0.00001
+  learning_rate: 0.01  # The authors' code: 0.00001
 
 pseudo_labels:
   ranks: mean

@@ -84,11 +84,9 @@ def hub_model(name: str, setting: str) -> Path:
     folder = locate(name)
     if not folder.is_dir():
         from huggingface_hub import snapshot_download
-        from huggingface_hub.utils.tqdm import disable_progress_bars
 
         repository, _, revision = name.partition("@")
         try:
-            disable_progress_bars("huggingface_hub.snapshot_download")
             files = ["*.json", "*.safetensors", "*.txt", "*.model"]
             revision = revision or HUB_COMMITS.get(repository, "main")
             folder = Path(snapshot_download(repository, revision=revision, allow_patterns=files))

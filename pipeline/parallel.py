@@ -23,7 +23,8 @@ def in_threads(
     pool = ThreadPoolExecutor(workers)
     started: deque[Future[Result]] = deque()
     try:
-        for position in tqdm(range(len(items)), title, unit=f" {unit}", disable=not items):
+        positions = range(len(items))
+        for position in tqdm(positions, title, unit=f" {unit}", mininterval=1) if items else ():
             ahead = items[position + len(started) : position + 4 * workers]
             started.extend(pool.submit(work, item) for item in ahead)
             yield started.popleft().result()
