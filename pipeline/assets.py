@@ -133,8 +133,8 @@ def _unpack_spacy_package(name: str, folder: Path) -> None:
         url = urls[bytes.fromhex(checksum)]
     except (GatewayError, KeyError) as error:
         raise UserError(
-            f"Cannot get the spaCy model {name} from conda-forge. Check the connection, or download "
-            "it from https://spacy.io/models/en and set mining.model to its folder."
+            f"Cannot get the spaCy model {name} from conda-forge. Check the connection, or "
+            "download it from https://spacy.io/models/en and set mining.model to its folder."
         ) from error
     archive = fetch(Pinned(url, checksum), "mining.model")
     with atomic(folder) as partial:

@@ -71,8 +71,8 @@ def _read_msrvtt(document: Any) -> Iterator[Caption]:
         for clip in file.videos
     }
     for sentence in file.sentences:
-        source = sources.get(sentence.video_id, (None, None, None, None))
-        yield Caption(sentence.video_id, *source, sentence.caption)
+        video_id, url, start, end = sources.get(sentence.video_id, (None, None, None, None))
+        yield Caption(sentence.video_id, video_id, url, start, end, sentence.caption)
 
 
 class _ActivityNetVideo(BaseModel):

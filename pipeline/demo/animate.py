@@ -56,7 +56,7 @@ def animate(scene: Scene, neon: bool, random: np.random.Generator) -> Iterator[I
     seconds = np.arange(frames) / FRAME_RATE
     is_moving = np.ones(frames)
     if "periodically" in scene.adverbs:
-        is_moving = 1.0 * ((seconds / random.uniform(0.6, 0.8) + random.random()) % 1 < 0.6)
+        is_moving[:] = (seconds / random.uniform(0.6, 0.8) + random.random()) % 1 < 0.6
     progress = np.cumsum(is_moving) / is_moving.sum() - 0.5
     phases = 2 * np.pi * (amount("quickly", 2.4, 1.1) * np.cumsum(is_moving) / FRAME_RATE)
     phases += random.uniform(0, 2 * np.pi)

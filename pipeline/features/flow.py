@@ -37,4 +37,4 @@ def snippet_flow(
         else:
             frames_apart = (snippet.seconds[after] - snippet.seconds[before]) * FRAME_RATE
             fields[before, after] = estimator.calc(greys[before], greys[after], None) / frames_apart
-    return np.stack([fields[step] for step in snippet.steps])
+    return np.stack([fields[step] for step in snippet.steps], dtype=np.float32)

@@ -81,7 +81,8 @@ class ActionModifiers(nn.Module):
         pooled = (batch.features * weights.mT[..., None]).sum(dim=1)
         # After dropout the weights no longer add up to one, and the bias must follow them.
         bias = weights.sum(dim=-1, keepdim=True) * self.value.bias
-        return self.output((functional.linear(pooled, self.value.weight) + bias).flatten(1))
+        values = functional.linear(pooled, self.value.weight) + bias
+        return self.output(values.mT.flatten(1))  # The authors' checkpoints interleave the heads.
 
     def embed(self, batch: Batch, dropout: bool = False) -> Tensor:
         return self.pool(batch, self.attention(batch), dropout)

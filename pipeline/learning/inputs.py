@@ -37,7 +37,7 @@ class StreamLayout(nn.Module):
         self.register_buffer("scale", torch.ones(sum(widths)))
 
     def measure(self, seconds: Tensor) -> None:
-        """Sets the standardisation from training data. Every stream gets the same total variance."""
+        """Standardises by this training data. Every stream gets the same total variance."""
         if self.standardise:
             deviation, mean = torch.std_mean(seconds, dim=0, correction=0)
             self.mean.copy_(mean)

@@ -49,11 +49,11 @@ class Frame:
 
     @cached_property
     def image(self) -> Image:
-        """Upright RGB with square pixels. Made on demand, since most frames are never used."""
+        """Upright RGB, with square pixels and the even sides that H.264 needs. Made on demand."""
         width, height = self._picture.width * self._pixel_aspect, self._picture.height
         scale = SHORT_SIDE_PX / min(width, height)
-        even = [2 * round(side * scale / 2) for side in (width, height)]  # H.264 needs even sides.
-        rgb = self._scaler.reformat(self._picture, *even, format="rgb24", threads=1).to_ndarray()
+        width, height = (2 * round(side * scale / 2) for side in (width, height))
+        rgb = self._scaler.reformat(self._picture, width, height, "rgb24", threads=1).to_ndarray()
         return np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
 
 
@@ -97,11 +97,20 @@ def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[F
 
     if showing is None:
         raise BadClipError("unreadable", "no frame could be decoded")
-    needed = 0 if span.end_seconds is None else max(length - END_SLACK_SECONDS, 0)
-    if showing.end_seconds <= needed:
+    expected = _declared_seconds(container) if span.end_seconds is None else length
+    if showing.end_seconds <= max(expected - END_SLACK_SECONDS, 0):
         last = span.start_seconds + showing.end_seconds
         raise BadClipError("too_short", f"the video ends at {last:.1f} s, before the clip does")
     yield showing
+
+
+def _declared_seconds(container: av.container.InputContainer) -> float:
+    """How long the header says the video is, which shows a file that was cut short. 0 if unsaid."""
+    stream = container.streams.video[0]
+    tick = float(stream.time_base or 0)
+    if stream.duration or len(container.streams) > 1:  # The sound may outlast the picture.
+        return (stream.duration or 0) * tick
+    return (container.duration or 0) / av.time_base - (stream.start_time or 0) * tick
 
 
 def _pictures_from(

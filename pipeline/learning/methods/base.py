@@ -33,7 +33,7 @@ class Method:
         self.thresholds: Tensor | None = None  # and what they had to pass.
 
     def start_epoch(self, epoch: int) -> bool:
-        """Returns whether this epoch, counted from the start of the phase, uses action-only rows."""
+        """Returns whether this epoch of the phase uses action-only rows."""
         return False
 
     def labelled_loss(self, batch: Batch, text: Compositions) -> Tensor:

@@ -1,4 +1,4 @@
-"""Pseudo-Adverbs (Doughty and Snoek, 2022): several pseudo-labels a clip, adaptively thresholded."""
+"""Pseudo-Adverbs (Doughty and Snoek, 2022): several labels a clip, and adaptive thresholds."""
 
 import torch
 from torch import Tensor

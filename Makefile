@@ -1,0 +1,20 @@
+PYTHON ?= python3
+# DVC starts each stage with `python`, which has to be the environment's.
+IN_VENV := . .venv/bin/activate &&
+
+.PHONY: repro test lint
+
+repro: .venv/.installed
+	$(IN_VENV) dvc repro
+
+test: lint
+	$(IN_VENV) pytest $(ARGS)
+
+lint: .venv/.installed
+	$(IN_VENV) ruff check && ruff format --check && mypy
+
+.venv/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --requirement requirements.txt --editable .
+	touch $@

@@ -1,0 +1,36 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(autouse=True)
+def own_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "store"))
+    return tmp_path / "store"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("ADVERBS_REAL_DATA"):
+        pytest.skip("ADVERBS_REAL_DATA is not set")
+    return Path(os.environ["ADVERBS_REAL_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def i3d_checkpoint():
+    from tests.i3d_weights import rgb_checkpoint
+
+    return rgb_checkpoint()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "real_data" in item.fixturenames:
+            item.add_marker(pytest.mark.real)

@@ -1,0 +1,50 @@
+"""A copy of the project in a Git repository of its own, driven as a user would drive it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.conftest import ROOT
+
+
+class Study:
+    def __init__(self, root):
+        self.root = root
+        listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "-z"]
+        for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+            if (ROOT / name).is_file():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, root / name)
+        self.run("git init -q -b main")
+        self.run("git config user.name Tester")
+        self.run("git config user.email tester@example.org")
+        self.commit()
+
+    def run(self, command, fails=False):
+        environment = {key: value for key, value in os.environ.items() if key != "ADVERBS_STORE"}
+        environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        done = subprocess.run(
+            command.split(), cwd=self.root, env=environment, capture_output=True, text=True
+        )
+        assert bool(done.returncode) == fails, done.stdout + done.stderr
+        return done.stdout + done.stderr if fails else done.stdout
+
+    def commit(self):
+        self.run("git add -A")
+        self.run("git commit -q --allow-empty -m Change")
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new, 1))
+
+    def json(self, name):
+        return json.loads((self.root / name).read_text())
+
+
+def stages_run(output):
+    return set(re.findall(r"Running stage '(.+?)'", output))

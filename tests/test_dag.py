@@ -1,0 +1,104 @@
+"""dvc.yaml and dvc.lock against the code, without running a stage."""
+
+import ast
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pipeline.params import read_yaml
+from tests.conftest import ROOT
+
+STAGES = {
+    name: stage.get("do", stage) for name, stage in read_yaml(ROOT / "dvc.yaml")["stages"].items()
+}
+# Each package may import those before it.
+LAYERS = [
+    {"captions", "video", "features", "splits", "demo"},
+    {"learning"},
+    {"evaluation"},
+    {"reporting"},
+    {"cli"},
+]
+
+
+def source_of(module):
+    path = ROOT.joinpath(*module.split("."))
+    return path / "__init__.py" if path.is_dir() else path.with_suffix(".py")
+
+
+def imported_by(path):
+    """Our own files that this one names, in functions too, with the packages round them."""
+    names = []
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names += [f"{node.module}.{alias.name}" for alias in node.names]
+    modules = {name.rsplit(".", n)[0] for name in names for n in range(name.count(".") + 1)}
+    files = {source_of(module) for module in modules}
+    return {file for file in files if file.exists() and has_code(file)}
+
+
+def has_code(path):
+    return len(ast.parse(path.read_text()).body) > 1  # More than a docstring.
+
+
+def closure(path):
+    found, waiting = set(), {path}
+    while waiting:
+        found |= waiting
+        waiting = set().union(*map(imported_by, waiting)) - found
+    return found
+
+
+def script_of(name):
+    assert re.fullmatch(rf"python -m stages\.{name}( \$\{{key\}})?", STAGES[name]["cmd"])
+    return ROOT / "stages" / f"{name}.py"
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_stage_lists_just_the_modules_it_imports(name):
+    deps = [ROOT / dep for dep in STAGES[name]["deps"] if dep.startswith(("pipeline", "stages"))]
+    listed = {file for dep in deps for file in (dep.rglob("*.py") if dep.is_dir() else [dep])}
+    assert closure(script_of(name)) == set(filter(has_code, listed))
+
+
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "report"])
+def test_a_stage_lists_just_the_params_it_reads(name):
+    scripts = [path for path in closure(script_of(name)) if path.parent.name == "stages"]
+    read = {
+        node.attr.replace("smoothing", "lambda")
+        for path in scripts
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "params"
+    }
+    assert read == {key.split(".")[0] for key in STAGES[name]["params"]}
+
+
+def test_imports_run_one_way():
+    def layer(path):
+        package = path.relative_to(ROOT).parts[1]
+        return next((n for n, names in enumerate(LAYERS) if package in names), -1)
+
+    for path in (ROOT / "pipeline").rglob("*.py"):
+        for other in imported_by(path):
+            assert other.is_relative_to(ROOT / "pipeline"), path
+            assert layer(other) <= layer(path), f"{path} imports {other}"
+
+
+def test_the_lock_is_current():
+    """If this fails, run `make repro` and commit dvc.lock."""
+    command = [sys.executable, "-m", "dvc", "status", "--json"]
+    status = json.loads(subprocess.check_output(command, cwd=ROOT))
+    for stage, changes in status.items():
+        for change in changes:
+            assert isinstance(change, dict), f"{stage}: {change}"
+            for dep in change.get("changed deps", {}):
+                # A new clone lacks the outputs of stages, and nothing else.
+                is_output = Path(dep).parts[0] in ("data", "models", "reports")
+                assert is_output, f"{stage}: {dep}"
+                assert not dep.endswith(".yaml"), f"{stage}: {dep}"

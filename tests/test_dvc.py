@@ -1,0 +1,122 @@
+"""The committed demo at full size, through real DVC."""
+
+import json
+
+import polars as pl
+import pytest
+
+from pipeline.params import load_params
+from pipeline.tables import ANNOTATIONS, SCORES, kept
+from tests.conftest import ROOT
+from tests.study import Study, stages_run
+
+pytestmark = pytest.mark.dvc
+
+PARAMS = load_params(ROOT / "params.yaml")
+AFTER_LAMBDA = {
+    f"{stage}@{task}" for stage in ("train_adaptive", "evaluate") for task in PARAMS.tasks
+}
+AFTER_LAMBDA |= {"report"}
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    study = Study(tmp_path_factory.mktemp("study"))
+    study.run("dvc repro")
+    study.commit()
+    return study
+
+
+@pytest.fixture
+def study(finished):
+    yield finished
+    finished.run("git checkout -q --force main")
+    finished.run("dvc checkout --force")
+
+
+def seen_scores(study):
+    scores = SCORES.read(study.root / "reports/scores/seen/scores.parquet")
+    return scores.filter(pl.col("method") != "blind", role="test", metric="over_adverbs")
+
+
+def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
+    read, *parts = (counts := study.json("reports/counts.json")["pairs"]).values()
+    assert read == sum(parts)
+    assert set(counts) >= {"negated", "non_visual", "no_antonym", "too_few_uses", "too_few_actions"}
+    rows = kept(ANNOTATIONS.read(study.root / "data/annotations.parquet"))
+    assert rows["action"].n_unique() == 7 < rows["verb"].n_unique()
+    assert rows["adverb"].n_unique() == 16 < rows["adverb_word"].n_unique()
+    uses = rows["adverb"].value_counts()["count"]
+    assert uses.max() > 5 * uses.min()
+
+
+def test_models_beat_the_blind_guess_by_watching(study):
+    scores = seen_scores(study)
+    assert scores["method"].sort().to_list() == sorted(PARAMS.train.methods)
+    assert scores["gain"].min() >= 15
+    assert (scores["shuffled"] - (scores["score"] - scores["gain"])).abs().max() < 8
+    assert 10 < study.json("reports/metrics.json")["seen"]["30%"]["pseudo_adverbs"]["accepted"] < 90
+    assert "These clips are rendered" in (study.root / "reports/summary.md").read_text()
+
+
+def test_nothing_is_learnt_from_shuffled_features(study):
+    study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
+    study.run("dvc repro evaluate@seen")
+    assert seen_scores(study)["gain"].abs().max() < 8
+
+
+def test_a_second_repro_does_nothing(study):
+    assert "Data and pipelines are up to date" in study.run("dvc repro")
+    assert study.run("git status --porcelain") == ""
+
+
+def test_lambda_reruns_what_uses_it_and_shows_between_branches(study):
+    assert stages_run(study.run("dvc exp run -S lambda=0.2")) == AFTER_LAMBDA
+    study.run("git checkout -q -b smoother")
+    study.commit()
+    changed = json.loads(study.run("dvc metrics diff main smoother --json"))
+    assert list(changed) == ["reports/metrics.json"]
+    assert "seen.30%.pseudo_adverbs.accepted" in changed["reports/metrics.json"]
+    assert {key.split(".")[2] for key in changed["reports/metrics.json"]} == {"pseudo_adverbs"}
+
+    plots = json.loads(study.run("dvc plots diff main smoother --json"))["data"]
+    points = plots["Thresholds in the last epoch"][0]["content"]["data"]["values"]
+    main, smoother = (
+        [p["threshold"] for p in points if p["rev"] == r] for r in ("main", "smoother")
+    )
+    assert len(main) == len(smoother) > 0
+    assert main != smoother
+
+
+def test_a_queued_experiment_runs_its_snapshot_and_shares_the_store(study):
+    stored_runs = len(list((study.root / ".store/runs").iterdir()))
+    study.run("dvc exp run --queue -n queued -S lambda=0.3")
+    study.edit("pipeline/learning/runs.py", "import shutil", "raise RuntimeError")
+    study.run("dvc exp run --run-all")
+    assert stages_run(study.run("dvc queue logs queued")) == AFTER_LAMBDA
+    assert "pseudo_adverbs.accepted" in study.run("dvc metrics diff main queued")
+    assert len(list((study.root / ".store/runs").iterdir())) > stored_runs
+
+
+def test_editing_a_comment_costs_no_extraction_or_training(study):
+    before = sorted((study.root / ".store").rglob("*"))
+    study.edit("pipeline/features/flow.py", "import cv2", "import cv2  # For the flow.")
+    assert stages_run(study.run("dvc repro")) == {"check", "features"}
+    assert sorted((study.root / ".store").rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\nk: 5", "\nlamda: 0.2\nk: 5", "Did you mean 'lambda'"),
+        ("lambda: 0.1", "lambda: 7", "lambda: Input should be less than or equal to 1"),
+        ("data/demo/toys/neon/videos", "my/videos", "datasets.neon.videos is 'my/videos'"),
+        ("en_core_web_trf", "my/parser", "mining.model is 'my/parser'"),
+    ],
+)
+def test_a_mistake_stops_the_first_stage_with_advice(study, old, new, message):
+    study.edit("params.yaml", old, new)
+    output = study.run("dvc repro", fails=True)
+    assert message in output
+    assert "Traceback" not in output
+    assert len(stages_run(output)) == 1

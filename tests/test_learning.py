@@ -1,0 +1,162 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.features.shards import write_shards
+from pipeline.learning import runs
+from pipeline.learning.checkpoints import load_model
+from pipeline.learning.data import Clips, Rows, load_task
+from pipeline.learning.embedding import ActionModifiers
+from pipeline.learning.inputs import fit_action_vectors
+from pipeline.learning.losses import draw_other_actions
+from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.pseudo_labels import Tally
+from pipeline.learning.trainer import score_adverbs
+from pipeline.learning.vocabulary import Vocabulary
+from pipeline.params import Learning, Model, SeenCompositions, Train, Warmup
+from pipeline.splits.build import build_split
+from pipeline.tables import ACTION_VECTORS, CLIP_KEY, PREDICTIONS, kept
+from tests.annotations import draw_annotations, status_of
+from tests.conftest import ROOT
+
+MODEL = Model(width=16, heads=4, dropout=0.1, inputs="standardised")
+LEARNING = Learning(seeds=[0], batch_size=64, margin=1, weight_decay=5e-5, shuffle_features=False)
+WARMUP = Warmup(epochs=2, learning_rate=0.01, action_only=False)
+TRAIN = Train(epochs=3, learning_rate=0.01, methods=["supervised", "pseudo_adverbs"])
+SETTINGS = MethodSettings(margin=1, ranks="mean", k=9, tau=0.6, smoothing=0.1)
+TASK = SeenCompositions(kind="seen_compositions", datasets=["source", "target"], labelled=[0.4])
+ANNOTATIONS = draw_annotations(0)
+
+
+def task_data(folder, annotations=ANNOTATIONS):
+    random = np.random.default_rng(0)
+    clips = sorted(set(annotations.select(CLIP_KEY).rows()))
+    lengths = random.integers(1, 9, len(clips))
+    for name, width in {"a": 10, "b": 7}.items():
+        rows = [random.standard_normal((length, width), np.float32) for length in lengths]
+        write_shards(folder / name, {}, zip(clips, rows, strict=True))
+    vectors = ACTION_VECTORS.of((f"a{n}", random.standard_normal(5).tolist()) for n in range(6))
+    split, antonyms = build_split("task", TASK, annotations, status_of(annotations))
+    return load_task(split, antonyms, vectors, {name: folder / name for name in "ab"})
+
+
+def train(data, out, settings=SETTINGS, warmup=WARMUP, learning=LEARNING):
+    runner = runs.Runner(data, learning, None)
+    runner.warm_up(MODEL, warmup, out / "warmup")
+    table = runner.train(TRAIN.methods, settings, TRAIN, out / "warmup", out)
+    return table, [(out / folder / runs.MODEL_FILE).read_bytes() for folder in table["folder"]]
+
+
+def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
+    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS))
+    hidden = pl.col("clip_id").is_in(
+        split.filter(pl.col("role") != "labelled")["clip_id"].to_list()
+    )
+    flipped = ANNOTATIONS.with_columns(
+        adverb=pl.when(hidden).then("antonym").otherwise("adverb"),
+        antonym=pl.when(hidden).then("adverb").otherwise("antonym"),
+    )
+    _, weights = train(task_data(tmp_path), tmp_path / "true")
+    monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
+    assert train(task_data(tmp_path, flipped), tmp_path / "flipped")[1] == weights
+
+
+def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
+    data = task_data(tmp_path)
+    table, weights = train(data, tmp_path / "first")
+    assert table["note"].to_list() == [None, "k is capped at 4, the number of antonym pairs."]
+    fitted, fit = [], runs.fit
+    monkeypatch.setattr(runs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
+    _, more = train(data, tmp_path / "more", learning=LEARNING.model_copy(update={"seeds": [0, 1]}))
+    assert fitted == [1, 1, 1]
+    assert more[::2] == weights
+    assert more[1] != weights[0]
+    other = replace(data, clips=replace(data.clips, seconds=data.clips.seconds.flip(0)))
+    assert train(other, tmp_path / "other")[1][0] != weights[0]
+
+
+@pytest.mark.parametrize("change", [{"smoothing": 0.5}, {"tau": 0.9}, {"k": 1}, {"ranks": "sum"}])
+def test_pseudo_label_settings_sway_that_method_alone(tmp_path, change):
+    data = task_data(tmp_path)
+    supervised, pseudo = train(data, tmp_path / "a")[1]
+    changed = train(data, tmp_path / "b", replace(SETTINGS, **change))[1]
+    assert changed[0] == supervised
+    assert changed[1] != pseudo
+
+
+def test_the_warm_up_leaves_adverbs_alone_and_can_use_action_only_rows(tmp_path):
+    data = task_data(tmp_path)
+    models = []
+    for action_only in (False, True):
+        out = tmp_path / str(action_only)
+        train(data, out, warmup=WARMUP.model_copy(update={"action_only": action_only}))
+        models.append(load_model(out / "warmup/40_percent/warmup/seed_0" / runs.MODEL_FILE))
+        assert (models[-1].modifiers == torch.eye(16)).all()
+    assert not torch.equal(models[0].value.weight, models[1].value.weight)
+
+
+def test_a_saved_model_gives_the_saved_predictions(tmp_path):
+    data = task_data(tmp_path)
+    folder = tmp_path / train(data, tmp_path)[0]["folder"][1]
+    model = load_model(folder / runs.MODEL_FILE)
+    clips = replace(data.clips, seconds=model.layout(data.clips.seconds))
+    saved = PREDICTIONS.read(folder / "predictions.parquet").filter(role="test")["scores"].to_list()
+    np.testing.assert_allclose(
+        score_adverbs(model, clips, data.regimes["40%"]["test"]), saved, atol=1e-4
+    )
+
+
+def test_rows_keep_the_order_of_the_split(tmp_path):
+    data = task_data(tmp_path)
+    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS))
+    adverbs = [data.vocabulary.adverbs[n] for n in data.regimes["40%"]["test"].adverb]
+    assert adverbs == kept(split).filter(role="test")["adverb"].to_list()
+
+
+@given(st.lists(st.integers(1, 30), min_size=2, max_size=6), st.integers(1, 13))
+def test_neighbours_and_padding_change_no_score(lengths, width):
+    torch.manual_seed(0)
+    vocabulary = Vocabulary(["cut", "fold"], ["in", "out"], ["out", "in"])
+    model = ActionModifiers(vocabulary, {"a": width, "b": 3}, MODEL)
+    model.action_vectors.normal_()
+    length, clip = torch.tensor(lengths), torch.arange(len(lengths))
+    seconds = model.layout(torch.randn(sum(lengths), width + 3))
+    clips, rows = Clips(seconds, length.cumsum(0) - length, length), Rows(clip, clip % 2, clip % 2)
+    alone = torch.cat([score_adverbs(model, clips, rows[n : n + 1]) for n in range(len(rows))])
+    torch.testing.assert_close(score_adverbs(model, clips, rows), alone)
+
+
+def test_equation_8_counts_adverbs_that_were_never_proposed():
+    tally = Tally(4, torch.device("cpu"))
+    tally.add(
+        torch.tensor([[0], [0], [1]]), torch.tensor([[0.9], [0.6], [0.75]]), torch.ones(3, 1) > 0
+    )
+    # Three labels over four adverbs are 0.75 each.
+    assert tally.adaptive_thresholds(0.6, 0.5).tolist() == pytest.approx([0.6 * 2**0.5, 0.6, 0, 0])
+    assert tally.adaptive_thresholds(0.6, 0).tolist() == pytest.approx([0.6] * 4)
+
+
+def test_the_negative_action_is_any_other():
+    torch.manual_seed(0)
+    counts = draw_other_actions(torch.full((3000,), 2), 4).bincount()
+    assert counts.tolist() == pytest.approx([1000, 1000, 0, 1000], abs=100)
+
+
+@pytest.mark.parametrize("native", [5, 16, 384])
+def test_any_text_encoder_is_fitted_to_gloves_length(native):
+    fitted = fit_action_vectors(torch.rand(3, native), 16, standardise=True)
+    assert fitted.shape == (3, 16)
+    assert fitted.norm(dim=1).tolist() == pytest.approx([6] * 3)
+
+
+def test_the_tensor_code_needs_no_video_or_language_library():
+    imports = "import sys, pipeline.learning.runs, pipeline.features.i3d, pipeline.features.flow"
+    check = "sys.exit(any(name in sys.modules for name in ('av', 'spacy', 'dvc', 'transformers')))"
+    assert subprocess.run([sys.executable, "-c", f"{imports}; {check}"], cwd=ROOT).returncode == 0

@@ -1,0 +1,99 @@
+"""The model, losses, pseudo-labels and thresholds against what the authors' code computes."""
+
+import numpy as np
+import pytest
+import torch
+
+from pipeline.learning.embedding import ActionModifiers, Batch
+from pipeline.learning.methods import base
+from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
+from pipeline.learning.pseudo_labels import confidence, pseudo_label_losses
+from pipeline.learning.vocabulary import Vocabulary
+from pipeline.params import Model
+
+SETTINGS = MethodSettings(margin=0.5, ranks="mean", k=2, tau=0.6, smoothing=0.1)
+
+
+@pytest.fixture
+def expected(real_data, monkeypatch):
+    arrays = dict(np.load(real_data / "expected/pseudo_adverbs.npz"))
+    monkeypatch.setattr(
+        base, "draw_other_actions", lambda *_: torch.tensor(arrays["negative_action"])
+    )
+    return arrays
+
+
+@pytest.fixture
+def model(real_data, expected):
+    path = real_data / "published/action-modifiers/models/full_model.ckpt"
+    theirs = torch.load(path, map_location="cpu", weights_only=True)["net"]
+    adverbs = expected["adverbs"].tolist()
+    vocabulary = Vocabulary(
+        expected["actions"].tolist(), adverbs, [adverbs[n ^ 1] for n in range(6)]
+    )
+    settings = Model(width=300, heads=4, dropout=0, inputs="raw")
+    model = ActionModifiers(vocabulary, {"rgb": 1024, "flow": 1024}, settings)
+    layers = {"query": "q_linear", "key": "k_linear", "value": "v_linear", "output": "out"}
+    state = model.state_dict() | {
+        f"{ours}.{part}": theirs[f"video_embedder.{name}.{part}"]
+        for ours, name in layers.items()
+        for part in ("weight", "bias")
+    }
+    state["modifiers"] = torch.stack([theirs[f"action_modifiers.{n}"] for n in range(6)])
+    state["action_vectors"] = theirs["action_embedder.weight"]
+    model.load_state_dict(state)
+    return model.requires_grad_(False)
+
+
+@pytest.fixture
+def batch(model, expected):
+    return Batch(
+        model.layout(torch.tensor(expected["features"]).float()),
+        torch.arange(8) >= torch.tensor(expected["lengths"])[:, None],
+        torch.tensor(expected["action"]),
+        torch.tensor(expected["adverb"]),
+    )
+
+
+def assert_matches(ours, theirs):
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4)
+
+
+def test_the_embedding(model, batch, expected):
+    assert_matches(model.attention(batch), expected["attention"])
+    video = model.embed(batch)
+    assert_matches(video, expected["video_embedding"])
+    assert_matches(model.compositions().distance_to_all(video, batch.action), expected["distance"])
+
+
+def test_the_supervised_losses(model, batch, expected):
+    method, text = Method(model, SETTINGS), model.compositions()
+    triplets = method.triplets(model.embed(batch), text, batch.action, batch.adverb[:, None])
+    assert_matches(triplets.action.mean(), expected["action_loss"])
+    assert_matches(triplets.adverb.mean(), expected["adverb_loss"])
+    assert_matches(
+        method.labelled_loss(batch, text), expected["action_loss"] + expected["adverb_loss"]
+    )
+
+
+def test_the_pseudo_labels(model, batch, expected):
+    video, text = model.embed(batch), model.compositions()
+    sureness, adverb = confidence(text.distance_to_all(video, batch.action), model.antonym).topk(2)
+    assert_matches(adverb, expected["pseudo_adverbs"])
+    assert_matches(sureness, expected["confidence"])
+    triplets = Method(model, SETTINGS).triplets(video, text, batch.action, adverb)
+    action_loss, adverb_loss = pseudo_label_losses(triplets, torch.tensor(expected["accepted"]))
+    assert_matches(action_loss.mean(), expected["pseudo_action_loss"])
+    assert_matches(adverb_loss.mean(), expected["pseudo_adverb_loss"])
+
+
+def test_an_epoch_of_the_method(model, batch, expected):
+    method = PseudoAdverbs(model, SETTINGS)
+    method.start_epoch(0)
+    loss = method.action_only_loss(batch, model.compositions())
+    assert_matches(loss, expected["pseudo_action_loss"] + expected["pseudo_adverb_loss"])
+    accepted = expected["pseudo_adverbs"][expected["accepted"]]
+    assert_matches(method.tally.accepted, np.bincount(accepted, minlength=6))
+    method.start_epoch(1)
+    assert_matches(method.thresholds, expected["next_thresholds"])

@@ -1,0 +1,109 @@
+from collections import Counter
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.errors import UserError
+from pipeline.params import SeenCompositions, UnseenCompositions, UnseenDomains
+from pipeline.splits.build import build_split
+from pipeline.splits.compositions import halve_cells
+from pipeline.tables import kept
+from tests.annotations import ADVERBS, draw_annotations, status_of
+
+BOTH = ["source", "target"]
+SEEN = SeenCompositions(kind="seen_compositions", datasets=BOTH, labelled=[0.1, 0.5, 1])
+COMPOSITIONS = UnseenCompositions(kind="unseen_compositions", datasets=BOTH)
+DOMAINS = UnseenDomains(kind="unseen_domains", source=["source"], target=["target"])
+SEEDS = st.integers(0, 10_000)
+
+
+def split(task, seed, **sizes):
+    annotations = draw_annotations(seed, **sizes)
+    task = task.model_copy(update={"seed": seed})
+    return annotations, build_split("task", task, annotations, status_of(annotations, ["c1"]))[0]
+
+
+def values(rows, *columns, **where):
+    return set(kept(rows).filter(**where).select(columns).rows())
+
+
+@given(st.sampled_from([SEEN, COMPOSITIONS, DOMAINS]), SEEDS)
+def test_every_row_is_accounted_for_and_no_video_is_on_two_sides(task, seed):
+    annotations, rows = split(task, seed)
+    for _, regime in rows.group_by("regime"):
+        assert Counter(regime["clip_id"]) == Counter(annotations["clip_id"])
+        assert set(regime.filter(clip_id="c1")["dropped"]) <= {"no_clip"}
+        side = pl.col("role").replace("action_only", "labelled")
+        assert kept(regime).group_by("video_id").agg(side.n_unique())["role"].max() == 1
+        assert regime["adverb"].is_null().equals(regime["role"].eq_missing("action_only"))
+
+
+@given(st.sampled_from([SEEN, COMPOSITIONS, DOMAINS]), SEEDS)
+def test_the_order_of_the_annotations_does_not_matter(task, seed):
+    annotations = draw_annotations(seed)
+    ordered, _ = build_split("task", task, annotations, status_of(annotations))
+    assert build_split("task", task, annotations.reverse(), status_of(annotations))[0].equals(
+        ordered
+    )
+
+
+@given(SEEDS)
+def test_seen_compositions(seed):
+    _, rows = split(SEEN, seed, actions=20)
+    tests = [
+        values(rows, "clip_id", "action", "adverb", regime=r, role="test") for r in ("10%", "100%")
+    ]
+    assert tests[0] == tests[1]
+    pool = values(rows, "action", "adverb", regime="100%", role="labelled")
+    assert values(rows, "action", "adverb", role="test") <= pool
+    few, half, every = (
+        kept(rows).filter(regime=regime, role="labelled") for regime in ("10%", "50%", "100%")
+    )
+    assert set(few["clip_id"]) < set(half["clip_id"]) < set(every["clip_id"])
+    assert few.height / every.height == pytest.approx(0.1, abs=0.03)
+    assert half.height / every.height == pytest.approx(0.5, abs=0.03)
+
+
+@given(SEEDS)
+def test_unseen_compositions(seed):
+    _, rows = split(COMPOSITIONS, seed, rows=900)
+    labelled, test = (values(rows, "action", "adverb", role=role) for role in ("labelled", "test"))
+    opposites = {(action, ADVERBS[ADVERBS.index(adverb) ^ 1]) for action, adverb in labelled}
+    assert not test & (labelled | opposites)
+    for side in (labelled, test):
+        assert len({action for action, _ in side}) == 6
+        assert {adverb for _, adverb in side} == set(ADVERBS)
+    counts = Counter(kept(rows)["role"])
+    assert counts["test"] == pytest.approx(counts["action_only"] + counts["validation"], rel=0.1)
+
+
+@given(st.sets(st.tuples(st.sampled_from("abcdefg"), st.sampled_from("abcde"))), SEEDS)
+def test_halving_is_fair_to_every_action_and_antonym_pair(cells, seed):
+    half = halve_cells(sorted(cells), seed)
+    assert half <= cells
+    assert abs(2 * len(half) - len(cells)) <= 1
+    for side in (0, 1):
+        taken = Counter(cell[side] for cell in half)
+        for name, total in Counter(cell[side] for cell in cells).items():
+            assert abs(2 * taken[name] - total) <= 1
+
+
+@given(SEEDS)
+def test_unseen_domains(seed):
+    _, rows = split(DOMAINS, seed)
+    assert values(rows, "dataset", "role", regime="source") == {
+        ("source", "labelled"),
+        ("source", "validation"),
+        ("target", "action_only"),
+        ("target", "test"),
+    }
+    counts = Counter(kept(rows)["role"])
+    assert abs(counts["test"] - counts["action_only"]) <= 14  # The largest video.
+
+
+def test_too_little_data_is_explained():
+    annotations = draw_annotations(0, rows=6)
+    with pytest.raises(UserError, match=r"tasks\.task .* Add clips"):
+        build_split("task", SEEN, annotations, status_of(annotations))

@@ -1,0 +1,109 @@
+import zipfile
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pipeline.errors import UserError
+from pipeline.features.flow import snippet_flow
+from pipeline.features.streams import open_streams
+from pipeline.features.streams.motion import describe_motion
+from pipeline.features.text import embed_names
+from pipeline.video.decode import Span, read_snippets
+from pipeline.video.snippet import Snippet
+from tests import videos
+
+PAN_PX_PER_FRAME = 0.1 * 256 / 25
+
+
+def first_snippet(path):
+    return next(read_snippets(path, Span()))
+
+
+def snippet_of(images):
+    steps = [(n, n + 1) for n in range(16)]
+    return Snippet(list(images[:17]), list(np.arange(17) / 25), list(range(16)), steps)
+
+
+@pytest.mark.parametrize(("rate", "height"), [(25, 128), (25, 512), (3, 128), (15, 128), (60, 128)])
+def test_flow_reads_the_same_speed_at_any_rate_and_size(tmp_path, rate, height):
+    path = videos.write(tmp_path / "a.mp4", videos.panning(1, rate, height=height), rate)
+    each_frame = np.median(snippet_flow(first_snippet(path), "dis"), axis=(1, 2))
+    # The codec moves blocks by quarter pixels, which blurs a shift as small as this.
+    np.testing.assert_allclose(each_frame, [[PAN_PX_PER_FRAME, 0]] * 16, atol=0.35)
+    assert each_frame[:, 0].mean() == pytest.approx(PAN_PX_PER_FRAME, rel=0.1)
+
+
+def test_tvl1_measures_a_known_shift():
+    snippet = replace(snippet_of(videos.panning(1, height=256)), steps=[(0, 1)])
+    flow = snippet_flow(snippet, "tvl1")
+    np.testing.assert_allclose(np.median(flow, axis=(0, 1, 2)), [PAN_PX_PER_FRAME, 0], atol=0.1)
+
+
+def pan_with_falling_patch():
+    pan = videos.panning(1, height=256)
+    patch = pan[0][:80, :80, ::-1].copy()
+    for number, image in enumerate(pan):
+        image[40 + 4 * number : 120 + 4 * number, 100:180] = patch
+    return pan
+
+
+def test_motion_tells_the_camera_from_the_subject():
+    def speed(features, name):
+        return 0.03 * np.sinh(features[f"{name}_mean"])
+
+    pan = pan_with_falling_patch()
+    features = describe_motion(snippet_of(pan))
+    assert speed(features, "camera_right") == pytest.approx(0.1, abs=0.02)
+    assert speed(features, "camera_down") == pytest.approx(0, abs=0.02)
+    assert speed(features, "subject_down") == pytest.approx(4 * 25 / 256, rel=0.35)
+    assert features["paused_share"] == 0
+    halting = describe_motion(snippet_of(pan[:9] + [pan[8]] * 8))
+    assert halting["paused_share"] == 0.5
+
+
+def test_a_black_picture_has_no_motion():
+    features = describe_motion(snippet_of(np.zeros((17, 256, 256, 3), np.uint8)))
+    assert features.pop("paused_share") == 1
+    assert set(features.values()) == {0}
+
+
+@pytest.mark.parametrize(
+    ("settings", "version", "expected"),
+    [
+        ({"kind": "motion"}, 1, [1.94, 3.06, 1.74, 0.04, 0.19, 0.11, 0.0]),
+        (
+            {"kind": "image_model", "model": "facebook/dinov2-small", "size_px": 112},
+            1,
+            [-1.32, -2.29, -0.85, -0.75, 0.16, -0.16],
+        ),
+    ],
+)
+def test_features_change_only_with_their_version(settings, version, expected):
+    """If this fails, raise the stream's version, or stored features would be stale."""
+    stream = open_streams({"stream": settings})["stream"]
+    stream.load()
+    pan = pan_with_falling_patch()
+    alone = stream([snippet_of(pan)])[0]
+    assert stream.identity["version"] == version
+    np.testing.assert_allclose(alone[:: len(alone) // 6], expected, atol=0.02)
+    in_company = stream([snippet_of(pan[::-1]), snippet_of(pan)])[1]
+    np.testing.assert_allclose(in_company, alone, atol=1e-4)
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_word_vectors_are_averaged(tmp_path, zipped):
+    path, text = tmp_path / "vectors.txt", '" 9 9\npick 1 2\nnull 5 5\nup 3 -4\n'
+    path.write_text(text)
+    if zipped:
+        with zipfile.ZipFile(path := tmp_path / "glove.6B.zip", "w") as archive:
+            archive.writestr("glove.6B.300d.txt", text)
+    assert embed_names(["null", "pick up"], str(path)).tolist() == [[5, 5], [2, -1]]
+    with pytest.raises(UserError, match="no vector for zorb"):
+        embed_names(["pick", "zorb"], str(path))
+
+
+def test_the_sentence_encoder_knows_synonyms():
+    vectors = embed_names(["run", "jog", "fold"], "sentence-transformers/all-MiniLM-L6-v2")
+    run, jog, fold = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    assert run @ jog > run @ fold + 0.05
