@@ -63,7 +63,7 @@ def test_the_flow_stream_feeds_the_network_flow_over_twenty(tmp_path, i3d_checkp
     features = stream(list(read_snippets(path, Span())))
 
     def distance_to_uniform_flow(right_px):
-        flow = torch.tensor([right_px / 20, 0]).view(1, 2, 1, 1, 1).expand(1, 2, 16, 224, 224)
+        flow = torch.tensor([right_px / 20, 0]).expand(1, 16, 224, 224, 2)
         network = load_i3d(tmp_path / "flow.pt", 2).to(best_device())
         return np.linalg.norm(network(flow.to(best_device())).cpu().numpy() - features)
 

@@ -1,6 +1,6 @@
 """Inception I3D (Carreira and Zisserman, 2017) for inference, with batch norm folded away.
 
-Tensors are batch x channels x frames x height x width.
+Tensors are batch x frames x height x width x channels.
 """
 
 import pickle
@@ -37,13 +37,28 @@ _POOLS: dict[str, tuple[Triple, Triple]] = {
 }
 
 
-def _pad_same(video: Tensor, kernel: tuple[int, ...], stride: tuple[int, ...]) -> Tensor:
-    """TensorFlow's SAME padding, whose odd unit goes last. After a ReLU, zeros suit pools too."""
-    padding: list[int] = []
-    for size, extent, step in zip(video.shape[2:], kernel, stride, strict=True):
-        total = max(extent - (size % step or step), 0)
-        padding = [total // 2, total - total // 2, *padding]
-    return functional.pad(video, padding) if any(padding) else video
+def _same_padding(size: int, kernel: int, stride: int) -> tuple[int, int]:
+    """TensorFlow's SAME padding for one axis. Its odd unit goes last."""
+    total = max(kernel - (size % stride or stride), 0)
+    return total // 2, total - total // 2
+
+
+def _max_pool(video: Tensor, kernel: Triple, stride: Triple) -> Tensor:
+    """One axis at a time, which on a CPU is several times faster than torch's 3D pool."""
+    for axis, extent, step in zip((1, 2, 3), kernel, stride, strict=True):
+        if extent == 1:
+            continue
+        along = video.movedim(axis, 0)
+        before, _ = _same_padding(len(along), extent, step)
+        pooled = along[::step].clone()
+        for shift in set(range(-before, extent - before)) - {0}:
+            # A window that hangs over the edge just lacks this neighbour.
+            skipped = int(shift < 0)
+            neighbours = along[shift + skipped * step :: step]
+            part = pooled[skipped:][: len(neighbours)]
+            torch.maximum(part, neighbours[: len(part)], out=part)
+        video = pooled.movedim(0, axis)
+    return video
 
 
 class _Unit(nn.Conv3d):
@@ -51,9 +66,13 @@ class _Unit(nn.Conv3d):
         super().__init__(inputs, outputs, kernel, stride, kernel // 2 if stride == 1 else 0)
 
     def forward(self, input: Tensor) -> Tensor:
-        if self.stride != (1, 1, 1):
-            input = _pad_same(input, self.kernel_size, self.stride)
-        return super().forward(input).relu_()
+        kernel, stride = self.kernel_size[0], self.stride[0]
+        if kernel == 1:
+            return functional.linear(input, self.weight.flatten(1), self.bias).relu_()
+        if stride > 1:
+            sides = [_same_padding(size, kernel, stride) for size in input.shape[3:0:-1]]
+            input = functional.pad(input, [0, 0, *(side for pair in sides for side in pair)])
+        return super().forward(input.movedim(-1, 1)).relu_().movedim(1, -1)
 
 
 class _Block(nn.Module):
@@ -67,9 +86,9 @@ class _Block(nn.Module):
         self.outputs = b0 + b1b + b2b + b3b
 
     def forward(self, video: Tensor) -> Tensor:
-        pooled = functional.max_pool3d(video, kernel_size=3, stride=1, padding=1)
+        pooled = _max_pool(video, (3, 3, 3), (1, 1, 1))
         branches = self.b0(video), self.b1b(self.b1a(video)), self.b2b(self.b2a(video))
-        return torch.cat([*branches, self.b3b(pooled)], dim=1)
+        return torch.cat([*branches, self.b3b(pooled)], dim=-1)
 
 
 class I3D(nn.Module):
@@ -88,12 +107,11 @@ class I3D(nn.Module):
         self.logits = nn.Linear(width, 400)
 
     def forward(self, video: Tensor) -> Tensor:
-        video = video.contiguous(memory_format=torch.channels_last_3d)
         for name, layer in self.layers.items():
             if pool := _POOLS.get(name):
-                video = functional.max_pool3d(_pad_same(video, *pool), *pool)
+                video = _max_pool(video, *pool)
             video = layer(video)
-        return video.mean(dim=(2, 3, 4))
+        return video.mean(dim=(1, 2, 3))
 
 
 def _standard_key(key: str) -> str:

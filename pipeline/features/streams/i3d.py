@@ -51,7 +51,7 @@ class _I3DStream(Stream):
 
     @torch.inference_mode()
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        video = torch.stack([self._input(snippet) for snippet in snippets]).permute(0, 4, 1, 2, 3)
+        video = torch.stack([self._input(snippet) for snippet in snippets])
         # A core gains nothing from a batch, and would pay for it in memory.
         batches = video.split(1) if self._device.type == "cpu" else [video]
         return torch.cat([self._network(batch) for batch in batches]).cpu().numpy()
