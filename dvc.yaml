@@ -4,7 +4,7 @@ stages:
   check:
     desc: Find every file and model before any work starts
     cmd: python -m stages.check
-    params: [demo, datasets, mining, filter.lexicon, streams, text, train.methods]
+    params: [demo, datasets, mining, filter.lexicon, published, streams, text, tasks, train.methods]
     deps:
       - stages/check.py
       - stages/common.py
@@ -14,19 +14,30 @@ stages:
       - pipeline/errors.py
       - pipeline/features/flow.py
       - pipeline/features/i3d.py
+      - pipeline/features/shards.py
       - pipeline/features/streams
       - pipeline/features/text.py
       - pipeline/files.py
       - pipeline/hub.py
+      - pipeline/learning/bags.py
+      - pipeline/learning/data.py
       - pipeline/learning/embedding.py
       - pipeline/learning/inputs.py
       - pipeline/learning/losses.py
       - pipeline/learning/methods/__init__.py
       - pipeline/learning/methods/base.py
+      - pipeline/learning/methods/fixmatch.py
+      - pipeline/learning/methods/linear_probe.py
       - pipeline/learning/methods/pseudo_adverbs.py
+      - pipeline/learning/methods/pseudo_label.py
+      - pipeline/learning/methods/tcl.py
       - pipeline/learning/pseudo_labels.py
+      - pipeline/learning/ragged.py
       - pipeline/learning/vocabulary.py
       - pipeline/params.py
+      - pipeline/sections.py
+      - pipeline/tables.py
+      - pipeline/video/decode.py
       - pipeline/video/snippet.py
     outs: [data/checked]
 
@@ -45,9 +56,29 @@ stages:
         - pipeline/files.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/video/encode.py
         - pipeline/video/snippet.py
       outs: ["data/demo/${key}"]
+
+  fetch:
+    desc: Get the paper's annotations and splits, if the params ask for them
+    cmd: python -m stages.fetch
+    params: [published]
+    deps:
+      - data/checked
+      - stages/fetch.py
+      - stages/common.py
+      - pipeline/assets.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/parallel.py
+      - pipeline/params.py
+      - pipeline/published.py
+      - pipeline/published.sha256
+      - pipeline/sections.py
+      - pipeline/sheets.py
+    outs: [data/published]
 
   captions:
     foreach: ${datasets}
@@ -58,14 +89,18 @@ stages:
       deps:
         - data/checked
         - ${item.captions}
-        - ${item.videos}
+        - ${item.clips}
         - stages/captions.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/captions/readers.py
         - pipeline/errors.py
         - pipeline/files.py
+        - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/published.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
         - pipeline/tables.py
         - pipeline/video/folder.py
       outs: ["data/captions/${key}.parquet"]
@@ -84,6 +119,7 @@ stages:
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/params.py
+      - pipeline/sections.py
       - pipeline/tables.py
     outs: [data/pairs.parquet]
 
@@ -101,6 +137,7 @@ stages:
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/params.py
+      - pipeline/sections.py
       - pipeline/tables.py
     outs: [data/annotations.parquet]
 
@@ -112,21 +149,27 @@ stages:
       params: ["datasets.${key}", download]
       deps:
         - data/annotations.parquet
-        - ${item.videos}
+        - ${item.clips}
         - stages/download.py
         - stages/common.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/tables.py
-        - pipeline/video
+        - pipeline/video/clips.py
+        - pipeline/video/decode.py
+        - pipeline/video/download.py
+        - pipeline/video/encode.py
+        - pipeline/video/folder.py
+        - pipeline/video/snippet.py
       outs: ["data/clips/${key}.parquet"]
 
   features:
-    desc: Extract every stream, decoding each clip once
+    desc: Extract or import every stream and view, decoding each clip once
     cmd: python -m stages.features
-    params: [datasets, streams]
+    params: [datasets, streams, views]
     deps:
       - data/clips
       - stages/features.py
@@ -136,16 +179,21 @@ stages:
       - pipeline/errors.py
       - pipeline/features/extract.py
       - pipeline/features/flow.py
+      - pipeline/features/gather.py
       - pipeline/features/i3d.py
       - pipeline/features/shards.py
       - pipeline/features/store.py
       - pipeline/features/streams
+      - pipeline/features/views.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/sections.py
       - pipeline/tables.py
+      - pipeline/video/augment.py
       - pipeline/video/decode.py
+      - pipeline/video/sampling.py
       - pipeline/video/snippet.py
     outs: [data/features]
 
@@ -163,6 +211,7 @@ stages:
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/params.py
+      - pipeline/sections.py
       - pipeline/tables.py
     outs: [data/action_vectors.parquet]
 
@@ -175,11 +224,17 @@ stages:
       deps:
         - data/annotations.parquet
         - data/features/status.parquet
+        - data/published
         - stages/split.py
         - stages/common.py
+        - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
+        - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/published.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
         - pipeline/splits
         - pipeline/tables.py
       outs: ["data/splits/${key}"]
@@ -189,7 +244,7 @@ stages:
     do:
       desc: Learn actions without adverbs
       cmd: python -m stages.warmup ${key}
-      params: ["tasks.${key}", streams, model, learning, warmup]
+      params: ["tasks.${key}", views.alone, model, learning, warmup]
       deps:
         - data/splits/${key}
         - data/features
@@ -203,6 +258,7 @@ stages:
         - pipeline/files.py
         - pipeline/learning
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/tables.py
       outs: ["models/${key}/warmup"]
 
@@ -211,7 +267,7 @@ stages:
     do:
       desc: Train the methods that do not read lambda
       cmd: python -m stages.train ${key}
-      params: ["tasks.${key}", streams, learning, train]
+      params: [tau, pseudo_labels.delay_epochs, "tasks.${key}", views.alone, learning, train]
       deps:
         - models/${key}/warmup
         - data/splits/${key}
@@ -220,12 +276,14 @@ stages:
         - stages/train.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/assets.py
         - pipeline/device.py
         - pipeline/errors.py
         - pipeline/features/shards.py
         - pipeline/files.py
         - pipeline/learning
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/tables.py
       outs: ["models/${key}/fixed"]
 
@@ -234,7 +292,7 @@ stages:
     do:
       desc: Train the methods with adaptive thresholds
       cmd: python -m stages.train_adaptive ${key}
-      params: [lambda, tau, k, pseudo_labels, "tasks.${key}", streams, learning, train]
+      params: [lambda, tau, k, pseudo_labels, "tasks.${key}", views.alone, learning, train]
       deps:
         - models/${key}/warmup
         - data/splits/${key}
@@ -249,6 +307,7 @@ stages:
         - pipeline/files.py
         - pipeline/learning
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/tables.py
       outs: ["models/${key}/adaptive"]
 
@@ -257,22 +316,27 @@ stages:
     do:
       desc: Score the runs beside the video-blind baseline
       cmd: python -m stages.evaluate ${key}
-      params: [evaluation]
+      params: ["tasks.${key}", evaluation]
       deps:
         - models/${key}/fixed
         - models/${key}/adaptive
         - data/splits/${key}
+        - data/annotations.parquet
         - stages/evaluate.py
         - stages/common.py
         - pipeline/errors.py
-        - pipeline/evaluation
+        - pipeline/evaluation/blind.py
+        - pipeline/evaluation/judge.py
+        - pipeline/evaluation/parts.py
+        - pipeline/evaluation/scores.py
         - pipeline/files.py
         - pipeline/params.py
+        - pipeline/sections.py
         - pipeline/tables.py
       outs: ["reports/scores/${key}"]
 
   report:
-    desc: Write the metrics, the plots and the summary
+    desc: Write the metrics, plots, tables, figures and summary
     cmd: python -m stages.report
     params:
       - params.yaml:  # All of it, so that a stray key is refused even when nothing else reruns.
@@ -286,13 +350,17 @@ stages:
       - stages/report.py
       - stages/common.py
       - pipeline/errors.py
+      - pipeline/evaluation
       - pipeline/files.py
       - pipeline/params.py
       - pipeline/reporting
+      - pipeline/sections.py
       - pipeline/tables.py
     outs:
       - reports/summary.md: {cache: false}
       - reports/plots: {cache: false}
+      - reports/tables: {cache: false}
+      - reports/figures: {cache: false}
     metrics:
       - reports/metrics.json: {cache: false}
       - reports/counts.json: {cache: false}
@@ -302,12 +370,12 @@ plots:
       template: reports/templates/intervals.json
       x: series
       y: {reports/plots/accuracy.csv: score}
-      y_label: accuracy over adverbs (%)
+      y_label: accuracy (%)
   - Validation accuracy:
       template: reports/templates/curves.json
       x: epoch
       y: {reports/plots/training.csv: validation}
-      y_label: accuracy over adverbs (%)
+      y_label: accuracy (%)
   - Labelled loss:
       template: reports/templates/curves.json
       x: epoch

@@ -62,16 +62,19 @@ def _checksum(path: Path, algorithm: str) -> str:
     return hashlib.sha1(b"blob %d\0" % path.stat().st_size + path.read_bytes()).hexdigest()
 
 
-def fetch(asset: Pinned, setting: str) -> Path:
-    """Downloads a pinned file once. `setting` is the param that can name a local copy instead."""
+def supply(setting: str) -> str:
+    return f"Download it yourself and set {setting} to its path."
+
+
+def fetch(asset: Pinned, advice: str, progress: bool = True) -> Path:
+    """Downloads a pinned file once. `advice` says how to supply it if that fails."""
     path = cache() / asset.checksum / asset.url.rsplit("/", 1)[-1]
     if not path.exists():
         import pooch
 
-        advice = f"Download it yourself and set {setting} to its path."
         with atomic(path) as partial:
             try:
-                pooch.HTTPDownloader(progressbar=True, timeout=60)(asset.url, partial, None)
+                pooch.HTTPDownloader(progressbar=progress, timeout=60)(asset.url, partial, None)
             except OSError as error:
                 raise UserError(f"Cannot download {asset.url}. {advice}\n({error})") from error
             if _checksum(partial, asset.algorithm) != asset.checksum:
@@ -127,16 +130,14 @@ def _unpack_spacy_package(name: str, folder: Path) -> None:
     from rattler.package_streaming import extract
 
     checksum = SPACY_PACKAGES[name]
+    advice = "Get the model from https://spacy.io/models/en and set mining.model to its folder."
     try:
         query = Gateway().query(["conda-forge"], ["noarch"], [f"spacy-model-{name}"], False)
         urls = {build.sha256: build.url for builds in asyncio.run(query) for build in builds}
         url = urls[bytes.fromhex(checksum)]
     except (GatewayError, KeyError) as error:
-        raise UserError(
-            f"Cannot get the spaCy model {name} from conda-forge. Check the connection, or "
-            "download it from https://spacy.io/models/en and set mining.model to its folder."
-        ) from error
-    archive = fetch(Pinned(url, checksum), "mining.model")
+        raise UserError(f"Cannot get {name} from conda-forge. {advice}") from error
+    archive = fetch(Pinned(url, checksum), advice)
     with atomic(folder) as partial:
         extract(archive, partial)
     archive.unlink(missing_ok=True)

@@ -1,25 +1,20 @@
-"""params.yaml as typed sections. Unknown keys and values out of range are refused."""
+"""The sections of params.yaml. docs/params.md says what each setting means."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    ValidationError,
     model_validator,
 )
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
-from pipeline.errors import UserError, suggest, unknown
+from pipeline.errors import UserError, unknown
+from pipeline.sections import Section, parse, read_yaml
 
 Item = TypeVar("Item")
 
@@ -34,10 +29,7 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_without_repeats)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+Proportion = Annotated[float, Field(ge=0, le=1)]
 
 
 class Demo(Section):
@@ -46,9 +38,9 @@ class Demo(Section):
 
 
 class Dataset(Section):
-    format: Literal["vatex", "msrvtt", "activitynet"]
+    format: Literal["vatex", "msrvtt", "activitynet", "annotations"]
     captions: str
-    videos: str
+    clips: str
     missing_clips: Literal["count", "ignore", "download"] = "count"
 
 
@@ -68,14 +60,58 @@ class Download(Section):
     retries: Annotated[int, Field(ge=0, le=20)]
 
 
+class Views(Section):
+    stream: Name | None
+    draws: Annotated[int, Field(ge=1, le=64)]
+    alone: bool
+
+
 class Text(Section):
     encoder: str
 
 
+Metric = Literal["over_adverbs", "over_clips"]
+Selection = Literal["max_difference", "closest"]
+Thresholding = Literal["adaptive", "fixed", "none"]
+
+
+class Ablations(Section):
+    """Variants of Pseudo-Adverbs, each of which changes one setting."""
+
+    regime: str
+    selection: Distinct[Selection] | None = None
+    thresholding: Distinct[Thresholding] | None = None
+    k: Distinct[PositiveInt] | None = None
+    ratio: Distinct[PositiveFloat] | None = None
+    smoothing: Annotated[Distinct[Proportion] | None, Field(alias="lambda")] = None
+    tau: Distinct[Proportion] | None = None
+    streams: list[Distinct[Name]] | None = None
+
+
 class TaskBase(Section):
+    published: str | None = None
     seed: NonNegativeInt = 0
-    validation: Share = 0.1
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0.0
     action_only_ratio: PositiveFloat | None = 1.0
+    metric: Metric = "over_adverbs"
+    methods: Distinct[Name] | None = None
+    checkpoint: str | None = None
+    ablations: Ablations | None = None
+
+    @property
+    def regimes(self) -> list[str]:
+        raise NotImplementedError
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.published and self.validation:
+            raise ValueError("a published split has no validation rows, so remove `validation`")
+        if self.ablations and self.ablations.regime not in self.regimes:
+            raise ValueError(f"ablations.regime should be one of {', '.join(self.regimes)}")
+        return self
+
+
+PUBLISHED_FRACTIONS = (0.01, 0.02, 0.05, 0.1, 0.2, 1)
 
 
 class SeenCompositions(TaskBase):
@@ -84,23 +120,42 @@ class SeenCompositions(TaskBase):
     labelled: Distinct[Annotated[float, Field(gt=0, le=1)]]
     test: Share = 0.2
     action_only_ratio: PositiveFloat | None = None
+    published: Literal["vatex", "howto100m"] | None = None
+
+    @property
+    def regimes(self) -> list[str]:
+        return [f"{100 * fraction:g}%" for fraction in self.labelled]
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
         if self.test + self.validation >= 1:
             raise ValueError("test and validation should add up to less than 1")
+        if self.published and not set(self.labelled) <= set(PUBLISHED_FRACTIONS):
+            raise ValueError(f"the published fractions for `labelled` are {PUBLISHED_FRACTIONS}")
         return self
 
 
 class UnseenCompositions(TaskBase):
     kind: Literal["unseen_compositions"]
     datasets: Distinct[Name]
+    published: Literal["vatex"] | None = None
+    bounds: bool = False
+
+    @property
+    def regimes(self) -> list[str]:
+        return ["half_of_pairs", "all_pairs"] if self.bounds else ["half_of_pairs"]
 
 
 class UnseenDomains(TaskBase):
     kind: Literal["unseen_domains"]
     source: Distinct[Name]
     target: Distinct[Name]
+    published: Literal["vatex2msrvtt", "vatex2activitynet"] | None = None
+    bounds: bool = False
+
+    @property
+    def regimes(self) -> list[str]:
+        return ["source", "source_and_target", "target"] if self.bounds else ["source"]
 
     @property
     def datasets(self) -> list[str]:
@@ -155,24 +210,49 @@ class Train(Phase):
 
 class PseudoLabels(Section):
     ranks: Literal["mean", "sum"]
+    selection: Selection
+    thresholding: Thresholding
+    delay_epochs: NonNegativeInt
+
+
+class Middle(Section):
+    """The counts of rows that put a word or pair between the tail and the head."""
+
+    least: NonNegativeInt
+    most: NonNegativeInt
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        if self.least > self.most:
+            raise ValueError("least should not be above most")
+        return self
+
+
+class LongTail(Section):
+    adverbs: Middle
+    actions: Middle
+    pairs: Middle
 
 
 class Evaluation(Section):
     resamples: Annotated[int, Field(ge=100, le=100_000)]
     confidence: Share
+    long_tail: LongTail
 
 
 class Params(Section):
-    smoothing: Annotated[float, Field(alias="lambda", ge=0, le=1)]
-    tau: Annotated[float, Field(ge=0, le=1)]
+    smoothing: Annotated[Proportion, Field(alias="lambda")]
+    tau: Proportion
     k: PositiveInt
     demo: dict[Name, Demo]
+    published: str | None
     datasets: Annotated[dict[Name, Dataset], Field(min_length=1)]
     mining: Mining
     filter: Filter
     download: Download
     # Each kind of stream declares and checks its own settings.
     streams: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)]
+    views: Views
     text: Text
     tasks: Annotated[dict[Name, Annotated[Task, Field(discriminator="kind")]], Field(min_length=1)]
     model: Model
@@ -183,47 +263,19 @@ class Params(Section):
     evaluation: Evaluation
 
 
-Schema = TypeVar("Schema", bound=Section)
-
-
-def read_yaml(path: Path) -> Any:
-    """As YAML 1.2, like DVC: `1e-4` is a number, and `on` and `off` are words."""
-    try:
-        return YAML(typ="safe", pure=True).load(path)
-    except (OSError, YAMLError) as error:
-        raise UserError(f"Cannot read {path}: {error}") from error
-
-
-def parse(schema: type[Schema], values: object, source: str, *under: str) -> Schema:
-    """Checks `values`, found in the file `source` under those keys, and lists every fault."""
-    try:
-        return schema.model_validate(values)
-    except ValidationError as error:
-        faults = []
-        for fault in error.errors():
-            key = ".".join(map(str, (*under, *fault["loc"])))
-            if fault["type"] == "extra_forbidden":
-                hint = suggest(str(fault["loc"][-1]), _keys(Section)) or " Remove it."
-                advice = f"there is no such setting.{hint}"
-            elif fault["type"] == "missing":
-                advice = "this setting is missing. Add it."
-            else:
-                found = "" if isinstance(fault["input"], dict) else f" (found {fault['input']!r})"
-                advice = fault["msg"].removeprefix("Value error, ") + found + "."
-            faults.append(f"\n  {key}: {advice}")
-        raise UserError(f"Mend {source}:{''.join(faults)}") from error
-
-
-def _keys(schema: type[Section]) -> Iterator[str]:
-    yield from (field.alias or name for name, field in schema.model_fields.items())
-    for subclass in schema.__subclasses__():
-        yield from _keys(subclass)
-
-
 def load_params(path: Path = Path("params.yaml")) -> Params:
     params = parse(Params, read_yaml(path), str(path))
     for name, task in params.tasks.items():
         for dataset in task.datasets:
             if dataset not in params.datasets:
                 raise unknown(f"The datasets of tasks.{name}", dataset, params.datasets)
+        for streams in (task.ablations and task.ablations.streams) or ():
+            for stream in set(streams) - set(params.streams):
+                raise unknown(f"tasks.{name}.ablations.streams", stream, params.streams)
+        if task.published and params.published is None:
+            raise UserError(
+                f"tasks.{name} is a published split. Set `published` to github or a folder."
+            )
+    if params.views.stream not in (None, *params.streams):
+        raise unknown("views.stream (null for no views)", str(params.views.stream), params.streams)
     return params

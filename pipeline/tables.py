@@ -79,20 +79,23 @@ CLIP_KEY = ["dataset", "clip_id"]
 _CLIP = _text(*CLIP_KEY, "video_id", "url") | _real("start_seconds", "end_seconds")
 _RUN = _text("regime", "method") | _whole("seed")
 
-CAPTIONS = Table("captions", _CLIP | _text("caption", "dropped"))
+# Ready labels arrive with their words and clusters. Captions gain theirs stage by stage.
+_LABEL = _text("caption", "dropped", "verb", "adverb_word", "action", "adverb", "antonym")
+CAPTIONS = Table("captions", _CLIP | _LABEL)
 PARSES = Table(
     "parses",
     _text("caption")
     | dict.fromkeys(["words", "lemmas", "tags", "relations"], pl.List(pl.String))
     | {"heads": pl.List(pl.Int32)},
 )
-PAIRS = Table("pairs", _CLIP | _text("caption", "verb", "adverb_word", "dropped"))
-ANNOTATIONS = Table("annotations", PAIRS.columns | _text("action", "adverb", "antonym"))
+PAIRS = Table("pairs", _CLIP | _LABEL)
+ANNOTATIONS = Table("annotations", _CLIP | _LABEL)
 CLIPS = Table(
     "clips",
     _text(*CLIP_KEY, "origin", "path", "sha256")
     | _real("start_seconds", "end_seconds")
-    | _text("dropped", "detail"),
+    | {"arrays": pl.List(pl.String)}
+    | _text("arrays_sha256", "dropped", "detail"),
 )
 STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
 FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
@@ -102,7 +105,7 @@ SPLIT = Table(
     "split", _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped")
 )
 ANTONYMS = Table("antonyms", _text("adverb", "antonym"))
-RUNS = Table("runs", _RUN | _text("title", "folder", "note"))
+RUNS = Table("runs", _RUN | _text("title", "setting", "value", "folder", "note"))
 HISTORY = Table(
     "history",
     _whole("epoch") | _real("labelled_loss", "action_only_loss", "accepted", "validation"),
@@ -113,11 +116,12 @@ PSEUDO_LABELS = Table(
 PREDICTIONS = Table(
     "predictions", _text("role") | dict.fromkeys(["scores", "shuffled"], pl.List(pl.Float32))
 )
+_INTERVAL = _real("score", "low", "high")
 SCORES = Table(
     "scores",
-    _text("regime", "method", "role", "metric")
-    | _real("score", "low", "high", "seed_spread", "shuffled", "gain", "gain_low", "gain_high"),
+    _text("regime", "method", "role", "metric", "part")
+    | _whole("rows")
+    | _INTERVAL
+    | _real("seed_spread", "shuffled"),
 )
-ADVERB_SCORES = Table(
-    "adverb_scores", _text("regime", "method", "adverb") | _whole("rows") | _real("score")
-)
+DIFFERENCES = Table("differences", _text("regime", "method", "other") | _INTERVAL)

@@ -7,7 +7,7 @@ from pipeline.captions.readers import read_captions
 from pipeline.errors import UserError
 from pipeline.params import Params
 from pipeline.tables import CAPTIONS, drop, kept
-from pipeline.video.folder import VideoFolder
+from pipeline.video.folder import ClipFolder
 from stages import common
 
 
@@ -16,14 +16,16 @@ def main(params: Params, name: str) -> None:
     path = existing(dataset.captions, f"datasets.{name}.captions")
     captions = read_captions(path, dataset.format, name)
     if dataset.missing_clips == "ignore":
-        folder = VideoFolder(existing(dataset.videos, f"datasets.{name}.videos"))
+        folder = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"))
         clips = captions.select("clip_id", "video_id").unique().rows()
-        present = [clip_id for clip_id, video_id in clips if folder.find(clip_id, video_id)]
+        present = [
+            clip for clip, video in clips if folder.video(clip, video) or folder.arrays(clip)
+        ]
         captions = drop(captions, ~pl.col("clip_id").is_in(present), "not_in_folder")
         if not present:
             raise UserError(
-                f"No file in {dataset.videos} is named after a clip of {path}, such as "
-                f"{captions['clip_id'][0]}.mp4. Correct datasets.{name}.videos."
+                f"No file in {dataset.clips} is named after a clip of {path}, such as "
+                f"{captions['clip_id'][0]}.mp4. Correct datasets.{name}.clips."
             )
     CAPTIONS.write(captions, common.CAPTIONS_DIR / f"{name}.parquet")
     print(f"{name}: kept {kept(captions).height:,} of {captions.height:,} captions.")

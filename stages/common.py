@@ -9,6 +9,7 @@ from pipeline.params import load_params
 
 CHECKED_FILE = Path("data/checked")
 DEMO_DIR = Path("data/demo")
+PUBLISHED_DIR = Path("data/published")
 CAPTIONS_DIR = Path("data/captions")
 PAIRS_FILE = Path("data/pairs.parquet")
 ANNOTATIONS_FILE = Path("data/annotations.parquet")

@@ -2,26 +2,35 @@
 
 import polars as pl
 
-from pipeline.evaluation.scores import evaluate_task
+from pipeline.evaluation.scores import Evaluator
 from pipeline.params import Params
-from pipeline.tables import ADVERB_SCORES, ANTONYMS, RUNS, SCORES, SPLIT
+from pipeline.tables import ANNOTATIONS, ANTONYMS, DIFFERENCES, RUNS, SCORES, SPLIT, kept
 from stages import common
 
 
-def main(params: Params, task: str) -> None:
-    folders = [common.MODELS_DIR / task / group for group in ("fixed", "adaptive")]
+def main(params: Params, name: str) -> None:
+    task, out = params.tasks[name], common.SCORES_DIR / name
+    folders = [common.MODELS_DIR / name / group for group in ("fixed", "adaptive")]
     runs = pl.concat(
         RUNS.read(folder / "runs.parquet").with_columns(
             folder=f"{folder.as_posix()}/" + pl.col("folder")
         )
         for folder in folders
     )
-    split = SPLIT.read(common.SPLITS_DIR / task / "rows.parquet")
-    antonyms = ANTONYMS.read(common.SPLITS_DIR / task / "antonyms.parquet")
-    scores, adverb_scores = evaluate_task(split, antonyms, runs, params.evaluation)
-    RUNS.write(runs, common.SCORES_DIR / task / "runs.parquet")
-    SCORES.write(scores, common.SCORES_DIR / task / "scores.parquet")
-    ADVERB_SCORES.write(adverb_scores, common.SCORES_DIR / task / "adverbs.parquet")
+    evaluator = Evaluator(
+        task,
+        ANTONYMS.read(common.SPLITS_DIR / name / "antonyms.parquet"),
+        kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE)).filter(
+            pl.col("dataset").is_in(task.datasets)
+        ),
+        params.evaluation,
+    )
+    scores, differences = evaluator.evaluate(
+        SPLIT.read(common.SPLITS_DIR / name / "rows.parquet"), runs
+    )
+    RUNS.write(runs, out / "runs.parquet")
+    SCORES.write(scores, out / "scores.parquet")
+    DIFFERENCES.write(differences, out / "differences.parquet")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Extracts every stream from every clip, decoding each clip once."""
+"""Extracts or imports every stream from every clip, decoding each clip once."""
 
-from pipeline.features.extract import extract_features
+from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
 from pipeline.params import Params
 from pipeline.tables import CLIPS, FEATURE_STATUS, kept
@@ -9,7 +9,7 @@ from stages import common
 
 def main(params: Params) -> None:
     clips = CLIPS.read_named(common.CLIPS_DIR, params.datasets)
-    status = extract_features(clips, open_streams(params.streams), common.FEATURES_DIR)
+    status = gather_features(clips, open_streams(params.streams), params.views, common.FEATURES_DIR)
     FEATURE_STATUS.write(status, common.FEATURE_STATUS_FILE)
     print(f"{kept(status).height:,} of {status.height:,} clips have features.")
 

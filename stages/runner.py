@@ -1,30 +1,34 @@
-"""The inputs that the three training stages share."""
+"""What the three training stages share."""
 
-from pipeline.learning.data import load_task
+from pathlib import Path
+
+import polars as pl
+
+from pipeline.learning.data import TaskData
 from pipeline.learning.methods import find_method
-from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.runs import Runner
-from pipeline.params import Params, Train
+from pipeline.params import Params
 from pipeline.tables import ACTION_VECTORS, ANTONYMS, RUNS, SPLIT
 from stages import common
 
 
 def open_runner(params: Params, task: str) -> Runner:
-    data = load_task(
+    data = TaskData(
         SPLIT.read(common.SPLITS_DIR / task / "rows.parquet"),
         ANTONYMS.read(common.SPLITS_DIR / task / "antonyms.parquet"),
         ACTION_VECTORS.read(common.ACTION_VECTORS_FILE),
-        {name: common.FEATURES_DIR / name for name in params.streams},
+        common.FEATURES_DIR,
     )
-    return Runner(data, params.learning, params.tasks[task].action_only_ratio)
+    return Runner(data, params.learning)
 
 
-def train(
-    runner: Runner, task: str, phase: Train, settings: MethodSettings, adaptive: bool
-) -> None:
-    methods = [name for name in phase.methods if find_method(name).is_adaptive == adaptive]
-    out = common.MODELS_DIR / task / ("adaptive" if adaptive else "fixed")
-    runs = runner.train(methods, settings, phase, common.MODELS_DIR / task / "warmup", out)
+def methods_among(names: list[str], adaptive: bool) -> list[str]:
+    return [name for name in names if ("smoothing" in find_method(name).reads) == adaptive]
+
+
+def write_runs(runs: pl.DataFrame, out: Path) -> None:
     RUNS.write(runs, out / "runs.parquet")
-    for note in sorted(set(runs["note"].drop_nulls())):
-        print(note)
+    for title, note in (
+        runs.drop_nulls("note").select("title", "note").unique(maintain_order=True).rows()
+    ):
+        print(f"{title}: {note}")

@@ -9,7 +9,9 @@ from stages import common
 def main(params: Params, task: str) -> None:
     annotations = ANNOTATIONS.read(common.ANNOTATIONS_FILE)
     status = FEATURE_STATUS.read(common.FEATURE_STATUS_FILE)
-    rows, antonyms = build_split(task, params.tasks[task], annotations, status)
+    rows, antonyms = build_split(
+        task, params.tasks[task], annotations, status, common.PUBLISHED_DIR
+    )
     SPLIT.write(rows, common.SPLITS_DIR / task / "rows.parquet")
     ANTONYMS.write(antonyms, common.SPLITS_DIR / task / "antonyms.parquet")
 

@@ -1,14 +1,25 @@
 """Trains the methods that do not read `lambda` on one task."""
 
+from pipeline.assets import existing
 from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.plan import plan_runs
 from pipeline.params import Params
 from stages import common
-from stages.runner import open_runner, train
+from stages.runner import methods_among, open_runner, write_runs
 
 
-def main(params: Params, task: str) -> None:
-    settings = MethodSettings(params.learning.margin)
-    train(open_runner(params, task), task, params.train, settings, adaptive=False)
+def main(params: Params, name: str) -> None:
+    task, runner, models = params.tasks[name], open_runner(params, name), common.MODELS_DIR / name
+    settings = MethodSettings(params.learning.margin, params.pseudo_labels.delay_epochs, params.tau)
+    methods = methods_among(task.methods or params.train.methods, adaptive=False)
+    plan = plan_runs(
+        task, runner.data, methods, params.learning.seeds, settings, params.views.alone
+    )
+    runs = runner.train(plan, params.train, models / "warmup", models / "fixed")
+    if task.checkpoint:
+        path = existing(task.checkpoint, f"tasks.{name}.checkpoint")
+        runs.extend(runner.score_checkpoint(path, task.regimes[0], models / "fixed"))
+    write_runs(runs, models / "fixed")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,27 @@
-"""Trains the methods with adaptive thresholds on one task."""
+"""Trains the methods with adaptive thresholds on one task, and their ablations."""
 
 from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.plan import plan_runs
 from pipeline.params import Params
 from stages import common
-from stages.runner import open_runner, train
+from stages.runner import methods_among, open_runner, write_runs
 
 
-def main(params: Params, task: str) -> None:
+def main(params: Params, name: str) -> None:
+    task, runner, models = params.tasks[name], open_runner(params, name), common.MODELS_DIR / name
     settings = MethodSettings(
-        params.learning.margin, params.pseudo_labels.ranks, params.k, params.tau, params.smoothing
+        params.learning.margin,
+        tau=params.tau,
+        smoothing=params.smoothing,
+        k=params.k,
+        **params.pseudo_labels.model_dump(),
     )
-    train(open_runner(params, task), task, params.train, settings, adaptive=True)
+    methods = methods_among(task.methods or params.train.methods, adaptive=True)
+    plan = plan_runs(
+        task, runner.data, methods, params.learning.seeds, settings, params.views.alone
+    )
+    runs = runner.train(plan, params.train, models / "warmup", models / "adaptive")
+    write_runs(runs, models / "adaptive")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,19 @@
 """Learns one task's actions without adverbs. Every method starts from here."""
 
+from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.plan import Run, plan_warmups
 from pipeline.params import Params
 from stages import common
 from stages.runner import open_runner
 
 
-def main(params: Params, task: str) -> None:
-    out = common.MODELS_DIR / task / "warmup"
-    open_runner(params, task).warm_up(params.model, params.warmup, out)
+def main(params: Params, name: str) -> None:
+    task, runner = params.tasks[name], open_runner(params, name)
+    settings = MethodSettings(params.learning.margin)
+    for regime, streams in plan_warmups(task, runner.data, params.views.alone):
+        for seed in params.learning.seeds:
+            run = Run(regime, "warmup", seed, streams, settings, task.action_only_ratio)
+            runner.warm_up(run, params.model, params.warmup, common.MODELS_DIR / name / "warmup")
 
 
 if __name__ == "__main__":

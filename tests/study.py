@@ -8,6 +8,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ruamel.yaml import YAML
+
+from pipeline.sections import read_yaml
 from tests.conftest import ROOT
 
 
@@ -41,6 +44,10 @@ class Study:
         text = (self.root / name).read_text()
         assert old in text
         (self.root / name).write_text(text.replace(old, new, 1))
+
+    def set_params(self, **sections):
+        path = self.root / "params.yaml"
+        YAML().dump(read_yaml(path) | sections, path)
 
     def json(self, name):
         return json.loads((self.root / name).read_text())

@@ -23,7 +23,9 @@ def test_a_pinned_file_is_downloaded_once(algorithm):
     checksum = hashlib.sha256(CONTENT).hexdigest() if algorithm == "sha256" else blob
     with serving({"/w.pt": CONTENT}) as (address, asked):
         for _ in range(2):
-            path = assets.fetch(assets.Pinned(f"{address}/w.pt", checksum, algorithm), "x.weights")
+            path = assets.fetch(
+                assets.Pinned(f"{address}/w.pt", checksum, algorithm), assets.supply("x.weights")
+            )
             assert path.read_bytes() == CONTENT
     assert asked == ["/w.pt"]
 
@@ -34,7 +36,7 @@ def test_a_wrong_or_missing_file_is_not_kept(answer, fault):
         serving({"/w.pt": answer}) as (address, _),
         pytest.raises(UserError, match=f"{fault}.* set x.weights to its path"),
     ):
-        assets.fetch(assets.Pinned(f"{address}/w.pt", "0" * 64), "x.weights")
+        assets.fetch(assets.Pinned(f"{address}/w.pt", "0" * 64), assets.supply("x.weights"))
     assert not [path for path in assets.cache().rglob("*") if path.is_file()]
 
 

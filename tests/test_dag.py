@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pipeline.params import read_yaml
+from pipeline.sections import read_yaml
 from tests.conftest import ROOT
 
 STAGES = {
@@ -64,7 +64,8 @@ def script_of(name):
 def test_a_stage_lists_just_the_modules_it_imports(name):
     deps = [ROOT / dep for dep in STAGES[name]["deps"] if dep.startswith(("pipeline", "stages"))]
     listed = {file for dep in deps for file in (dep.rglob("*.py") if dep.is_dir() else [dep])}
-    assert closure(script_of(name)) == set(filter(has_code, listed))
+    modules = {file for file in listed if file.suffix == ".py" and has_code(file)}
+    assert closure(script_of(name)) == modules
 
 
 @pytest.mark.parametrize("name", [name for name in STAGES if name != "report"])

@@ -5,7 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pipeline.video.decode import BadClipError, Span, read_frames, read_snippets
+from pipeline.video.decode import BadClipError, Span, read_frames
+from pipeline.video.sampling import read_snippets
 from tests import videos
 
 
@@ -36,6 +37,12 @@ def test_a_rotation_flag_is_applied(tmp_path, quarter_turns):
     stored = [np.rot90(image, -quarter_turns) for image in videos.numbered(16)]
     path = videos.write(tmp_path / "a.mp4", stored, rotation=90 * quarter_turns)
     assert numbers(path, Span()).tolist() == [list(range(16))]
+
+
+def test_double_speed_shows_every_other_frame(tmp_path):
+    path = videos.write(tmp_path / "a.mp4", videos.numbered(125))
+    shown = [list(map(videos.number_of, s.frames)) for s in read_snippets(path, Span(), speed=2)]
+    assert shown == [list(range(0, 32, 2)), list(range(50, 82, 2))]
 
 
 def test_a_short_clip_holds_its_last_frame(tmp_path):

@@ -21,7 +21,7 @@ def source(tmp_path_factory):
 def obtain(folder, clips, missing_clips="download"):
     columns = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
     rows = pl.DataFrame(clips, columns, orient="row").with_columns(dataset=pl.lit("set"))
-    dataset = Dataset(format="vatex", captions="", videos=str(folder), missing_clips=missing_clips)
+    dataset = Dataset(format="vatex", captions="", clips=str(folder), missing_clips=missing_clips)
     return obtain_clips(rows, dataset, SETTINGS)
 
 

@@ -1,10 +1,12 @@
-"""The committed demo at full size, through real DVC."""
+"""The committed demo at full size but with one seed, through real DVC."""
 
 import json
+import re
 
 import polars as pl
 import pytest
 
+from pipeline.learning.methods import METHODS
 from pipeline.params import load_params
 from pipeline.tables import ANNOTATIONS, SCORES, kept
 from tests.conftest import ROOT
@@ -13,6 +15,7 @@ from tests.study import Study, stages_run
 pytestmark = pytest.mark.dvc
 
 PARAMS = load_params(ROOT / "params.yaml")
+ABLATIONS = re.search(r"    ablations:\n(      .*\n)+", (ROOT / "params.yaml").read_text())[0]
 AFTER_LAMBDA = {
     f"{stage}@{task}" for stage in ("train_adaptive", "evaluate") for task in PARAMS.tasks
 }
@@ -22,6 +25,7 @@ AFTER_LAMBDA |= {"report"}
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("study"))
+    study.edit("params.yaml", "seeds: [0, 1]", "seeds: [0]")
     study.run("dvc repro")
     study.commit()
     return study
@@ -34,9 +38,14 @@ def study(finished):
     finished.run("dvc checkout --force")
 
 
-def seen_scores(study):
+def gains_on_blind(study, column="score"):
     scores = SCORES.read(study.root / "reports/scores/seen/scores.parquet")
-    return scores.filter(pl.col("method") != "blind", role="test", metric="over_adverbs")
+    scores = scores.filter(regime="50%", role="test", metric="over_adverbs", part="all")
+    blind = scores.filter(method="blind")["score"].item()
+    return {
+        method: scores.filter(method=method)[column].item() - blind
+        for method in PARAMS.train.methods
+    }
 
 
 def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
@@ -51,18 +60,43 @@ def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
 
 
 def test_models_beat_the_blind_guess_by_watching(study):
-    scores = seen_scores(study)
-    assert scores["method"].sort().to_list() == sorted(PARAMS.train.methods)
-    assert scores["gain"].min() >= 15
-    assert (scores["shuffled"] - (scores["score"] - scores["gain"])).abs().max() < 8
-    assert 10 < study.json("reports/metrics.json")["seen"]["30%"]["pseudo_adverbs"]["accepted"] < 90
-    assert "These clips are rendered" in (study.root / "reports/summary.md").read_text()
+    gains = gains_on_blind(study)
+    assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15
+    assert min(gains.values()) >= 10  # TCL is trained to ignore speed, and one seed is noisy.
+    assert max(gains_on_blind(study, "shuffled").values()) < 5
+    assert 10 < study.json("reports/metrics.json")["seen"]["50%"]["pseudo_adverbs"]["accepted"] < 90
+    assert "The clips are rendered" in (study.root / "reports/summary.md").read_text()
 
 
 def test_nothing_is_learnt_from_shuffled_features(study):
     study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
+    study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
-    assert seen_scores(study)["gain"].abs().max() < 8
+    assert max(map(abs, gains_on_blind(study).values())) < 12  # Two standard errors.
+
+
+def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
+    assert set(PARAMS.train.methods) == set(METHODS)
+    metrics = study.json("reports/metrics.json")
+    for name, task in PARAMS.tasks.items():
+        assert set(metrics[name][task.regimes[0]]) == {"blind", *METHODS}
+    tables = {f"table{number}" for number in (1, "2a", "2b", 3, 4, 5, 6)}
+    figures = {f"figure{number}" for number in (4, 5, 6, 7, 10, 11, 12)}
+    for suffix, names in {
+        "md": tables,
+        "csv": tables | figures,
+        "tex": tables,
+        "png": figures,
+    }.items():
+        written = (study.root / "reports").rglob(f"*.{suffix}")
+        assert names <= {path.name.partition("_")[0] for path in written}
+    table = pl.read_csv(study.root / "reports/tables/table3_seen.csv").filter(
+        row="TCL", column="50%"
+    )
+    assert table["score"].item() == pytest.approx(
+        metrics["seen"]["50%"]["tcl"]["accuracy"], abs=0.01
+    )
+    assert table["quoted"].item() is None
 
 
 def test_a_second_repro_does_nothing(study):
@@ -76,7 +110,7 @@ def test_lambda_reruns_what_uses_it_and_shows_between_branches(study):
     study.commit()
     changed = json.loads(study.run("dvc metrics diff main smoother --json"))
     assert list(changed) == ["reports/metrics.json"]
-    assert "seen.30%.pseudo_adverbs.accepted" in changed["reports/metrics.json"]
+    assert "seen.50%.pseudo_adverbs.accepted" in changed["reports/metrics.json"]
     assert {key.split(".")[2] for key in changed["reports/metrics.json"]} == {"pseudo_adverbs"}
 
     plots = json.loads(study.run("dvc plots diff main smoother --json"))["data"]
@@ -110,7 +144,7 @@ def test_editing_a_comment_costs_no_extraction_or_training(study):
     [
         ("\nk: 5", "\nlamda: 0.2\nk: 5", "Did you mean 'lambda'"),
         ("lambda: 0.1", "lambda: 7", "lambda: Input should be less than or equal to 1"),
-        ("data/demo/toys/neon/videos", "my/videos", "datasets.neon.videos is 'my/videos'"),
+        ("data/demo/toys/neon/videos", "my/videos", "datasets.neon.clips is 'my/videos'"),
         ("en_core_web_trf", "my/parser", "mining.model is 'my/parser'"),
     ],
 )

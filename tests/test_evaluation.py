@@ -1,13 +1,16 @@
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from pipeline.evaluation.accuracy import Judge
 from pipeline.evaluation.blind import blind_scores
-from pipeline.params import Evaluation
-from pipeline.reporting.markdown import table
+from pipeline.evaluation.judge import Judge, estimate
+from pipeline.evaluation.scores import Evaluator
+from pipeline.params import Evaluation, SeenCompositions
+from pipeline.reporting.export import Exhibit
+from pipeline.tables import PREDICTIONS, RUNS, SPLIT
 
-SETTINGS = Evaluation(resamples=2000, confidence=0.95)
 ANTONYMS = pl.DataFrame({"adverb": ["in", "out"], "antonym": ["out", "in"]})
 
 
@@ -17,47 +20,113 @@ def rows(adverbs, videos=None, actions=None):
 
 
 def test_the_two_averages_and_ties():
-    judge = Judge(rows(["in", "in", "in", "out"]), ANTONYMS, SETTINGS)
+    judge = Judge.of(rows(["in", "in", "in", "out"]), ANTONYMS, 0)
     credit = judge.credit(np.array([[1, 0], [1, 0], [0, 0], [1, 0]]))
     assert credit.tolist() == [1, 1, 0.5, 0]
-    assert judge.accuracies(credit, "over_clips")[0] == 62.5
-    assert judge.accuracies(credit, "over_adverbs")[0] == pytest.approx(100 * 2.5 / 3 / 2)
+    assert judge.accuracy(credit, "over_clips")[0] == 62.5
+    assert judge.accuracy(credit, "over_adverbs")[0] == pytest.approx(100 * 2.5 / 3 / 2)
+    assert (
+        judge.only(np.array([False, True, True, False])).accuracy(credit, "over_adverbs")[0] == 75
+    )
 
 
 @pytest.mark.parametrize("copies", [1, 5])
 def test_the_interval_is_binomial_in_videos_and_not_in_rows(copies):
     videos = np.arange(400).repeat(copies)
-    judge = Judge(rows(["in"] * len(videos), videos), ANTONYMS, SETTINGS)
+    judge = Judge.of(rows(["in"] * len(videos), videos), ANTONYMS, 2000)
     margin = 100 * 1.96 * (0.25 / 400) ** 0.5
-    estimate = judge.estimate(judge.accuracies(videos % 2.0, "over_clips"))
-    assert estimate == pytest.approx((50, 50 - margin, 50 + margin), abs=0.5)
+    found = estimate(judge.accuracy(videos % 2.0, "over_clips"), 0.95)
+    assert found == pytest.approx((50, 50 - margin, 50 + margin), abs=0.5)
+
+
+def test_mean_precisions():
+    judge = Judge.of(rows(["in", "out", "in", "in"]), ANTONYMS, 0)
+    found = judge.mean_precisions(np.array([[4, 1], [3, 1], [2, 0], [1, 5]]))
+    for_in, for_out = (1 + 2 / 3 + 3 / 4) / 3, 1 / 3  # "out" ties for second place of three.
+    assert found["map_m"][0] == pytest.approx(100 * (for_in + for_out) / 2)
+    assert found["map_w"][0] == pytest.approx(100 * (3 * for_in + for_out) / 4)
+
+
+@given(st.integers(0, 1000))
+def test_a_resample_scores_as_its_rows_written_out_would(seed):
+    random = np.random.default_rng(seed)
+    table = rows(random.choice(["in", "out"], 12).tolist(), random.integers(5, size=12))
+    scores = random.integers(4, size=(12, 2))
+    judge = Judge.of(table, ANTONYMS, 1)
+    drawn = np.arange(12).repeat(judge.weights[1, judge.video].astype(int))
+    plain = Judge.of(table[drawn], ANTONYMS, 0)
+    for metric in ("over_adverbs", "over_clips"):
+        expected = plain.accuracy(plain.credit(scores[drawn]), metric)[0]
+        assert judge.accuracy(judge.credit(scores), metric)[1] == pytest.approx(expected)
+    for metric, (expected,) in plain.mean_precisions(scores[drawn]).items():
+        assert judge.mean_precisions(scores)[metric][1] == pytest.approx(expected)
 
 
 def test_the_blind_guess():
     labelled = rows(["in"] * 8 + ["out"], actions=["run"] * 2 + ["cut"] * 6 + ["run"])
     test = rows(["in", "in"], actions=["run", "unseen"])
-    judge = Judge(test, ANTONYMS, SETTINGS)
-    assert judge.credit(blind_scores(labelled, test, ["in", "out"], True)).tolist() == [0, 0.5]
-    assert judge.credit(blind_scores(labelled, test, ["in", "out"], False)).tolist() == [1, 1]
+    judge = Judge.of(test, ANTONYMS, 0)
+    for metric, credit in {"over_adverbs": [0, 0.5], "over_clips": [1, 1]}.items():
+        assert judge.credit(blind_scores(labelled, test, ["in", "out"], metric)).tolist() == credit
 
 
-@pytest.mark.parametrize(
-    ("split", "metric", "expected"),
-    [("vatex_adverbs_5", "over_adverbs", 59.7), ("howto100m_adverbs_10", "over_clips", 78.2)],
-)
-def test_the_blind_guess_on_published_splits(real_data, split, metric, expected):
-    folder = real_data / "published/PseudoAdverbs/splits/with_unlabelled/seen_compositions" / split
-    columns = {"action": "clustered_action", "adverb": "clustered_adverb"}
+def test_blind_mean_precisions_on_adverbs_in_recipes(real_data):
+    folder = real_data / "published/air-cvpr23/air"
+    columns = {"action": "clustered_verb", "adverb": "clustered_adverb", "video_id": pl.lit("")}
     train, test = (
-        pl.read_csv(folder / name, infer_schema=False).select(**columns, video_id=pl.lit(""))
-        for name in ("train.csv", "test.csv")
+        pl.read_csv(folder / f"{n}_df.csv", infer_schema=False).select(**columns)
+        for n in ("train", "test")
     )
     antonyms = pl.read_csv(folder / "antonyms.csv")
-    judge = Judge(test, antonyms, SETTINGS)
-    scores = blind_scores(train, test, antonyms["adverb"].to_list(), metric == "over_adverbs")
-    assert judge.accuracies(judge.credit(scores), metric)[0] == pytest.approx(expected, abs=0.05)
+    scores = blind_scores(train, test, antonyms["adverb"].to_list(), "map")
+    found = Judge.of(test, antonyms, 0).mean_precisions(scores)
+    assert (found["map_w"][0], found["map_m"][0]) == pytest.approx((65.7, 32.4), abs=0.06)
 
 
-def test_words_stay_words_in_markdown():
-    last_line = table(["a"], [["<b>x|y</b>\n[z](u) _i_ a_b"]]).splitlines()[-1]
-    assert last_line == r"| \<b\>x\|y\</b\> \[z\](u) \_i\_ a_b |"
+def test_a_task_with_seeds_fractions_parts_and_paired_differences(tmp_path):
+    task = SeenCompositions(
+        kind="seen_compositions", datasets=["d"], labelled=[0.1, 0.2], metric="over_clips"
+    )
+    test = rows(["in"] * 80 + ["out"] * 20, actions="cut").with_columns(role=pl.lit("test"))
+    table = pl.concat([test, test[:1].with_columns(role=pl.lit("labelled"))])
+    split = SPLIT.of(
+        {**row, "regime": regime} for regime in task.regimes for row in table.to_dicts()
+    )
+    rows_right = {"10%": {"a": [50, 60], "b": [52, 62]}, "20%": {"a": [70, 80], "b": [70, 80]}}
+    runs = []
+    for regime, method, seed in ((r, m, s) for r in task.regimes for m in "ab" for s in (0, 1)):
+        says_in = (np.arange(100) < rows_right[regime][method][seed]) == (np.arange(100) < 80)
+        scores = [{"role": "test", "scores": [x, 0.5], "shuffled": [0, 0]} for x in 1.0 * says_in]
+        folder = tmp_path / f"{regime}{method}{seed}"
+        PREDICTIONS.write(PREDICTIONS.of(scores), folder / "predictions.parquet")
+        runs.append({"regime": regime, "method": method, "folder": str(folder)})
+    bands = dict.fromkeys(["adverbs", "actions", "pairs"], {"least": 21, "most": 80})  # noqa: RUF024
+    settings = Evaluation(resamples=500, confidence=0.95, long_tail=bands)
+    scores, differences = Evaluator(task, ANTONYMS, test, settings).evaluate(split, RUNS.of(runs))
+
+    def score(regime, part="all"):
+        return scores.filter(regime=regime, method="a", metric="over_clips", part=part).row(
+            0, named=True
+        )
+
+    assert (
+        score("10%")["score"],
+        score("10%")["shuffled"],
+        score("mean")["score"],
+    ) == pytest.approx((55, 50, 65))
+    assert score("10%")["seed_spread"] == pytest.approx(50**0.5)
+    assert score("20%", "long_tail/adverbs, middle")["score"] == 100 * 75 / 80
+    assert score("20%", "long_tail/adverbs, tail")["score"] == 0
+    assert score("20%", "long_tail/actions, head")["rows"] == 100
+    gain, low, high = differences.filter(regime="10%", method="b", other="a").row(0)[3:]
+    assert gain == pytest.approx(2)
+    assert 0 <= low < high < 5 < score("10%")["high"] - score("10%")["score"]
+
+
+def test_words_stay_words_in_every_format(tmp_path):
+    word = "=<b>x|y</b> [z](u) _i_ a_b 5% \\input{a}"
+    cells = pl.DataFrame({"row": word, "column": "c", "text": "1 ±2", "score": -1.0})
+    Exhibit("t", "Title", "Note", cells).write(tmp_path)
+    assert r"=\<b\>x\|y\</b\> \[z\](u) \_i\_ a_b 5% \\input{a}" in (tmp_path / "t.md").read_text()
+    assert r"a\_b 5\% \textbackslash{}input\{a\} & 1 $\pm$2" in (tmp_path / "t.tex").read_text()
+    assert pl.read_csv(tmp_path / "t.csv").row(0) == (f"'{word}", "c", -1.0)

@@ -3,12 +3,16 @@ import polars as pl
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.features import extract as extraction
 from pipeline.features import shards
-from pipeline.features.extract import extract_features
+from pipeline.features.gather import gather_features
 from pipeline.features.streams.base import Stream
 from pipeline.files import file_sha256
+from pipeline.params import Views
 from pipeline.tables import CLIPS, FEATURE_INDEX
 from tests import videos
+
+NO_VIEWS = Views(stream=None, draws=1, alone=True)
 
 
 class FrameNumbers(Stream):
@@ -35,7 +39,7 @@ def clips(tmp_path):
 
 
 def extract(clips, out, stream):
-    status = extract_features(clips, {"numbers": stream}, out)
+    status = gather_features(clips, {"numbers": stream}, NO_VIEWS, out)
     return status, {path.name: path.read_bytes() for path in (out / "numbers").iterdir()}
 
 
@@ -90,6 +94,23 @@ def test_bad_clips_are_rows_with_reasons(tmp_path, clips):
     assert status["dropped"].to_list() == ["not_finite", None, None, "unreadable", "gone"]
     with pytest.raises(UserError, match=r"None of the 2 clips .* junk, for one, is unreadable"):
         extract(bad, tmp_path / "none", stream)
+
+
+def test_views_come_from_one_decode_and_are_stored(tmp_path, clips, monkeypatch):
+    decoded, read_frames = [], extraction.read_frames
+    monkeypatch.setattr(extraction, "read_frames", lambda *a: decoded.append(a) or read_frames(*a))
+    for draws, decodes in [(1, 3), (1, 3), (2, 6)]:
+        views = Views(stream="numbers", draws=draws, alone=True)
+        gather_features(clips, {"numbers": (stream := FrameNumbers())}, views, tmp_path / "out")
+        assert len(decoded) == decodes
+    assert stream.snippets == 2 * 15  # The new weak and strong draws alone.
+    plain, fast, *weak = (
+        shards.read_features(tmp_path / f"out/numbers{view}", [("set", "whole")])[0]
+        for view in ("", ".fast0", ".weak0", ".weak1")
+    )
+    assert fast.tolist() == [[first, first + 30] for first in range(0, 300, 50)]
+    assert weak[0].shape == plain.shape
+    assert len({rows.tobytes() for rows in [plain, *weak]}) > 1
 
 
 def test_a_table_from_a_later_release_is_refused(tmp_path):

@@ -8,7 +8,8 @@ from pipeline.device import best_device
 from pipeline.errors import UserError
 from pipeline.features.i3d import load_i3d
 from pipeline.features.streams import open_streams
-from pipeline.video.decode import Span, read_snippets
+from pipeline.video.decode import Span
+from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 from tests import videos
 

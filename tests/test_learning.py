@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import chain, product
 
 import numpy as np
 import polars as pl
@@ -9,18 +10,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.features.shards import write_shards
+from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.learning import runs
+from pipeline.learning.bags import Bags
 from pipeline.learning.checkpoints import load_model
-from pipeline.learning.data import Clips, Rows, load_task
+from pipeline.learning.data import Clips, Rows, TaskData
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.inputs import fit_action_vectors
 from pipeline.learning.losses import draw_other_actions
+from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.plan import Run, plan_runs, plan_warmups
 from pipeline.learning.pseudo_labels import Tally
 from pipeline.learning.trainer import score_adverbs
 from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import Learning, Model, SeenCompositions, Train, Warmup
+from pipeline.params import Ablations, Learning, Model, SeenCompositions, Train, Warmup
 from pipeline.splits.build import build_split
 from pipeline.tables import ACTION_VECTORS, CLIP_KEY, PREDICTIONS, kept
 from tests.annotations import draw_annotations, status_of
@@ -30,32 +34,53 @@ MODEL = Model(width=16, heads=4, dropout=0.1, inputs="standardised")
 LEARNING = Learning(seeds=[0], batch_size=64, margin=1, weight_decay=5e-5, shuffle_features=False)
 WARMUP = Warmup(epochs=2, learning_rate=0.01, action_only=False)
 TRAIN = Train(epochs=3, learning_rate=0.01, methods=["supervised", "pseudo_adverbs"])
-SETTINGS = MethodSettings(margin=1, ranks="mean", k=9, tau=0.6, smoothing=0.1)
-TASK = SeenCompositions(kind="seen_compositions", datasets=["source", "target"], labelled=[0.4])
+SETTINGS = MethodSettings(
+    margin=1,
+    ranks="mean",
+    k=9,
+    tau=0.6,
+    smoothing=0.1,
+    selection="max_difference",
+    thresholding="adaptive",
+)
+TASK = SeenCompositions(
+    kind="seen_compositions", datasets=["source", "target"], labelled=[0.4], validation=0.1
+)
 ANNOTATIONS = draw_annotations(0)
 
 
-def task_data(folder, annotations=ANNOTATIONS):
-    random = np.random.default_rng(0)
+def task_data(folder, annotations=ANNOTATIONS, task=TASK, seed=0, has_views=True):
+    random = np.random.default_rng(seed)
     clips = sorted(set(annotations.select(CLIP_KEY).rows()))
     lengths = random.integers(1, 9, len(clips))
-    for name, width in {"a": 10, "b": 7}.items():
-        rows = [random.standard_normal((length, width), np.float32) for length in lengths]
-        write_shards(folder / name, {}, zip(clips, rows, strict=True))
+    views = {"weak": ["a.weak0", "a.weak1"], "strong": ["a.strong0"], "fast": ["a.fast0"]}
+    for name in ["a", "b", *chain(*views.values())]:
+        writer = ShardWriter(folder / name, {})
+        for clip, length in zip(
+            clips, (lengths + 1) // 2 if "fast" in name else lengths, strict=True
+        ):
+            writer.add(clip, random.standard_normal((length, 7 if name == "b" else 10), np.float32))
+        writer.finish()
+    Manifest(["a", "b"], *(["a", views, None] if has_views else [None, {}, "why"])).write(folder)
     vectors = ACTION_VECTORS.of((f"a{n}", random.standard_normal(5).tolist()) for n in range(6))
-    split, antonyms = build_split("task", TASK, annotations, status_of(annotations))
-    return load_task(split, antonyms, vectors, {name: folder / name for name in "ab"})
+    split, antonyms = build_split("task", task, annotations, status_of(annotations), None)
+    return TaskData(split, antonyms, vectors, folder)
 
 
-def train(data, out, settings=SETTINGS, warmup=WARMUP, learning=LEARNING):
-    runner = runs.Runner(data, learning, None)
-    runner.warm_up(MODEL, warmup, out / "warmup")
-    table = runner.train(TRAIN.methods, settings, TRAIN, out / "warmup", out)
-    return table, [(out / folder / runs.MODEL_FILE).read_bytes() for folder in table["folder"]]
+def train(
+    data, out, settings=SETTINGS, warmup=WARMUP, seeds=(0,), methods=TRAIN.methods, task=TASK
+):
+    runner = runs.Runner(data, LEARNING)
+    for (regime, streams), seed in product(plan_warmups(task, data, views_alone=True), seeds):
+        run = Run(regime, "warmup", seed, streams, MethodSettings(1), None)
+        runner.warm_up(run, MODEL, warmup, out / "warmup")
+    plan = plan_runs(task, data, methods, seeds, settings, views_alone=True)
+    table = runner.train(plan, TRAIN, out / "warmup", out)
+    return table, [(out / f / runs.MODEL_FILE).read_bytes() for f in table["folder"].drop_nulls()]
 
 
 def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
-    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS))
+    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS), None)
     hidden = pl.col("clip_id").is_in(
         split.filter(pl.col("role") != "labelled")["clip_id"].to_list()
     )
@@ -63,9 +88,12 @@ def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
         adverb=pl.when(hidden).then("antonym").otherwise("adverb"),
         antonym=pl.when(hidden).then("adverb").otherwise("antonym"),
     )
-    _, weights = train(task_data(tmp_path), tmp_path / "true")
+    _, weights = train(task_data(tmp_path), tmp_path / "true", methods=list(METHODS))
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
-    assert train(task_data(tmp_path, flipped), tmp_path / "flipped")[1] == weights
+    assert (
+        train(task_data(tmp_path, flipped), tmp_path / "flipped", methods=list(METHODS))[1]
+        == weights
+    )
 
 
 def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
@@ -74,11 +102,11 @@ def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
     assert table["note"].to_list() == [None, "k is capped at 4, the number of antonym pairs."]
     fitted, fit = [], runs.fit
     monkeypatch.setattr(runs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
-    _, more = train(data, tmp_path / "more", learning=LEARNING.model_copy(update={"seeds": [0, 1]}))
-    assert fitted == [1, 1, 1]
+    _, more = train(data, tmp_path / "more", seeds=[0, 1])
+    assert fitted == [1, 1, 1, 1]  # Two warm-ups and two methods.
     assert more[::2] == weights
     assert more[1] != weights[0]
-    other = replace(data, clips=replace(data.clips, seconds=data.clips.seconds.flip(0)))
+    other = task_data(tmp_path / "features", seed=1)
     assert train(other, tmp_path / "other")[1][0] != weights[0]
 
 
@@ -97,7 +125,7 @@ def test_the_warm_up_leaves_adverbs_alone_and_can_use_action_only_rows(tmp_path)
     for action_only in (False, True):
         out = tmp_path / str(action_only)
         train(data, out, warmup=WARMUP.model_copy(update={"action_only": action_only}))
-        models.append(load_model(out / "warmup/40_percent/warmup/seed_0" / runs.MODEL_FILE))
+        models.append(load_model(out / "warmup/40_percent/a+b/seed_0" / runs.MODEL_FILE))
         assert (models[-1].modifiers == torch.eye(16)).all()
     assert not torch.equal(models[0].value.weight, models[1].value.weight)
 
@@ -106,16 +134,66 @@ def test_a_saved_model_gives_the_saved_predictions(tmp_path):
     data = task_data(tmp_path)
     folder = tmp_path / train(data, tmp_path)[0]["folder"][1]
     model = load_model(folder / runs.MODEL_FILE)
-    clips = replace(data.clips, seconds=model.layout(data.clips.seconds))
+    clips = data.clips(("a", "b"))
+    clips = replace(clips, seconds=model.layout(clips.seconds))
     saved = PREDICTIONS.read(folder / "predictions.parquet").filter(role="test")["scores"].to_list()
     np.testing.assert_allclose(
         score_adverbs(model, clips, data.regimes["40%"]["test"]), saved, atol=1e-4
     )
 
 
+def test_fixmatch_and_tcl_see_one_stream_or_are_left_out(tmp_path):
+    table, _ = train(task_data(tmp_path), tmp_path, methods=["fixmatch", "tcl"])
+    assert [load_model(tmp_path / f / runs.MODEL_FILE).streams for f in table["folder"]] == [
+        {"a": 10}
+    ] * 2
+    table, weights = train(
+        task_data(tmp_path, has_views=False), tmp_path, methods=["fixmatch", "tcl"]
+    )
+    assert (weights, set(table["note"])) == ([], {"Left out, since why."})
+
+
+def test_other_streams_join_a_view_unaugmented(tmp_path):
+    data = task_data(tmp_path)
+    plain, weak, fast = (data.clips(("a", "b"), view) for view in (None, "weak", "fast"))
+    assert torch.equal(weak.seconds[:, 10:], plain.seconds[:, 10:].repeat(2, 1))
+    assert not torch.equal(*weak.seconds[:, :10].chunk(2))
+    rows = data.regimes["40%"]["test"][
+        plain.length[data.regimes["40%"]["test"].clip].argmax()[None]
+    ]
+    assert torch.equal(fast.seconds_of(rows)[:, 10:], plain.seconds_of(rows)[::2, 10:])
+    drawn = replace(weak, seconds=weak.seconds[:, None]).batch(rows[torch.zeros(50, dtype=int)])
+    assert len(drawn.seconds.bags.entries.unique()) == 2 * len(plain.seconds_of(rows))
+
+
+def test_each_ablation_changes_the_run_unless_it_is_the_default(tmp_path):
+    varied = {"selection": ["closest"], "thresholding": ["none", "fixed"], "k": [1], "ratio": [3]}
+    varied |= {"lambda": [0.1, 0.5], "tau": [0.8], "streams": [["b"]]}
+    task = TASK.model_copy(update={"ablations": Ablations(regime="40%", **varied)})
+    table, weights = train(task_data(tmp_path), tmp_path, methods=["pseudo_adverbs"], task=task)
+    by_name = dict(zip(table["method"], weights, strict=True))
+    assert by_name.pop("pseudo_adverbs.lambda=0.1") == by_name["pseudo_adverbs"]
+    assert len(set(by_name.values())) == 9
+
+
+def test_with_every_row_labelled_only_the_supervised_methods_run(tmp_path):
+    task = TASK.model_copy(update={"labelled": [1]})
+    table, _ = train(task_data(tmp_path, task=task), tmp_path, methods=list(METHODS), task=task)
+    assert table["method"].to_list() == ["linear_probe", "supervised"]
+
+
+@given(st.lists(st.integers(0, 4), min_size=6, max_size=6))
+def test_products_have_the_right_gradients(entries):
+    bags = Bags.of_equal_size(torch.tensor(entries).view(2, 3))
+    table, vectors = (torch.randn(n, 3, dtype=torch.float64, requires_grad=True) for n in (5, 2))
+    expected = (table[entries] * vectors.repeat_interleave(3, dim=0)).sum(dim=1)
+    torch.testing.assert_close(bags.products(table, vectors), expected)
+    assert torch.autograd.gradcheck(bags.products, (table, vectors))
+
+
 def test_rows_keep_the_order_of_the_split(tmp_path):
     data = task_data(tmp_path)
-    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS))
+    split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS), None)
     adverbs = [data.vocabulary.adverbs[n] for n in data.regimes["40%"]["test"].adverb]
     assert adverbs == kept(split).filter(role="test")["adverb"].to_list()
 

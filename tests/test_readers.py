@@ -30,7 +30,9 @@ ACTIVITYNET = {
 def read(tmp_path, document, layout, encoding="utf-8"):
     path = tmp_path / "captions.json"
     path.write_text(json.dumps(document, ensure_ascii=False), encoding=encoding)
-    return read_captions(path, layout, "set").drop("dataset", "url")
+    return read_captions(path, layout, "set")[
+        "clip_id", "video_id", "start_seconds", "end_seconds", "caption", "dropped"
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

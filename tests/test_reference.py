@@ -4,15 +4,23 @@ import numpy as np
 import pytest
 import torch
 
-from pipeline.learning.embedding import ActionModifiers, Batch
+from pipeline.learning.checkpoints import load_authors_model
+from pipeline.learning.data import Clips, Rows
 from pipeline.learning.methods import base
 from pipeline.learning.methods.base import Method, MethodSettings
 from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
 from pipeline.learning.pseudo_labels import confidence, pseudo_label_losses
 from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import Model
 
-SETTINGS = MethodSettings(margin=0.5, ranks="mean", k=2, tau=0.6, smoothing=0.1)
+SETTINGS = MethodSettings(
+    margin=0.5,
+    ranks="mean",
+    k=2,
+    tau=0.6,
+    smoothing=0.1,
+    selection="max_difference",
+    thresholding="adaptive",
+)
 
 
 @pytest.fixture
@@ -27,33 +35,20 @@ def expected(real_data, monkeypatch):
 @pytest.fixture
 def model(real_data, expected):
     path = real_data / "published/action-modifiers/models/full_model.ckpt"
-    theirs = torch.load(path, map_location="cpu", weights_only=True)["net"]
     adverbs = expected["adverbs"].tolist()
     vocabulary = Vocabulary(
         expected["actions"].tolist(), adverbs, [adverbs[n ^ 1] for n in range(6)]
     )
-    settings = Model(width=300, heads=4, dropout=0, inputs="raw")
-    model = ActionModifiers(vocabulary, {"rgb": 1024, "flow": 1024}, settings)
-    layers = {"query": "q_linear", "key": "k_linear", "value": "v_linear", "output": "out"}
-    state = model.state_dict() | {
-        f"{ours}.{part}": theirs[f"video_embedder.{name}.{part}"]
-        for ours, name in layers.items()
-        for part in ("weight", "bias")
-    }
-    state["modifiers"] = torch.stack([theirs[f"action_modifiers.{n}"] for n in range(6)])
-    state["action_vectors"] = theirs["action_embedder.weight"]
-    model.load_state_dict(state)
+    model = load_authors_model(path, vocabulary, {"rgb": 1024, "flow": 1024})
     return model.requires_grad_(False)
 
 
 @pytest.fixture
 def batch(model, expected):
-    return Batch(
-        model.layout(torch.tensor(expected["features"]).float()),
-        torch.arange(8) >= torch.tensor(expected["lengths"])[:, None],
-        torch.tensor(expected["action"]),
-        torch.tensor(expected["adverb"]),
-    )
+    seconds = model.layout(torch.tensor(expected["features"]).float().flatten(0, 1))
+    clip = torch.arange(32)
+    rows = Rows(clip, torch.tensor(expected["action"]), torch.tensor(expected["adverb"]))
+    return Clips(seconds, 8 * clip, torch.tensor(expected["lengths"])).batch(rows)
 
 
 def assert_matches(ours, theirs):
@@ -91,7 +86,7 @@ def test_the_pseudo_labels(model, batch, expected):
 def test_an_epoch_of_the_method(model, batch, expected):
     method = PseudoAdverbs(model, SETTINGS)
     method.start_epoch(0)
-    loss = method.action_only_loss(batch, model.compositions())
+    loss = method.action_only_loss(lambda _: batch, model.compositions())
     assert_matches(loss, expected["pseudo_action_loss"] + expected["pseudo_adverb_loss"])
     accepted = expected["pseudo_adverbs"][expected["accepted"]]
     assert_matches(method.tally.accepted, np.bincount(accepted, minlength=6))

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import compress, product
 
 import polars as pl
 import pytest
@@ -8,28 +9,33 @@ from hypothesis import strategies as st
 from pipeline.errors import UserError
 from pipeline.params import SeenCompositions, UnseenCompositions, UnseenDomains
 from pipeline.splits.build import build_split
-from pipeline.splits.compositions import halve_cells
+from pipeline.splits.compositions import choose_seen, halve_cells
 from pipeline.tables import kept
 from tests.annotations import ADVERBS, draw_annotations, status_of
 
 BOTH = ["source", "target"]
-SEEN = SeenCompositions(kind="seen_compositions", datasets=BOTH, labelled=[0.1, 0.5, 1])
-COMPOSITIONS = UnseenCompositions(kind="unseen_compositions", datasets=BOTH)
-DOMAINS = UnseenDomains(kind="unseen_domains", source=["source"], target=["target"])
+SEEN = SeenCompositions(
+    kind="seen_compositions", datasets=BOTH, labelled=[0.1, 0.5, 1], validation=0.1
+)
+COMPOSITIONS = UnseenCompositions(kind="unseen_compositions", datasets=BOTH, validation=0.1)
+DOMAINS = UnseenDomains(kind="unseen_domains", source=["source"], target=["target"], validation=0.1)
+WITH_BOUNDS = [task.model_copy(update={"bounds": True}) for task in (COMPOSITIONS, DOMAINS)]
 SEEDS = st.integers(0, 10_000)
 
 
 def split(task, seed, **sizes):
     annotations = draw_annotations(seed, **sizes)
     task = task.model_copy(update={"seed": seed})
-    return annotations, build_split("task", task, annotations, status_of(annotations, ["c1"]))[0]
+    return annotations, build_split(
+        "task", task, annotations, status_of(annotations, ["c1"]), None
+    )[0]
 
 
 def values(rows, *columns, **where):
     return set(kept(rows).filter(**where).select(columns).rows())
 
 
-@given(st.sampled_from([SEEN, COMPOSITIONS, DOMAINS]), SEEDS)
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_every_row_is_accounted_for_and_no_video_is_on_two_sides(task, seed):
     annotations, rows = split(task, seed)
     for _, regime in rows.group_by("regime"):
@@ -40,11 +46,11 @@ def test_every_row_is_accounted_for_and_no_video_is_on_two_sides(task, seed):
         assert regime["adverb"].is_null().equals(regime["role"].eq_missing("action_only"))
 
 
-@given(st.sampled_from([SEEN, COMPOSITIONS, DOMAINS]), SEEDS)
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_the_order_of_the_annotations_does_not_matter(task, seed):
     annotations = draw_annotations(seed)
-    ordered, _ = build_split("task", task, annotations, status_of(annotations))
-    assert build_split("task", task, annotations.reverse(), status_of(annotations))[0].equals(
+    ordered, _ = build_split("task", task, annotations, status_of(annotations), None)
+    assert build_split("task", task, annotations.reverse(), status_of(annotations), None)[0].equals(
         ordered
     )
 
@@ -103,7 +109,47 @@ def test_unseen_domains(seed):
     assert abs(counts["test"] - counts["action_only"]) <= 14  # The largest video.
 
 
+@given(st.sampled_from(WITH_BOUNDS), SEEDS)
+def test_a_bound_labels_the_action_only_rows_and_keeps_the_test(task, seed):
+    _, rows = split(task, seed)
+
+    def clips(regime, *roles):
+        return set().union(
+            *(values(rows, "clip_id", "action", regime=regime, role=r) for r in roles)
+        )
+
+    first, both, *target_only = task.regimes
+    assert clips(both, "labelled") == clips(first, "labelled", "action_only")
+    for regime in target_only:
+        assert clips(regime, "labelled") == clips(first, "action_only")
+    assert all(clips(regime, "test") == clips(first, "test") for regime in task.regimes)
+
+
+@given(SEEDS)
+def test_rare_words_are_on_both_sides_whenever_any_choice_of_pairs_allows_it(seed):
+    rows = draw_annotations(seed, rows=14, actions=3).to_dicts()
+    for row in rows:
+        row["cell"] = row["action"], min(row["adverb"], row["antonym"])
+    cells = sorted({row["cell"] for row in rows})
+
+    def words_on_both_sides(seen):
+        one, other = (
+            {
+                row[kind]
+                for row in rows
+                for kind in ("action", "adverb")
+                if (row["cell"] in seen) == side
+            }
+            for side in (True, False)
+        )
+        return len(one & other)
+
+    choices = (set(compress(cells, mask)) for mask in product([0, 1], repeat=len(cells)))
+    ours = choose_seen(draw_annotations(seed, rows=14, actions=3), seed)
+    assert words_on_both_sides(ours) == max(map(words_on_both_sides, choices))
+
+
 def test_too_little_data_is_explained():
     annotations = draw_annotations(0, rows=6)
     with pytest.raises(UserError, match=r"tasks\.task .* Add clips"):
-        build_split("task", SEEN, annotations, status_of(annotations))
+        build_split("task", SEEN, annotations, status_of(annotations), None)

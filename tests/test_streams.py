@@ -9,7 +9,8 @@ from pipeline.features.flow import snippet_flow
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.motion import describe_motion
 from pipeline.features.text import embed_names
-from pipeline.video.decode import Span, read_snippets
+from pipeline.video.decode import Span
+from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 from tests import videos
 

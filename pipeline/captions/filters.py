@@ -15,7 +15,15 @@ def _look_up(column: str, table: dict[str, str]) -> pl.Expr:
 
 
 def annotate(pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> pl.DataFrame:
-    """An ANNOTATIONS table with a row for each row of the PAIRS table."""
+    """An ANNOTATIONS table with a row for each row of the PAIRS table. Ready labels pass."""
+    is_labelled = pl.col("action").is_not_null()
+    ready, mined = pairs.filter(is_labelled), pairs.filter(~is_labelled)
+    if ready.height and not mined.height:
+        return ready
+    return pl.concat([ready, _filter(mined, lexicon, settings)])
+
+
+def _filter(pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> pl.DataFrame:
     rows = pairs.with_columns(
         action=_look_up("verb", lexicon.action_of),
         adverb=_look_up("adverb_word", lexicon.adverb_of),

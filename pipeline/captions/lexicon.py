@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from pipeline.errors import UserError
-from pipeline.params import Section, parse, read_yaml
+from pipeline.sections import Section, parse, read_yaml
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
 

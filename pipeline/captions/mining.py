@@ -60,8 +60,12 @@ class Parse:
 
 
 def mine_pairs(captions: pl.DataFrame, model: str) -> pl.DataFrame:
-    """A PAIRS table from a CAPTIONS table, in its order. Negated pairs are there, as dropped."""
-    captions = kept(captions).drop("dropped")
+    """A PAIRS table from a CAPTIONS table, with negated pairs as dropped. Ready labels pass."""
+    is_labelled = pl.col("action").is_not_null()
+    ready = kept(captions).filter(is_labelled)
+    captions = kept(captions).filter(~is_labelled).drop("verb", "adverb_word", "dropped")
+    if captions.is_empty():
+        return ready
     found = pl.DataFrame(
         [
             (caption, verb, adverb, "negated" if negated else None)
@@ -72,4 +76,5 @@ def mine_pairs(captions: pl.DataFrame, model: str) -> pl.DataFrame:
         schema=dict.fromkeys(["caption", "verb", "adverb_word", "dropped"], pl.String),
         orient="row",
     )
-    return captions.join(found, on="caption", maintain_order="left_right").select(*PAIRS.columns)
+    mined = captions.join(found, on="caption", maintain_order="left_right")
+    return pl.concat([ready, mined.select(*PAIRS.columns)])

@@ -10,6 +10,7 @@ import polars as pl
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
 
 from pipeline.errors import UserError
+from pipeline.published import read_annotations
 from pipeline.tables import CAPTIONS, drop
 
 # Real captions stay under 500 characters, and the parser's memory grows with length.
@@ -116,9 +117,17 @@ def _read_file(path: Path, layout: str) -> list[Caption]:
 
 
 def read_captions(path: Path, layout: str, dataset: str) -> pl.DataFrame:
-    """A CAPTIONS table from one file, or from every JSON file in a folder."""
+    """A CAPTIONS table from one file, or from every JSON file in a folder.
+
+    The `annotations` layout is a folder of ready labels, which are kept as they are.
+    """
+    if layout == "annotations":
+        labels = read_annotations(path)
+        return CAPTIONS.of(labels.with_columns(dataset=pl.lit(dataset)).to_dicts())
     files = sorted(path.glob("[!.]*.[jJ][sS][oO][nN]")) if path.is_dir() else [path]
-    rows = [(dataset, *caption, None) for file in files for caption in _read_file(file, layout)]
+    rows = [
+        {"dataset": dataset, **row._asdict()} for file in files for row in _read_file(file, layout)
+    ]
     if not rows:
         raise UserError(f"{path} holds no captions. Name a JSON file, or a folder of them.")
     text = pl.col("caption")

@@ -1,67 +1,158 @@
-"""Every run of a task against the hidden answers, beside the video-blind baseline."""
+"""Every run of a task against the answers, beside the video-blind baseline."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from pipeline.evaluation.accuracy import METRICS, Array, Judge, Metric
 from pipeline.evaluation.blind import blind_scores
-from pipeline.params import Evaluation
-from pipeline.tables import ADVERB_SCORES, PREDICTIONS, SCORES, kept
+from pipeline.evaluation.judge import ACCURACIES, MEAN_PRECISIONS, Array, Judge, estimate
+from pipeline.evaluation.parts import find_parts
+from pipeline.params import Evaluation, Task
+from pipeline.tables import DIFFERENCES, PREDICTIONS, SCORES, kept
 
 BLIND = "blind"
+MEAN_REGIME = "mean"  # Table 3's average over the labelled fractions below 100%.
 
 
-def _credit_by_seed(judge: Judge, folders: list[str], role: str) -> dict[str, Array]:
-    """Seeds x rows, for the true features (`scores`) and for `shuffled` ones."""
+class Key(NamedTuple):
+    regime: str
+    method: str
+    role: str
+    metric: str
+    part: str = "all"
+
+
+@dataclass(frozen=True)
+class Measured:
+    rows: int
+    resampled: Array  # Of the mean over seeds.
+    by_seed: Array
+    shuffled: float | None = None
+
+
+def _read_predictions(folders: list[str], role: str) -> dict[str, Array]:
+    """Seeds x rows x adverbs, for the true features (`scores`) and for `shuffled` ones."""
     tables = [PREDICTIONS.read(Path(f, "predictions.parquet")).filter(role=role) for f in folders]
     return {
-        column: np.stack([judge.credit(np.array(table[column].to_list())) for table in tables])
+        column: np.stack([t[column].explode().to_numpy().reshape(t.height, -1) for t in tables])
         for column in ("scores", "shuffled")
     }
 
 
-def _summarise(judge: Judge, credit: dict[str, Array], blind: Array, metric: Metric) -> list[Any]:
-    accuracies = judge.accuracies(credit["scores"].mean(axis=0), metric)
-    by_seed = [judge.accuracies(seed, metric)[0] for seed in credit["scores"]]
-    return [
-        *judge.estimate(accuracies),
-        np.std(by_seed, ddof=1) if len(by_seed) > 1 else None,
-        judge.accuracies(credit["shuffled"].mean(axis=0), metric)[0],
-        *judge.estimate(accuracies - judge.accuracies(blind, metric)),
-    ]
+def _accuracy(judge: Judge, metric: str, scores: Array, shuffled: Array | None = None) -> Measured:
+    credit, once = np.stack([judge.credit(seed) for seed in scores]), judge.unresampled()
+    control = None
+    if shuffled is not None:
+        control = np.mean([once.accuracy(judge.credit(seed), metric)[0] for seed in shuffled])
+    return Measured(
+        int(judge.chosen.sum()),
+        judge.accuracy(credit.mean(axis=0), metric),
+        np.array([once.accuracy(seed, metric)[0] for seed in credit]),
+        None if control is None else float(control),
+    )
 
 
-def evaluate_task(
-    split: pl.DataFrame, antonyms: pl.DataFrame, runs: pl.DataFrame, settings: Evaluation
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The SCORES and ADVERB_SCORES tables. Scores are means over seeds."""
-    adverbs = antonyms["adverb"].to_list()
-    scores, adverb_scores = [], []
-    for (regime,), table in kept(split).group_by("regime", maintain_order=True):
-        methods = runs.filter(regime=regime).group_by("method", maintain_order=True).agg("folder")
-        labelled = table.filter(role="labelled")
-        for role in ("test", "validation"):
-            rows = table.filter(role=role)
-            judge = Judge(rows, antonyms, settings)
-            credits = {name: _credit_by_seed(judge, paths, role) for name, paths in methods.rows()}
-            for metric in METRICS:
-                blind = judge.credit(
-                    blind_scores(labelled, rows, adverbs, metric == "over_adverbs")
-                )
-                guess = {"scores": blind[None], "shuffled": blind[None]}
-                for method, credit in ({BLIND: guess} | credits).items():
-                    summary = _summarise(judge, credit, blind, metric)
-                    scores.append((regime, method, role, metric, *summary))
-                    if (role, metric) == ("test", "over_adverbs"):
-                        by_adverb = _by_adverb(rows, credit["scores"].mean(axis=0))
-                        adverb_scores += [(regime, method, *row) for row in by_adverb.rows()]
-    return SCORES.of(scores), ADVERB_SCORES.of(adverb_scores)
+def _mean_precisions(judge: Judge, scores: Array) -> Iterator[tuple[str, Measured]]:
+    by_seed = [judge.mean_precisions(seed) for seed in scores]
+    for metric in MEAN_PRECISIONS:
+        resampled = np.stack([seed[metric] for seed in by_seed])
+        yield metric, Measured(len(judge.adverb), resampled.mean(axis=0), resampled[:, 0])
 
 
-def _by_adverb(rows: pl.DataFrame, credit: Array) -> pl.DataFrame:
-    scored = rows.with_columns(score=100 * pl.Series(credit))
-    # Rounding hides the order in which threads happened to add.
-    return scored.group_by("adverb").agg(pl.len(), pl.mean("score").round(6)).sort("adverb")
+def _mean_over_fractions(measured: dict[Key, Measured], task: Task) -> dict[Key, Measured]:
+    """The fractions share their test rows and so their resamples, which can be averaged."""
+    fractions = [regime for regime in task.regimes if regime.endswith("%") and regime != "100%"]
+    by_method: dict[Key, list[Measured]] = defaultdict(list)
+    for key, value in measured.items():
+        if key.regime in fractions and key[2:] == ("test", task.metric, "all"):
+            by_method[key._replace(regime=MEAN_REGIME)].append(value)
+    return {
+        key: Measured(
+            values[0].rows,
+            np.mean([value.resampled for value in values], axis=0),
+            np.mean([value.by_seed for value in values], axis=0),
+        )
+        for key, values in by_method.items()
+        if len(values) == len(fractions) > 1
+    }
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    task: Task
+    antonyms: pl.DataFrame
+    annotations: pl.DataFrame  # Of the task's datasets, to say what is head and what is tail.
+    settings: Evaluation
+
+    def _measure(
+        self, regime: str, role: str, split: pl.DataFrame, runs: pl.DataFrame
+    ) -> Iterator[tuple[Key, Measured]]:
+        rows, labelled = split.filter(role=role), split.filter(role="labelled")
+        judge = Judge.of(rows, self.antonyms, self.settings.resamples)
+        masks = find_parts(rows, self.antonyms, self.annotations, self.settings.long_tail)
+        parts = {name: judge.only(mask) for name, mask in masks.items()}
+        methods = runs.group_by("method", "setting", maintain_order=True).agg("folder").rows()
+        for method, setting, folders in [(BLIND, None, []), *methods]:
+            if folders:
+                predictions = _read_predictions(folders, role)
+                scores = dict.fromkeys([*ACCURACIES, "map"], predictions["scores"])
+            else:
+                adverbs, predictions = self.antonyms["adverb"].to_list(), {}
+                scores = {
+                    metric: blind_scores(labelled, rows, adverbs, metric)[None]
+                    for metric in [*ACCURACIES, "map"]
+                }
+            for metric in ACCURACIES:
+                value = _accuracy(judge, metric, scores[metric], predictions.get("shuffled"))
+                yield Key(regime, method, role, metric), value
+            if role == "test" and setting in (None, "streams"):
+                metric = self.task.metric
+                for name, part in parts.items():
+                    yield (
+                        Key(regime, method, role, metric, name),
+                        _accuracy(part, metric, scores[metric]),
+                    )
+            if role == "test" and setting is None:
+                for name, value in _mean_precisions(judge, scores["map"]):
+                    yield Key(regime, method, role, name), value
+
+    def evaluate(
+        self, split: pl.DataFrame, runs: pl.DataFrame
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The SCORES and DIFFERENCES tables."""
+        measured: dict[Key, Measured] = {}
+        for regime in self.task.regimes:
+            rows, own = kept(split).filter(regime=regime), runs.filter(regime=regime)
+            for role in ("test", "validation"):
+                if role in rows["role"]:
+                    measured.update(self._measure(regime, role, rows, own.drop_nulls("folder")))
+        measured |= _mean_over_fractions(measured, self.task)
+
+        confidence = self.settings.confidence
+        scores = SCORES.of(
+            (
+                *key,
+                value.rows,
+                *estimate(value.resampled, confidence),
+                value.by_seed.std(ddof=1) if len(value.by_seed) > 1 else None,
+                value.shuffled,
+            )
+            for key, value in measured.items()
+        )
+        headline = [key for key in measured if key[2:] == ("test", self.task.metric, "all")]
+        differences = DIFFERENCES.of(
+            (
+                *one[:2],
+                other.method,
+                *estimate(measured[one].resampled - measured[other].resampled, confidence),
+            )
+            for one, other in permutations(headline, 2)
+            if one.regime == other.regime
+        )
+        return scores, differences

@@ -1,7 +1,10 @@
 """A study's features as DVC tracks them: for each stream, NPY shards and a Parquet index."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,29 +16,51 @@ Clip = tuple[str, str]  # dataset, clip_id
 ROWS_PER_SHARD = 16_384  # 64 MB of I3D.
 
 
-def write_shards(
-    folder: Path, identity: dict[str, object], clips: Iterable[tuple[Clip, NDArray[np.float32]]]
-) -> None:
-    index: list[tuple[str, str, str, int, int]] = []
-    pending: list[NDArray[np.float32]] = []
-    shards = filled = 0
+@dataclass(frozen=True)
+class Manifest:
+    """Which folders of shards there are."""
 
-    def flush() -> None:
-        with atomic(folder / index[-1][2]) as partial:
-            np.save(partial, np.concatenate(pending))
-        pending.clear()
+    streams: list[str]
+    viewed_stream: str | None
+    views: dict[str, list[str]]  # The draws of each kind of view of that stream,
+    why_no_views: str | None  # or the reason why there are none.
 
-    for clip, rows in clips:
-        index.append((*clip, f"{shards:05d}.npy", filled, len(rows)))
-        pending.append(rows)
-        filled += len(rows)
-        if filled >= ROWS_PER_SHARD:
-            flush()
-            shards, filled = shards + 1, 0
-    if pending:
-        flush()
-    write_json(folder / "stream.json", {"format_version": FORMAT_VERSION, **identity})
-    FEATURE_INDEX.write(FEATURE_INDEX.of(index), folder / "index.parquet")
+    def write(self, features: Path) -> None:
+        write_json(features / "manifest.json", {"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, features: Path) -> Self:
+        fields = json.loads((features / "manifest.json").read_bytes())
+        del fields["format_version"]
+        return cls(**fields)
+
+
+class ShardWriter:
+    def __init__(self, folder: Path, identity: Mapping[str, object]) -> None:
+        self._folder, self._identity = folder, identity
+        self._index: list[tuple[str, str, str, int, int]] = []
+        self._pending: list[NDArray[np.float32]] = []
+        self._shards = self._filled = 0
+
+    def add(self, clip: Clip, rows: NDArray[np.float32]) -> None:
+        self._index.append((*clip, f"{self._shards:05d}.npy", self._filled, len(rows)))
+        self._pending.append(rows)
+        self._filled += len(rows)
+        if self._filled >= ROWS_PER_SHARD:
+            self._flush()
+
+    def _flush(self) -> None:
+        with atomic(self._folder / f"{self._shards:05d}.npy") as partial:
+            np.save(partial, np.concatenate(self._pending))
+        self._pending, self._shards, self._filled = [], self._shards + 1, 0
+
+    def finish(self) -> None:
+        if self._pending:
+            self._flush()
+        write_json(
+            self._folder / "stream.json", {"format_version": FORMAT_VERSION, **self._identity}
+        )
+        FEATURE_INDEX.write(FEATURE_INDEX.of(self._index), self._folder / "index.parquet")
 
 
 def read_features(folder: Path, clips: Sequence[Clip]) -> list[NDArray[np.float32]]:

@@ -20,7 +20,7 @@ GLOVE_MEMBER = "glove.6B.300d.txt"
 def find_encoder(encoder: str) -> Path:
     """A file of word vectors, or the folder of a transformers model."""
     if encoder == "glove":
-        return assets.fetch(assets.GLOVE, SETTING)
+        return assets.fetch(assets.GLOVE, assets.supply(SETTING))
     if locate(encoder).is_file() or encoder.lower().endswith((".txt", ".zip", ".vec")):
         return assets.existing(encoder, SETTING)
     return assets.hub_model(encoder, SETTING)

@@ -10,15 +10,16 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.learning.bags import Bags
 from pipeline.learning.inputs import StreamLayout
+from pipeline.learning.ragged import Seconds
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
 
 
 @dataclass(frozen=True)
 class Batch:
-    features: Tensor  # B x T x H x C
-    is_padding: Tensor  # B x T
+    seconds: Seconds
     action: Tensor  # B
     adverb: Tensor  # B; -1 in action-only rows
 
@@ -28,12 +29,16 @@ class Compositions:
 
     def __init__(self, table: Tensor) -> None:
         self.table = table  # A x M x E
+        self._squares = table.square().sum(dim=-1).flatten()
 
     def distance(self, video: Tensor, action: Tensor, adverb: Tensor) -> Tensor:
         """B x K, from each of B videos to K compositions, given by indices that broadcast."""
         index = action * self.table.shape[1] + adverb
-        text = functional.embedding(index, self.table.flatten(0, 1))
-        return torch.linalg.vector_norm(video[:, None] - text, dim=-1)
+        bags = Bags.of_equal_size(index)
+        # Expanding the square saves making B x K x E differences, which took half of a step.
+        products = bags.products(self.table.flatten(0, 1), video)
+        text_part = (self._squares.index_select(0, bags.entries) - 2 * products).view_as(index)
+        return (text_part + video.square().sum(dim=1, keepdim=True)).clamp(min=1e-12).sqrt()
 
     def distance_to_all(self, video: Tensor, action: Tensor) -> Tensor:
         """B x M, from each video to its own action under every adverb."""
@@ -72,13 +77,12 @@ class ActionModifiers(nn.Module):
         """
         queries = self.query(self.action_vectors.unflatten(1, (self.settings.heads, -1)))
         pulled = queries @ self.key.weight / math.sqrt(self.key.out_features)
-        scores = (batch.features * pulled.index_select(0, batch.action)[:, None]).sum(dim=-1)
-        return scores.masked_fill(batch.is_padding[..., None], -math.inf).softmax(dim=1).mT
+        return batch.seconds.scores(pulled.index_select(0, batch.action)).softmax(dim=-1)
 
     def pool(self, batch: Batch, attention: Tensor, dropout: bool = False) -> Tensor:
         """f(x, a), B x E. Time is pooled before the value projection, which is linear."""
         weights = functional.dropout(attention, self.settings.dropout, training=dropout)
-        pooled = (batch.features * weights.mT[..., None]).sum(dim=1)
+        pooled = batch.seconds.weighted_sums(weights)
         # After dropout the weights no longer add up to one, and the bias must follow them.
         bias = weights.sum(dim=-1, keepdim=True) * self.value.bias
         values = functional.linear(pooled, self.value.weight) + bias

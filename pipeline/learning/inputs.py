@@ -38,21 +38,20 @@ class StreamLayout(nn.Module):
 
     def measure(self, seconds: Tensor) -> None:
         """Standardises by this training data. Every stream gets the same total variance."""
-        if self.standardise:
-            deviation, mean = torch.std_mean(seconds, dim=0, correction=0)
-            self.mean.copy_(mean)
-            for scale, spread in zip(
-                self.scale.split(self.widths), deviation.split(self.widths), strict=True
-            ):
-                weight = math.sqrt(min(self.widths) / len(spread))
-                # A channel that barely varies in a few clips may vary much more in others.
-                scale.copy_(weight / spread.clamp(min=0.1 * float(spread.mean()) + 1e-6))
+        deviation, self.mean = torch.std_mean(seconds, dim=0, correction=0)
+        scales = []
+        for spread in deviation.split(self.widths):
+            weight = math.sqrt(min(self.widths) / len(spread))
+            # A channel that barely varies in a few clips may vary much more in others.
+            scales.append(weight / spread.clamp(min=0.1 * float(spread.mean()) + 1e-6))
+        self.scale = torch.cat(scales)
 
     def forward(self, seconds: Tensor) -> Tensor:
         if self.standardise:
             seconds = (seconds - self.mean) * self.scale
-        slices = [
-            functional.pad(part, (0, -part.shape[-1] % self.heads)).unflatten(-1, (self.heads, -1))
-            for part in seconds.split(self._parts, dim=-1)
-        ]
+        slices = []
+        for part in seconds.split(self._parts, dim=-1):
+            if padding := -part.shape[-1] % self.heads:  # Even no padding would copy gigabytes.
+                part = functional.pad(part, (0, padding))
+            slices.append(part.unflatten(-1, (self.heads, -1)))
         return torch.cat(slices, dim=-1) if len(slices) > 1 else slices[0]

@@ -25,11 +25,14 @@ def triplet_losses(
     margin: float,
 ) -> Triplets:
     """`action` and `other_action` are B; `adverb` and `antonym` are B x K."""
-    reach = text.distance(video, action[:, None], adverb) + margin
-    return Triplets(
-        action=(reach - text.distance(video, other_action[:, None], adverb)).relu(),
-        adverb=(reach - text.distance(video, action[:, None], antonym)).relu(),
+    actions = torch.stack([action, other_action, action], dim=1)
+    distances = text.distance(
+        video,
+        actions.repeat_interleave(adverb.shape[1], dim=1),
+        torch.cat([adverb, adverb, antonym], dim=1),
     )
+    own, to_other_action, to_antonym = distances.chunk(3, dim=1)
+    return Triplets((own - to_other_action + margin).relu(), (own - to_antonym + margin).relu())
 
 
 def draw_other_actions(action: Tensor, actions: int) -> Tensor:

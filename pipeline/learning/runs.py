@@ -1,10 +1,9 @@
-"""The runs of a task, over regimes, methods and seeds. Each is kept in the store when done."""
+"""Carries out a task's runs. Each is kept in the store when done, and never done again."""
 
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
-from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -12,16 +11,19 @@ import torch
 
 from pipeline.device import best_device
 from pipeline.files import atomic, file_sha256, fingerprint, store, write_text
-from pipeline.learning.checkpoints import load_model, save_model
+from pipeline.learning.checkpoints import load_authors_model, load_model, save_model
 from pipeline.learning.data import Clips, TaskData
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.inputs import fit_action_vectors
 from pipeline.learning.methods import find_method
 from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
+from pipeline.learning.outputs import write_predictions, write_pseudo_labels
+from pipeline.learning.plan import Run
 from pipeline.learning.trainer import fit, score_adverbs
-from pipeline.params import Learning, Model, Phase, Train, Warmup
-from pipeline.tables import HISTORY, PREDICTIONS, PSEUDO_LABELS, RUNS
+from pipeline.params import Learning, Model, Phase, Warmup
+from pipeline.tables import HISTORY, RUNS
 
 MODEL_FILE = "model.safetensors"
 
@@ -33,122 +35,130 @@ def _code_fingerprint() -> str:
     return fingerprint([file_sha256(path) for path in sources], torch.__version__)
 
 
-def _run_folder(regime: str, method: str, seed: int) -> Path:
-    return Path(regime.replace("%", "_percent"), method, f"seed_{seed}")
+def _folder(run: Run, name: str) -> Path:
+    return Path(run.regime.replace("%", "_percent"), name, f"seed_{run.seed}")
+
+
+def _warmup_folder(run: Run) -> Path:
+    return _folder(run, "+".join(run.streams))
 
 
 @dataclass(frozen=True)
 class Runner:
     data: TaskData
     learning: Learning
-    action_only_ratio: float | None
 
-    def warm_up(self, model_settings: Model, phase: Warmup, out: Path) -> None:
-        def run(regime: str, seed: int, folder: Path) -> None:
-            torch.manual_seed(seed)
-            model = ActionModifiers(self.data.vocabulary, self.data.streams, model_settings)
+    def warm_up(self, run: Run, model_settings: Model, phase: Warmup, out: Path) -> None:
+        def work(folder: Path) -> None:
+            torch.manual_seed(run.seed)
+            widths = self.data.widths(run.streams)
+            model = ActionModifiers(self.data.vocabulary, widths, model_settings)
             model.action_vectors = fit_action_vectors(
                 self.data.action_vectors, model_settings.width, model.layout.standardise
             )
-            model.layout.measure(
-                self._clips(seed).seconds_of(self.data.regimes[regime]["labelled"])
+            if model.layout.standardise:
+                labelled = self.data.regimes[run.regime]["labelled"]
+                model.layout.measure(self._clips(run).seconds_of(labelled))
+            self._fit(WarmUp(model, run.settings, phase.action_only), run, phase, folder)
+
+        inputs = [model_settings.model_dump(), phase.model_dump()]
+        self._cached(work, run, (), inputs, out / _warmup_folder(run))
+
+    def train(self, runs: list[Run], phase: Phase, warmups: Path, out: Path) -> pl.DataFrame:
+        """Trains each run on from its warm-up, and returns a RUNS table."""
+        rows = []
+        for run in runs:
+            method, folder = find_method(run.method), _folder(run, run.name)
+            row = asdict(run) | {"method": run.name, "title": method.title}
+            if run.left_out:
+                rows.append(row | {"note": f"Left out, since {run.left_out}."})
+                continue
+            if issubclass(method, LinearProbe):
+                self._cached(partial(self._probe, run), run, (), None, out / folder)
+            else:
+                start = warmups / _warmup_folder(run) / MODEL_FILE
+                inputs = [phase.epochs, phase.learning_rate, file_sha256(start)]
+                work = partial(self._continue, method, run, start, phase)
+                self._cached(work, run, method.views, inputs, out / folder)
+            note = out / folder / "note.txt"
+            rows.append(
+                row
+                | {"folder": folder.as_posix(), "note": note.read_text() if note.exists() else None}
             )
-            method = WarmUp(model, MethodSettings(self.learning.margin), phase.action_only)
-            self._fit(method, self._laid_out(model, seed), regime, seed, phase, folder)
+        return RUNS.of(rows)
 
-        for regime, seed in product(self.data.regimes, self.learning.seeds):
-            inputs = [model_settings.model_dump(), phase.model_dump()]
-            self._cached(run, regime, seed, inputs, out / _run_folder(regime, "warmup", seed))
+    def score_checkpoint(self, path: Path, regime: str, out: Path) -> pl.DataFrame:
+        """Scores a checkpoint of the authors' code as if it were one more run."""
+        run = Run(
+            regime, "checkpoint", 0, tuple(self.data.manifest.streams), MethodSettings(0), None
+        )
+        model = load_authors_model(path, self.data.vocabulary, self.data.widths(run.streams))
+        folder, clips = _folder(run, run.method), self._laid_out(model, run)
+        write_predictions(
+            partial(score_adverbs, model), clips, self.data.regimes[regime], 0, out / folder
+        )
+        return RUNS.of([asdict(run) | {"title": "Given checkpoint", "folder": folder.as_posix()}])
 
-    def train(
-        self, methods: list[str], settings: MethodSettings, phase: Train, warmups: Path, out: Path
-    ) -> pl.DataFrame:
-        """Trains each method on from the warm-ups, and returns a RUNS table."""
+    def _continue(
+        self, kind: type[Method], run: Run, start: Path, phase: Phase, folder: Path
+    ) -> None:
+        method = kind(load_model(start).to(best_device()), run.settings)
+        clips = self._fit(method, run, phase, folder)
+        score = partial(score_adverbs, method.model)
+        write_predictions(score, clips, self.data.regimes[run.regime], run.seed, folder)
+        write_pseudo_labels(method, folder)
+        if method.note:
+            write_text(folder / "note.txt", method.note)
 
-        def run(name: str, start: Path, regime: str, seed: int, folder: Path) -> None:
-            model = load_model(start)
-            clips = self._laid_out(model, seed)
-            method = find_method(name)(model, settings)
-            self._fit(method, clips, regime, seed, phase, folder)
-            self._write_predictions(model, clips, regime, seed, folder)
-            _write_pseudo_labels(method, folder)
-            write_text(folder / "note.txt", method.note or "")
+    def _probe(self, run: Run, folder: Path) -> None:
+        clips, rows = self._clips(run), self.data.regimes[run.regime]
+        probe = LinearProbe(self.data.vocabulary, list(self.data.widths(run.streams).values()))
+        probe.fit(clips, rows["labelled"])
+        write_predictions(probe.score_adverbs, clips, rows, run.seed, folder)
+        probe.save(folder / MODEL_FILE)
 
-        runs = []
-        for regime, name, seed in product(self.data.regimes, methods, self.learning.seeds):
-            start = warmups / _run_folder(regime, "warmup", seed) / MODEL_FILE
-            inputs = [name, asdict(settings), phase.epochs, phase.learning_rate, file_sha256(start)]
-            folder = _run_folder(regime, name, seed)
-            self._cached(partial(run, name, start), regime, seed, inputs, out / folder)
-            note = (out / folder / "note.txt").read_text() or None
-            runs.append((regime, name, seed, find_method(name).title, folder.as_posix(), note))
-        return RUNS.of(runs)
+    def _fit(self, method: Method, run: Run, phase: Phase, folder: Path) -> Clips:
+        views = {view: self._laid_out(method.model, run, view) for view in (None, *method.views)}
+        variant = f" with {run.setting} {run.value}" if run.setting else ""
+        history = fit(
+            method,
+            views,
+            self.data.regimes[run.regime],
+            phase=phase,
+            learning=self.learning,
+            action_only_ratio=run.action_only_ratio,
+            seed=run.seed,
+            title=f"{method.title}{variant}, {run.regime}, seed {run.seed}",
+        )
+        HISTORY.write(HISTORY.of(history), folder / "history.parquet")
+        save_model(method.model, folder / MODEL_FILE)
+        return views[None]
 
     def _cached(
         self,
-        run: Callable[[str, int, Path], None],
-        regime: str,
-        seed: int,
+        work: Callable[[Path], None],
+        run: Run,
+        views: tuple[str, ...],
         inputs: object,
         out: Path,
     ) -> None:
         key = fingerprint(
-            _code_fingerprint(),
-            best_device().type,
-            self.data.sha256,
-            [asdict(self.data.vocabulary), list(self.data.streams.items())],
-            {role: rows.listed() for role, rows in self.data.regimes[regime].items()},
+            [_code_fingerprint(), best_device().type],
+            self.data.identity(run.regime, run.streams, views),
             self.learning.model_dump(exclude={"seeds"}),
-            [self.action_only_ratio, seed, inputs],
+            [run.method, run.seed, asdict(run.settings), run.action_only_ratio, inputs],
         )
         stored = store("runs") / key
         if not stored.exists():
             with atomic(stored) as folder:
-                run(regime, seed, folder)
+                work(folder)
         shutil.copytree(stored, out, dirs_exist_ok=True)
 
-    def _clips(self, seed: int) -> Clips:
-        return self.data.clips.shuffled(seed) if self.learning.shuffle_features else self.data.clips
+    def _clips(self, run: Run, view: str | None = None) -> Clips:
+        clips = self.data.clips(run.streams, view)
+        return clips.shuffled(run.seed) if self.learning.shuffle_features else clips
 
-    def _laid_out(self, model: ActionModifiers, seed: int) -> Clips:
+    def _laid_out(self, model: ActionModifiers, run: Run, view: str | None = None) -> Clips:
         """Moves the model to the device, and gives it the features as its heads read them."""
-        clips, device = self._clips(seed), best_device()
+        clips, device = self._clips(run, view), best_device()
         return replace(clips, seconds=model.to(device).layout(clips.seconds.to(device)))
-
-    def _fit(
-        self, method: Method, clips: Clips, regime: str, seed: int, phase: Phase, folder: Path
-    ) -> None:
-        history = fit(
-            method,
-            clips,
-            self.data.regimes[regime],
-            phase=phase,
-            learning=self.learning,
-            action_only_ratio=self.action_only_ratio,
-            seed=seed,
-            title=f"{method.title}, {regime}, seed {seed}",
-        )
-        HISTORY.write(HISTORY.of(history), folder / "history.parquet")
-        save_model(method.model, folder / MODEL_FILE)
-
-    def _write_predictions(
-        self, model: ActionModifiers, clips: Clips, regime: str, seed: int, folder: Path
-    ) -> None:
-        tables = []
-        for role in ("validation", "test"):
-            rows = self.data.regimes[regime][role]
-            scores = {
-                "scores": score_adverbs(model, clips, rows).numpy(),
-                "shuffled": score_adverbs(model, clips.shuffled(seed + 1), rows).numpy(),
-            }
-            tables.append(pl.DataFrame(scores).with_columns(role=pl.lit(role)))
-        PREDICTIONS.write(pl.concat(tables), folder / "predictions.parquet")
-
-
-def _write_pseudo_labels(method: Method, folder: Path) -> None:
-    rows = []
-    if method.tally is not None and method.thresholds is not None:
-        counts = method.tally.proposed.long().tolist(), method.tally.accepted.long().tolist()
-        adverbs = method.model.vocabulary.adverbs
-        rows = list(zip(adverbs, *counts, method.thresholds.tolist(), strict=True))
-    PSEUDO_LABELS.write(PSEUDO_LABELS.of(rows), folder / "pseudo_labels.parquet")

@@ -1,6 +1,7 @@
 """The one training loop."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from tqdm import tqdm
 
 from pipeline.errors import UserError
 from pipeline.learning.data import Clips, Rows
-from pipeline.learning.embedding import ActionModifiers
+from pipeline.learning.embedding import ActionModifiers, Batch
 from pipeline.learning.methods.base import Method
 from pipeline.params import Learning, Phase
 
@@ -27,7 +28,9 @@ def score_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> Tensor:
     return -distances.cpu()[order.argsort()]
 
 
-def _accuracy_over_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> float:
+def _accuracy_over_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> float | None:
+    if not len(rows):
+        return None
     scores = score_adverbs(model, clips, rows)
     row = torch.arange(len(rows))
     lead = scores[row, rows.adverb] - scores[row, model.antonym.cpu()[rows.adverb]]
@@ -35,9 +38,13 @@ def _accuracy_over_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> 
     return 100 * float((right / torch.bincount(rows.adverb)).nanmean())
 
 
+def _batch_in_view(views: dict[str | None, Clips], rows: Rows, view: str | None) -> Batch:
+    return views[view].batch(rows)
+
+
 def fit(
     method: Method,
-    clips: Clips,
+    views: dict[str | None, Clips],
     rows: dict[str, Rows],
     *,
     phase: Phase,
@@ -48,9 +55,10 @@ def fit(
 ) -> Iterator[dict[str, float | None]]:
     """Trains `method.model` for the whole schedule, yielding rows of a HISTORY table on the way.
 
-    Validation rows are only watched: nothing is chosen by them.
+    The plain clips are the view None. Validation rows are only watched: nothing is chosen by them.
     """
     model, labelled, action_only = method.model, rows["labelled"], rows["action_only"]
+    clips = views[None]
     ratio = action_only_ratio or len(action_only) / len(labelled)
     torch.manual_seed(seed)
     # With a generator to themselves, the labelled batches are the same for every method.
@@ -69,7 +77,8 @@ def fit(
             losses = [method.labelled_loss(clips.batch(labelled[part]), text)]
             if uses_action_only:
                 drawn = torch.randint(len(action_only), (max(round(ratio * len(part)), 1),))
-                losses.append(method.action_only_loss(clips.batch(action_only[drawn]), text))
+                in_view = partial(_batch_in_view, views, action_only[drawn])
+                losses.append(method.action_only_loss(in_view, text))
             stacked = torch.stack(losses)
             optimiser.zero_grad()
             stacked.sum().backward()

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.evaluation.scores import BLIND
 from pipeline.params import Task
 from pipeline.tables import CLIP_KEY, HISTORY, PSEUDO_LABELS, Table, kept
 
-
-def _share_obtained(rows: pl.DataFrame) -> float:
-    clips = rows.unique(CLIP_KEY)
-    return 100 * clips.filter(pl.col("dropped").ne_missing("no_clip")).height / clips.height
+METRIC_TITLES = {
+    "over_adverbs": "Over adverbs",
+    "over_clips": "Over clips",
+    "map_w": "mAP W",
+    "map_m": "mAP M",
+}
 
 
 @dataclass(frozen=True)
@@ -20,33 +23,47 @@ class TaskFindings:
     name: str
     settings: Task
     is_rendered: bool
+    is_control: bool  # Trained on shuffled features.
+    annotations: pl.DataFrame
     split: pl.DataFrame
     runs: pl.DataFrame
     scores: pl.DataFrame
-    adverb_scores: pl.DataFrame
+    differences: pl.DataFrame
 
     @cached_property
     def titles(self) -> dict[str, str]:
-        return {"blind": "Video-blind"} | dict(self.runs.select("method", "title").rows())
+        """Of the methods that ran, without the ablations."""
+        ran = self.runs.filter(pl.col("setting").is_null()).drop_nulls("folder")
+        return {BLIND: "Video-blind"} | dict(ran.select("method", "title").rows())
 
-    @cached_property
-    def regimes(self) -> list[str]:
-        return self.split["regime"].unique(maintain_order=True).to_list()
+    @property
+    def main_regime(self) -> str:
+        return (
+            self.settings.ablations.regime if self.settings.ablations else self.settings.regimes[0]
+        )
 
     @cached_property
     def coverage(self) -> float:
         """The percentage of the task's annotated clips that have features."""
-        return _share_obtained(self.split)
+        clips = self.split.unique(CLIP_KEY)
+        return 100 * clips.filter(pl.col("dropped").ne_missing("no_clip")).height / clips.height
+
+    @property
+    def caveat(self) -> str:
+        """What has to be said wherever the task's scores are shown."""
+        rendered = " The clips are rendered, so the scores say nothing of real footage."
+        control = " This is a control: features were shuffled between clips before training."
+        return (
+            f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained."
+            f"{rendered if self.is_rendered else ''}{control if self.is_control else ''}"
+        )
+
+    def headline(self, **where: str) -> pl.DataFrame:
+        """Test scores in the task's own metric, on all rows."""
+        return self.scores.filter(role="test", metric=self.settings.metric, part="all", **where)
 
     def rows_by_role(self, regime: str) -> dict[str, int]:
         return dict(kept(self.split).filter(regime=regime).group_by("role").len().rows())
-
-    def share_seen(self, regime: str) -> float:
-        """The percentage of test rows whose action and adverb are labelled together."""
-        rows = kept(self.split).filter(regime=regime)
-        test = rows.filter(role="test")
-        seen = test.join(rows.filter(role="labelled"), ["action", "adverb"], how="semi")
-        return 100 * seen.height / test.height
 
     @cached_property
     def history(self) -> pl.DataFrame:
@@ -57,11 +74,11 @@ class TaskFindings:
         return self._mean_over_seeds(PSEUDO_LABELS, "adverb")
 
     def _mean_over_seeds(self, table: Table, key: str) -> pl.DataFrame:
-        parts = [
-            table.read(Path(folder, f"{table.name}.parquet")).select(
-                pl.lit(regime).alias("regime"), pl.lit(method).alias("method"), pl.all()
-            )
-            for regime, method, folder in self.runs.select("regime", "method", "folder").rows()
-        ]
+        parts = [pl.DataFrame(schema={"regime": pl.String, "method": pl.String} | table.columns)]
+        for run in self.runs.drop_nulls("folder").to_dicts():
+            # Not every method has epochs, or pseudo-labels.
+            if (path := Path(run["folder"], f"{table.name}.parquet")).exists():
+                names = {column: pl.lit(run[column]) for column in ("regime", "method")}
+                parts.append(table.read(path).with_columns(**names).select(parts[0].columns))
         means = pl.concat(parts).group_by("regime", "method", key, maintain_order=True).mean()
         return means.with_columns(pl.col(pl.Float64).round(4))

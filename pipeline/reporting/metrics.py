@@ -2,21 +2,24 @@
 
 from typing import Any
 
+import polars as pl
+
 from pipeline.reporting.findings import TaskFindings
 
 
 def task_metrics(task: TaskFindings) -> dict[str, Any]:
-    """Percentages. Accuracy is averaged over adverbs, and is on test rows unless it says not."""
+    """Percentages, in the task's own metric. `accuracy` is on the test rows."""
     metrics: dict[str, Any] = {"clips_obtained": round(task.coverage, 2)}
-    for row in task.scores.filter(metric="over_adverbs").to_dicts():
+    is_method = pl.col("method").is_in(list(task.titles))
+    scores = task.scores.filter(is_method, metric=task.settings.metric, part="all")
+    for row in scores.to_dicts():
         figures = metrics.setdefault(row["regime"], {}).setdefault(row["method"], {})
         if row["role"] == "test":
             figures["accuracy"] = round(row["score"], 2)
             figures["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
         else:
             figures["validation"] = round(row["score"], 2)
-    totals = task.pseudo_labels.drop("adverb").group_by("regime", "method").sum()
-    for row in totals.to_dicts():
-        accepted = round(100 * row["accepted"] / row["proposed"], 2) if row["proposed"] else 0
-        metrics[row["regime"]][row["method"]]["accepted"] = accepted
+    shares = task.pseudo_labels.filter(is_method).group_by("regime", "method")
+    for regime, method, share in shares.agg(pl.sum("accepted") / pl.sum("proposed")).rows():
+        metrics[regime][method]["accepted"] = round(100 * share, 2)
     return metrics

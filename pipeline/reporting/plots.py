@@ -4,22 +4,22 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline.files import write_text
+from pipeline.reporting.export import write_csv
 from pipeline.reporting.findings import TaskFindings
 
 
 def _for_plot(task: TaskFindings, table: pl.DataFrame) -> pl.DataFrame:
+    table = table.filter(pl.col("method").is_in(list(task.titles)))
     return table.select(
         pl.format("{} ({})", pl.lit(task.name), "regime").alias("panel"),
         pl.col("method").replace(task.titles).alias("series"),
         pl.exclude("regime", "method"),
-    ).with_columns(pl.col(pl.Float64).round(3))
+    )
 
 
 def _tables(task: TaskFindings) -> dict[str, pl.DataFrame]:
-    headline = task.scores.filter(role="test", metric="over_adverbs")
     return {
-        "accuracy": headline.select("regime", "method", "score", "low", "high"),
+        "accuracy": task.headline().select("regime", "method", "score", "low", "high"),
         "training": task.history,
         "pseudo_labels": task.pseudo_labels,
     }
@@ -31,4 +31,4 @@ def write_plots(tasks: list[TaskFindings], out: Path) -> None:
         for name, table in _tables(task).items():
             plots.setdefault(name, []).append(_for_plot(task, table))
     for name, tables in plots.items():
-        write_text(out / f"{name}.csv", pl.concat(tables).write_csv())
+        write_csv(pl.concat(tables), out / f"{name}.csv")

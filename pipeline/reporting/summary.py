@@ -1,122 +1,124 @@
-"""reports/summary.md: the results, then where the data went."""
+"""reports/summary.md: the results, the paper's tables and figures, then where the data went."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
-from pipeline.reporting.findings import TaskFindings
-from pipeline.reporting.markdown import escape, table
-from pipeline.tables import account
+from pipeline.evaluation.audit import overlaps
+from pipeline.evaluation.scores import BLIND
+from pipeline.reporting.export import Exhibit, escape, markdown_table
+from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
+from pipeline.tables import account, kept
 
 TASK_TITLES = {
     "seen_compositions": "Seen compositions",
     "unseen_compositions": "Unseen compositions",
     "unseen_domains": "Unseen domains",
 }
-ACCOUNT_TITLES = {
-    "captions": "Captions",
-    "pairs": "Verb-adverb pairs mined from them",
-    "clips": "Clips that the pairs name",
-}
+ACCOUNT_TITLES = {"captions": "Captions", "pairs": "Verb-adverb pairs", "clips": "Clips"}
 
 
-def _with_interval(row: dict[str, Any]) -> str:
-    return f"{row['score']:.1f} ({row['low']:.1f} to {row['high']:.1f})"
-
-
-def _score_table(task: TaskFindings, regime: str) -> str:
-    def cells(method: str) -> list[str]:
-        scores = task.scores.filter(regime=regime, method=method, role="test")
-        row, over_clips = (
-            scores.filter(metric=metric).row(0, named=True)
-            for metric in ("over_adverbs", "over_clips")
+def _score_table(task: TaskFindings) -> str:
+    def gain(method: str, other: str) -> str:
+        found = task.differences.filter(regime=task.main_regime, method=method, other=other)
+        return "".join(
+            f"{score:+.1f} ({low:+.1f} to {high:+.1f})"
+            for score, low, high in found["score", "low", "high"].rows()
         )
-        trained = [
-            f"{row['gain']:+.1f} ({row['gain_low']:+.1f} to {row['gain_high']:+.1f})",
-            "" if row["seed_spread"] is None else f"{row['seed_spread']:.1f}",
-            f"{row['shuffled']:.1f}",
+
+    rows = [
+        [
+            task.titles[row["method"]],
+            f"{row['score']:.1f} ({row['low']:.1f} to {row['high']:.1f})",
+            gain(row["method"], BLIND),
+            "" if row["method"] == BLIND else gain(row["method"], "supervised"),
+            *(
+                None if row[key] is None else f"{row[key]:.1f}"
+                for key in ("seed_spread", "shuffled")
+            ),
         ]
-        return [
-            task.titles[method],
-            _with_interval(row),
-            *(["", "", ""] if method == "blind" else trained),
-            _with_interval(over_clips),
-        ]
-
-    header = ["Method", "Over adverbs", "Gain on blind", "Seed s.d.", "Shuffled", "Over clips"]
-    return table(header, map(cells, task.titles))
-
-
-def _adverb_table(task: TaskFindings, regime: str) -> str:
-    scores = task.adverb_scores.filter(regime=regime).with_columns(pl.col("score").round(1))
-    wide = scores.pivot("method", index=["adverb", "rows"], values="score")
-    wide = wide.sort("rows", "adverb", descending=[True, False])
-    return table(["Adverb", "Test rows", *(task.titles[m] for m in wide.columns[2:])], wide.rows())
+        for row in task.headline(regime=task.main_regime).to_dicts()
+        if row["method"] in task.titles
+    ]
+    metric = METRIC_TITLES[task.settings.metric]
+    header = ["Method", metric, "Gain on blind", "Gain on supervised", "Seed s.d.", "Shuffled"]
+    return markdown_table(header, rows)
 
 
 def _task_section(task: TaskFindings) -> Iterator[str]:
-    yield f"## {TASK_TITLES[task.settings.kind]}: `{task.name}`"
-    rendered = "**These clips are rendered, so the scores say nothing of real footage.** "
-    yield (
-        f"{rendered if task.is_rendered else ''}From {escape(', '.join(task.settings.datasets))}, "
-        f"with {task.coverage:.1f}% of the annotated clips obtained."
-    )
-    for regime in task.regimes:
-        rows = task.rows_by_role(regime)
-        yield f"### Labels: {regime.replace('_', ' ')}"
-        yield (
-            f"Rows: {rows['labelled']:,} labelled, {rows.get('action_only', 0):,} action-only, "
-            f"{rows['validation']:,} validation and {rows['test']:,} test. "
-            f"{task.share_seen(regime):.0f}% of test rows have a pair that is labelled."
-        )
-        yield _score_table(task, regime)
-        totals = task.pseudo_labels.filter(regime=regime).group_by("method", maintain_order=True)
-        for row in totals.agg(pl.sum("proposed", "accepted")).to_dicts():
-            yield (
-                f"In its last epoch, {task.titles[row['method']]} accepted {row['accepted']:,.0f} "
-                f"of {row['proposed']:,.0f} pseudo-labels."
+    yield f"### {TASK_TITLES[task.settings.kind]}: `{task.name}`"
+    datasets, regime = ", ".join(task.settings.datasets), task.main_regime.replace("_", " ")
+    yield f"From {escape(datasets)}; labels: {regime}. **{escape(task.caveat)}**"
+    yield _score_table(task)
+    notes = task.runs.filter(pl.col("setting").is_null()).drop_nulls("note")
+    for title, note in notes["title", "note"].unique(maintain_order=True).rows():
+        yield f"{title}: {escape(note)}"
+
+
+def _split_table(tasks: list[TaskFindings]) -> str:
+    roles = ["labelled", "action_only", "validation", "test"]
+    rows = []
+    for task in tasks:
+        for regime in task.settings.regimes:
+            split, counts = task.split.filter(regime=regime), task.rows_by_role(regime)
+            shares = overlaps(kept(split))
+            reasons = list(account(split).items())[1:-1]
+            rows.append(
+                [
+                    f"{task.name} ({regime.replace('_', ' ')})",
+                    *(f"{counts.get(role, 0):,}" for role in roles),
+                    *(f"{share:.1f}" for share in shares.values()),
+                    ", ".join(f"{reason} {count:,}" for reason, count in reasons),
+                ]
             )
-        yield "<details><summary>By adverb</summary>"
-        yield _adverb_table(task, regime)
-        yield "</details>"
-    notes = task.runs.drop_nulls("note").select("title", "note").unique(maintain_order=True)
-    yield from (f"{title}: {escape(note)}" for title, note in notes.rows())
-    yield table(
-        ["Rows of the task", ""], account(task.split.filter(regime=task.regimes[0])).items()
-    )
+    header = ["Split", "Labelled", "Action-only", "Validation", "Test", "Pair labelled"]
+    header += ["Clip labelled", "Clip action-only", "Video in training", "Dropped"]
+    return markdown_table(header, rows)
 
 
 def _account_table(title: str, rows: pl.DataFrame) -> str:
-    datasets = {
+    parts = {
         str(name): account(part) for (name,), part in rows.group_by("dataset", maintain_order=True)
     }
-    return table(
-        [title, *datasets],
-        (
-            [key, *(f"{counts.get(key, 0):,}" for counts in datasets.values())]
-            for key in account(rows)
-        ),
-    )
+    lines = ([key, *(f"{part.get(key, 0):,}" for part in parts.values())] for key in account(rows))
+    return markdown_table([title, *parts], lines)
+
+
+def _show(exhibit: Exhibit) -> str:
+    if not exhibit.is_figure:
+        return exhibit.markdown()
+    image = f"![{escape(exhibit.title)}](figures/{exhibit.name}.png)"
+    return f"{image}\n\n[Its numbers](tables/{exhibit.name}.md)"
 
 
 def summarise(
-    tasks: list[TaskFindings], accounts: dict[str, pl.DataFrame], confidence: float, shuffled: bool
+    tasks: list[TaskFindings],
+    exhibits: list[Exhibit],
+    further: list[Exhibit],
+    accounts: dict[str, pl.DataFrame],
+    confidence: float,
 ) -> str:
     parts = [
         "# Results",
         "Scores are the percentage of test rows on which the labelled adverb beats its antonym, "
-        f"averaged over seeds; chance is 50. Brackets hold {confidence:.0%} intervals from "
-        "resampling source videos. *Video-blind* guesses from label counts alone. *Shuffled* is "
-        "the same trained model, given another clip's features.",
-    ]
-    if shuffled:
-        parts.append("**This is a control: features were shuffled between clips before training.**")
-    for task in tasks:
-        parts.extend(_task_section(task))
-    parts += [
+        f"averaged over seeds; chance is 50. Round brackets hold {confidence:.0%} intervals from "
+        "resampling source videos, and ± is the standard deviation over seeds. *Video-blind* "
+        "guesses from label counts alone. *Shuffled* is the same trained model, given another "
+        "clip's features. Any figure marked *paper* is quoted from Doughty and Snoek (2022).",
+        "## By task",
+        *(part for task in tasks for part in _task_section(task)),
+        "## The paper's tables and figures",
+        "Each is also in `tables/`, as Markdown, CSV and LaTeX. So are these:",
+        "\n".join(f"- [{escape(e.title)}](tables/{e.name}.md)" for e in further),
+        *map(_show, exhibits),
         "## Where the data went",
-        "Each row between *read* and *kept* is a reason for a drop.",
+        "The rows of each split, and the percentage of its test rows that training has met.",
+        _split_table(tasks),
+        "Below, each line between *read* and *kept* is a reason for a drop.",
+        *(_account_table(ACCOUNT_TITLES[name], rows) for name, rows in accounts.items()),
     ]
-    parts += [_account_table(ACCOUNT_TITLES[name], rows) for name, rows in accounts.items()]
+    if trimmed := kept(accounts["clips"])["detail"].is_not_null().sum():
+        parts.append(
+            f"{trimmed:,} clips had streams of unequal length, and were cut to the shortest."
+        )
     return "\n\n".join(parts) + "\n"

@@ -1,52 +1,73 @@
 """A task's rows with their roles, and the antonym pairs that they use."""
 
+from pathlib import Path
+
 import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.params import SeenCompositions, Task, UnseenCompositions
 from pipeline.splits.compositions import split_compositions
 from pipeline.splits.domains import split_domains
+from pipeline.splits.published import split_published
 from pipeline.splits.seen import split_seen
-from pipeline.tables import ANTONYMS, CLIP_KEY, SPLIT, kept
+from pipeline.tables import ANTONYMS, CLIP_KEY, SPLIT, drop, kept
+
+_ROLE = pl.col("role")
+
+
+def _split_own(task: Task, rows: pl.DataFrame) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
+    """Splits the clips that were obtained, so that its promises hold for what is really used."""
+    rows = rows.sort(*CLIP_KEY, "action", "adverb")
+    obtained, missing = kept(rows), rows.drop_nulls("dropped")
+    if isinstance(task, SeenCompositions):
+        regimes = split_seen(obtained, task)
+    elif isinstance(task, UnseenCompositions):
+        regimes = split_compositions(obtained, task)
+    else:
+        regimes = split_domains(obtained, task)
+    pairs = sorted({tuple(sorted(pair)) for pair in obtained.select("adverb", "antonym").rows()})
+    return (
+        {regime: pl.concat([table, missing], how="diagonal") for regime, table in regimes.items()},
+        ANTONYMS.of(row for pair in pairs for row in (pair, pair[::-1])),
+    )
+
+
+def _bound(regime: str, rows: pl.DataFrame) -> pl.DataFrame:
+    """An upper bound of Tables 4 and 5: the action-only rows get their adverbs back."""
+    if regime == "target":
+        rows = drop(rows, _ROLE == "labelled", "source_domain")
+    return rows.with_columns(_ROLE.replace("action_only", "labelled"))
 
 
 def build_split(
-    name: str, task: Task, annotations: pl.DataFrame, feature_status: pl.DataFrame
+    name: str, task: Task, annotations: pl.DataFrame, feature_status: pl.DataFrame, published: Path
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The SPLIT and ANTONYMS tables. Every annotation of the task's datasets is in each regime."""
-    rows = (
-        kept(annotations)
-        .filter(pl.col("dataset").is_in(task.datasets))
-        .join(kept(feature_status).select(*CLIP_KEY, has_features=True), CLIP_KEY, how="left")
-        .sort(*CLIP_KEY, "action", "adverb")
-    )
-    missing = rows.filter(pl.col("has_features").is_null()).with_columns(dropped=pl.lit("no_clip"))
-    rows = rows.filter(pl.col("has_features"))
-    if rows["action"].n_unique() < 2:
+    """The SPLIT and ANTONYMS tables. Each regime accounts for all of the task's rows."""
+    has_features = kept(feature_status).select(*CLIP_KEY, has_features=True)
+    rows = kept(annotations).filter(pl.col("dataset").is_in(task.datasets))
+    rows = rows.join(has_features, CLIP_KEY, how="left")
+    rows = drop(rows, pl.col("has_features").is_null(), "no_clip")
+    if kept(rows)["action"].n_unique() < 2:
         raise UserError(
-            f"tasks.{name} has {rows.height} rows with clips, and needs two actions or more. "
+            f"tasks.{name} has {kept(rows).height} rows with clips, and needs two actions or more. "
             "Check its datasets, and the dropped clips in data/features/status.parquet."
         )
-    if isinstance(task, SeenCompositions):
-        regimes = split_seen(rows, task)
-    elif isinstance(task, UnseenCompositions):
-        regimes = split_compositions(rows, task)
+    if task.published:
+        clips = rows.select(*CLIP_KEY, "dropped").unique()
+        regimes, antonyms = split_published(name, task, clips, published)
     else:
-        regimes = split_domains(rows, task)
+        regimes, antonyms = _split_own(task, rows)
 
     tables = []
-    for regime, table in regimes.items():
-        for role in ("labelled", "validation", "test"):
+    for regime in task.regimes:
+        table = regimes[regime] if regime in regimes else _bound(regime, regimes[task.regimes[0]])
+        for role in ["labelled", "test", "validation"][: 3 if task.validation else 2]:
             if role not in kept(table)["role"]:
                 raise UserError(
-                    f"tasks.{name} ({regime}) gets no {role} rows out of {rows.height}. "
+                    f"tasks.{name} ({regime}) gets no {role} rows out of {kept(rows).height}. "
                     "Add clips, or change the task's shares or its seed."
                 )
-        table = pl.concat([table, missing], how="diagonal")
         tables.append(table.with_columns(regime=pl.lit(regime)))
     # What is not written cannot reach training.
-    hidden = pl.when(pl.col("role").ne_missing("action_only")).then("adverb").alias("adverb")
-    split = pl.concat(tables).with_columns(hidden).select(*SPLIT.columns)
-
-    pairs = sorted({tuple(sorted(pair)) for pair in rows.select("adverb", "antonym").rows()})
-    return split, ANTONYMS.of(row for pair in pairs for row in (pair, pair[::-1]))
+    hidden = pl.when(_ROLE.ne_missing("action_only")).then("adverb").alias("adverb")
+    return pl.concat(tables).with_columns(hidden).select(*SPLIT.columns), antonyms

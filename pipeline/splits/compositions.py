@@ -1,6 +1,7 @@
 """Task II: no action is labelled with a test adverb of its own, or with that adverb's antonym."""
 
 from collections import defaultdict
+from functools import partial
 
 import polars as pl
 
@@ -11,6 +12,7 @@ from pipeline.tables import drop
 
 Cell = tuple[str, str]  # An action, and the first by alphabet of two antonyms.
 Node = tuple[int, str]  # A side of the graph (0 for actions), and a name.
+MAX_MOVES = 500
 
 
 def halve_cells(cells: list[Cell], seed: int) -> set[Cell]:
@@ -42,41 +44,50 @@ def halve_cells(cells: list[Cell], seed: int) -> set[Cell]:
     return halves[0]
 
 
-def _choose_seen(rows: pl.DataFrame, seed: int) -> set[Cell]:
-    """Halves the cells, then moves single ones while that puts more words on both sides.
+def choose_seen(rows: pl.DataFrame, seed: int) -> set[Cell]:
+    """Halves the cells, then moves some until each word with two cells is on both sides.
 
-    Halving cannot see that a rare adverb is missing from some of its pair's cells.
+    Halving cannot see that a rare adverb is missing from some of its pair's cells. Mending that is
+    a satisfiability problem, and a random walk solves one as small as this.
     """
-    words: dict[Cell, set[Node]] = defaultdict(set)
-    for action, adverb, antonym in rows.select("action", "adverb", "antonym").unique().rows():
-        words[action, min(adverb, antonym)] |= {(0, action), (1, adverb)}
-    seen = halve_cells(list(words), seed)
-    uses: dict[Node, list[int]] = defaultdict(lambda: [0, 0])
-    for cell in words:
-        for word in words[cell]:
-            uses[word][cell in seen] += 1
+    cells_of: dict[Node, set[Cell]] = defaultdict(set)
+    for action, adverb, antonym in sorted(set(rows["action", "adverb", "antonym"].rows())):
+        for word in enumerate((action, adverb)):
+            cells_of[word].add((action, min(adverb, antonym)))
+    seen = halve_cells(sorted(set().union(*cells_of.values())), seed)
+    shared = [cells for cells in cells_of.values() if len(cells) > 1]
+    best, fewest = seen, len(shared)
+    for step in range(MAX_MOVES):
+        one_sided = [cells for cells in shared if cells <= seen or cells.isdisjoint(seen)]
+        if len(one_sided) < fewest:
+            best, fewest = seen, len(one_sided)
+        if not one_sided:
+            break
+        seen = seen ^ {min(set().union(*one_sided), key=partial(fingerprint, seed, step))}
+    return best
 
-    def gain(cell: Cell) -> int:
-        here, there = cell in seen, cell not in seen
-        return sum((uses[w][there] == 0) - (uses[w][here] == 1) for w in words[cell])
 
-    while gain(best := max(sorted(words), key=gain)) > 0:
-        for word in words[best]:
-            uses[word][best in seen] -= 1
-            uses[word][best not in seen] += 1
-        seen ^= {best}
-    return seen
+def _a_video_for_each_word(rows: pl.DataFrame, order: list[str]) -> set[str]:
+    place = pl.col("video_id").replace_strict(order, range(len(order)))
+    firsts = (rows.group_by(kind).agg(place.min())["video_id"] for kind in ("action", "adverb"))
+    return {order[first] for column in firsts for first in column}
 
 
 def split_compositions(rows: pl.DataFrame, task: UnseenCompositions) -> dict[str, pl.DataFrame]:
-    seen = _choose_seen(rows, task.seed)
+    seen = choose_seen(rows, task.seed)
     cells = rows.select("action", pl.min_horizontal("adverb", "antonym")).rows()
     rows = rows.with_columns(is_seen=pl.Series([cell in seen for cell in cells]))
     unseen = rows.filter(~pl.col("is_seen"))
-    videos = shuffled_videos(unseen, task.seed)
+    # Chance would leave some rare words unlabelled or untested, so each is promised a video.
+    order = [video for video, _ in shuffled_videos(rows, task.seed)]
+    for_training = _a_video_for_each_word(rows.filter("is_seen"), order[::-1])
+    free = unseen.filter(~pl.col("video_id").is_in(list(for_training)))
+    for_test = _a_video_for_each_word(free, order)
+    videos = sorted(shuffled_videos(free, task.seed), key=lambda video: video[0] not in for_test)
+
     is_test, videos = deal(videos, unseen.height / 2)
     is_validation, _ = deal(videos, task.validation * unseen.height)
     # Training on these would show the model a test video.
     rows = drop(rows, (is_test | is_validation) & pl.col("is_seen"), "seen_pair_in_held_out_video")
     roles = role("action_only", test=is_test, validation=is_validation, labelled=pl.col("is_seen"))
-    return {"half_of_pairs": rows.with_columns(roles)}
+    return {task.regimes[0]: rows.with_columns(roles)}

@@ -16,4 +16,4 @@ def split_domains(rows: pl.DataFrame, task: UnseenDomains) -> dict[str, pl.DataF
     # Validation rows come from the source, since the task is to do without the target's labels.
     is_validation, _ = deal(shuffled_videos(source, task.seed), task.validation * source.height)
     roles = role("action_only", test=is_test, validation=is_validation, labelled=in_source)
-    return {"source": rows.with_columns(roles)}
+    return {task.regimes[0]: rows.with_columns(roles)}

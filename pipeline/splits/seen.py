@@ -16,7 +16,7 @@ def split_seen(rows: pl.DataFrame, task: SeenCompositions) -> dict[str, pl.DataF
     rows = drop(rows, ~in_pool.any().over("action", "adverb"), "pair_not_in_training")
     pool_rows = sum(count for _, count in videos)
     return {
-        f"{100 * fraction:g}%": rows.with_columns(
+        regime: rows.with_columns(
             role(
                 "action_only",
                 test=is_test,
@@ -24,5 +24,5 @@ def split_seen(rows: pl.DataFrame, task: SeenCompositions) -> dict[str, pl.DataF
                 labelled=deal(videos, fraction * pool_rows)[0],
             )
         )
-        for fraction in task.labelled
+        for regime, fraction in zip(task.regimes, task.labelled, strict=True)
     }

@@ -14,13 +14,13 @@ def shuffled_videos(rows: pl.DataFrame, seed: int) -> list[tuple[str, int]]:
 def deal(
     videos: list[tuple[str, int]], wanted_rows: float
 ) -> tuple[pl.Expr, list[tuple[str, int]]]:
-    """Takes videos from the front, at least one, to come as near as can be to `wanted_rows`.
+    """Takes videos from the front, as near as can be to `wanted_rows`, and one if any are.
 
     Returns a test for the rows of those videos, and the videos left.
     """
     taken = total = 0
     for _, rows in videos:
-        if taken and total + rows / 2 > wanted_rows:
+        if (taken or not wanted_rows) and total + rows / 2 > wanted_rows:
             break
         taken, total = taken + 1, total + rows
     return pl.col("video_id").is_in([video for video, _ in videos[:taken]]), videos[taken:]

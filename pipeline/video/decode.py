@@ -1,6 +1,5 @@
 """Frames by timestamp, so that speed survives any frame rate or container."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,14 +10,14 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, SNIPPET_FRAMES, Image, Snippet
+from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image
 
 # Raise this when the same file and span would give other pixels. Stored features depend on it.
 ALGORITHM_VERSION = 1
 # Annotated ends are rounded, often to whole seconds, so many lie just past the last frame.
 END_SLACK_SECONDS = 1.0
 # Some containers round timestamps to a millisecond.
-_TIME_SLACK_SECONDS = 1e-3
+TIME_SLACK_SECONDS = 1e-3
 
 
 class BadClipError(Exception):
@@ -85,10 +84,10 @@ def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[F
         seconds = picture.pts * tick - origin
         if showing and seconds <= showing.seconds:
             continue
-        if showing and seconds > _TIME_SLACK_SECONDS:
+        if showing and seconds > TIME_SLACK_SECONDS:
             showing.end_seconds = min(seconds, length)
             yield showing
-        if seconds > length - _TIME_SLACK_SECONDS:
+        if seconds > length - TIME_SLACK_SECONDS:
             if showing is None:
                 break
             return
@@ -126,53 +125,10 @@ def _pictures_from(
             container.seek(target, stream=stream)
             pictures = container.decode(stream)
             first = next(pictures, None)
-            if first and (target < start or first.time <= seconds + _TIME_SLACK_SECONDS):
+            if first and (target < start or first.time <= seconds + TIME_SLACK_SECONDS):
                 yield first
                 yield from pictures
                 return
             if target < start:
                 return
     yield from container.decode(stream)
-
-
-def read_snippets(path: Path, span: Span) -> Iterator[Snippet]:
-    """A snippet for each second that has room for one. A shorter clip holds its last frame."""
-    snippet_seconds = SNIPPET_FRAMES / FRAME_RATE
-    window: list[Frame] = []
-    second = 0
-    for frame in read_frames(path, span):
-        if frame.seconds <= second + _TIME_SLACK_SECONDS:
-            window.clear()
-        window.append(frame)
-        while frame.seconds >= second + snippet_seconds - _TIME_SLACK_SECONDS:
-            yield _snippet(window, second)
-            second += 1
-            del window[: max(bisect_right([f.seconds for f in window], second) - 1, 0)]
-    while second == 0 or window[-1].end_seconds > second + snippet_seconds:
-        yield _snippet(window, second)
-        second += 1
-
-
-def _snippet(window: list[Frame], second: int) -> Snippet:
-    times = [frame.seconds for frame in window]
-    wanted = second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
-    # A tie goes to the earlier frame, however the container has rounded their times.
-    distances = np.abs(np.subtract.outer(wanted - _TIME_SLACK_SECONDS, times))
-    picks: list[int] = distances.argmin(axis=1).tolist()
-    steps = []
-    for before, after, at in zip(picks, picks[1:], wanted + 0.5 / FRAME_RATE, strict=False):
-        if before == after and times[0] < at < times[-1]:
-            # A slow source repeats this frame. The scene has not paused, so look either side.
-            after = bisect_left(times, at)
-            before = after - 1
-        steps.append((before, after))
-    used = sorted({*picks, *(frame for step in steps for frame in step)})
-    # A stream may change size midway, and arrays cannot.
-    if len({window[frame].image.shape for frame in used}) > 1:
-        raise BadClipError("unreadable", "the picture changes shape midway")
-    return Snippet(
-        images=[window[frame].image for frame in used],
-        seconds=[times[frame] for frame in used],
-        picks=[used.index(frame) for frame in picks[:SNIPPET_FRAMES]],
-        steps=[(used.index(before), used.index(after)) for before, after in steps],
-    )

@@ -1,6 +1,7 @@
 """Clips through yt-dlp: each source video is fetched once, and its spans are cut from it."""
 
 import json
+import math
 import os
 import tempfile
 import time
@@ -50,7 +51,7 @@ class Source:
         return store("downloads") / fingerprint(self.url)
 
     def clip_path(self, span: Span) -> Path:
-        return self.folder / f"{span.start_seconds:.3f}-{span.end_seconds:.3f}.mp4"
+        return self.folder / f"{span.start_seconds:.3f}-{span.end_seconds or math.inf:.3f}.mp4"
 
     def obtain(self, spans: list[Span], settings: Download) -> dict[Span, BadClipError]:
         """Stores the spans that are not there yet, and returns why any could not be had."""

@@ -1,4 +1,4 @@
-"""Clips in a folder of the user's: already cut, or inside their whole source video."""
+"""Clips in a folder of the user's: already cut, inside their source video, or as arrays."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -11,15 +11,27 @@ VIDEO_SUFFIXES = frozenset(
 )
 
 
-class VideoFolder:
+ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
+
+
+class ClipFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, list[Path]] = defaultdict(list)
+        self._arrays: dict[str, list[Path]] = defaultdict(list)
         for path in sorted(root.rglob("*")):
             if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
                 self._files[path.stem].append(path)
+            elif path.suffix.lower() in ARRAY_SUFFIXES:
+                # Ids hold underscores too, so any of them may be where the id ends.
+                for cuts in range(path.stem.count("_") + 1):
+                    self._arrays[path.stem.rsplit("_", cuts)[0]].append(path)
 
-    def find(self, clip_id: str, video_id: str | None) -> tuple[Path, bool] | None:
+    def arrays(self, clip_id: str) -> list[Path]:
+        """The files of features named CLIP_ID or CLIP_ID_SOMETHING."""
+        return self._arrays.get(clip_id, [])
+
+    def video(self, clip_id: str, video_id: str | None) -> tuple[Path, bool] | None:
         """The clip's file, and whether that file is the whole source video."""
         # ActivityNet's files put "v_" before the YouTube id.
         for stem in (clip_id, video_id, f"v_{video_id}"):

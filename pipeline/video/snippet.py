@@ -1,5 +1,6 @@
 """What every feature stream sees of one second of video."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ Image = NDArray[np.uint8]  # height x width x RGB
 class Snippet:
     """The first 16 frames of a second at 25 fps, told as the source frames that they come from."""
 
-    images: list[Image]
+    images: Sequence[Image]
     seconds: list[float]  # When each image appears.
     picks: list[int]  # The image nearest to each of the 16 frames.
     steps: list[tuple[int, int]]  # The two images that show the motion after each frame.

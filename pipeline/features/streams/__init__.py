@@ -6,20 +6,22 @@ from pipeline.errors import unknown
 from pipeline.features.streams.base import Stream
 from pipeline.features.streams.i3d import I3DFlow, I3DRgb
 from pipeline.features.streams.image_model import ImageModel
+from pipeline.features.streams.imported import Imported
 from pipeline.features.streams.motion import Motion
-from pipeline.params import parse
+from pipeline.sections import parse
 
-STREAMS: dict[str, type[Stream]] = {
+STREAMS: dict[str, type[Stream | Imported]] = {
     "i3d_rgb": I3DRgb,
     "i3d_flow": I3DFlow,
     "image_model": ImageModel,
+    "imported": Imported,
     "motion": Motion,
 }
 
 
-def open_streams(streams: dict[str, dict[str, Any]]) -> dict[str, Stream]:
+def open_streams(streams: dict[str, dict[str, Any]]) -> dict[str, Stream | Imported]:
     """From the `streams` section. A stream's kind is its name, unless it says otherwise."""
-    checked = {}
+    checked: dict[str, Any] = {}
     for name, values in streams.items():
         own = dict(values)
         kind = str(own.pop("kind", name))

@@ -14,7 +14,7 @@ from pipeline.features.flow import snippet_flow
 from pipeline.features.i3d import load_i3d
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.files import file_sha256
-from pipeline.params import Section
+from pipeline.sections import Section
 from pipeline.video.snippet import Snippet, centre
 
 CROP_PX = 224
@@ -35,7 +35,7 @@ class _I3DStream(Stream):
 
     def __init__(self, settings: RgbSettings, key: str) -> None:
         if settings.weights is None:
-            path = assets.fetch(self.published, f"{key}.weights")
+            path = assets.fetch(self.published, assets.supply(f"{key}.weights"))
         else:
             path = assets.existing(settings.weights, f"{key}.weights")
         self._network = load_i3d(path, self.channels)
@@ -63,8 +63,7 @@ class I3DRgb(_I3DStream):
     published = assets.I3D_RGB
 
     def _input(self, snippet: Snippet) -> Tensor:
-        height, width, _ = snippet.images[0].shape
-        frames = np.stack([frame[centre(height, width, CROP_PX)] for frame in snippet.frames])
+        frames = np.stack([f[centre(f.shape[0], f.shape[1], CROP_PX)] for f in snippet.frames])
         return torch.from_numpy(frames).to(self._device) / 127.5 - 1
 
 

@@ -15,7 +15,7 @@ from pipeline.device import best_device
 from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.hub import load_hub_model
-from pipeline.params import Section
+from pipeline.sections import Section
 from pipeline.video.snippet import SHORT_SIDE_PX, SNIPPET_FRAMES, Image, Snippet, centre
 
 
@@ -65,7 +65,7 @@ class ImageModel(Stream):
 
     @torch.inference_mode()
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        squares = np.stack([self._square(s.frames[SNIPPET_FRAMES // 2]) for s in snippets])
+        squares = np.stack([self._square(s.images[s.picks[SNIPPET_FRAMES // 2]]) for s in snippets])
         pixels = (torch.from_numpy(squares).to(self._device) / 255 - self._mean) / self._deviation
         hidden = self._model(pixels.permute(0, 3, 1, 2), **self._options).last_hidden_state
         # Transformers give tokens x channels, and convolutional networks channels x a grid.

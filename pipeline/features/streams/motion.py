@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pipeline.features.flow import snippet_flow
 from pipeline.features.streams.base import Rows, Stream
-from pipeline.params import Section
+from pipeline.sections import Section
 from pipeline.video.snippet import FRAME_RATE, Snippet
 
 Array = NDArray[Any]

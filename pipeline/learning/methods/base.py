@@ -1,5 +1,6 @@
 """What the trainer asks of a method. As it stands, this is supervised Action Modifiers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -8,23 +9,33 @@ from torch import Tensor
 from pipeline.learning.embedding import ActionModifiers, Batch, Compositions
 from pipeline.learning.losses import Triplets, draw_other_actions, triplet_losses
 from pipeline.learning.pseudo_labels import Tally
+from pipeline.params import Selection, Thresholding
+
+# One draw of action-only rows, as they are (None) or in the named view.
+ActionOnly = Callable[[str | None], Batch]
 
 
 @dataclass(frozen=True)
 class MethodSettings:
-    """What a stage does not read stays None, so it cannot sway a run or the key of its cache."""
+    """The defaults give plain pseudo-labelling: the one closest adverb, always trusted."""
 
     margin: float
-    ranks: str | None = None
-    k: int | None = None
-    tau: float | None = None
-    smoothing: float | None = None
+    delay_epochs: int = 0
+    tau: float = 0.0
+    smoothing: float = 0.0
+    k: int = 1
+    selection: Selection = "closest"
+    thresholding: Thresholding = "none"
+    ranks: str = "mean"
 
 
 class Method:
     title: ClassVar[str] = "Supervised only"
-    # Methods that read `lambda` train in a stage of their own, so that it reruns no others.
-    is_adaptive: ClassVar[bool] = False
+    uses_action_only: ClassVar[bool] = False
+    views: ClassVar[tuple[str, ...]] = ()
+    # A method is given these settings alone, so that no other can sway it or make it run again.
+    # Those that read `smoothing` train in a stage of their own, which is all that `lambda` reruns.
+    reads: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, model: ActionModifiers, settings: MethodSettings) -> None:
         self.model, self.settings = model, settings
@@ -34,14 +45,14 @@ class Method:
 
     def start_epoch(self, epoch: int) -> bool:
         """Returns whether this epoch of the phase uses action-only rows."""
-        return False
+        return self.uses_action_only and epoch >= self.settings.delay_epochs
 
     def labelled_loss(self, batch: Batch, text: Compositions) -> Tensor:
         video = self.model.embed(batch, dropout=True)
         triplets = self.triplets(video, text, batch.action, batch.adverb[:, None])
         return triplets.action.mean() + triplets.adverb.mean()
 
-    def action_only_loss(self, batch: Batch, text: Compositions) -> Tensor:
+    def action_only_loss(self, rows: ActionOnly, text: Compositions) -> Tensor:
         raise NotImplementedError(f"{self.title} does not use action-only rows")
 
     def triplets(

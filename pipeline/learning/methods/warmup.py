@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from pipeline.learning.embedding import ActionModifiers, Batch, Compositions
-from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods.base import ActionOnly, Method, MethodSettings
 
 
 class WarmUp(Method):
@@ -23,4 +23,5 @@ class WarmUp(Method):
         video = self.model.embed(batch, dropout=True)
         return self.triplets(video, text, batch.action, any_adverb).action.mean()
 
-    action_only_loss = labelled_loss
+    def action_only_loss(self, rows: ActionOnly, text: Compositions) -> Tensor:
+        return self.labelled_loss(rows(None), text)

@@ -1,0 +1,59 @@
+"""adverbs preset"""
+
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from pipeline.errors import UserError, unknown
+from pipeline.files import atomic
+from pipeline.params import load_params
+from pipeline.sections import read_yaml
+
+PARAMS = Path("params.yaml")
+PRESETS = Path("data/presets")
+SOURCES = Path("data/sources")
+
+
+def _sections(name: str, yaml: YAML) -> dict[str, Any]:
+    """A preset's sections, over those of the preset that it `extends`."""
+    names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    if name not in names:
+        raise unknown("The preset", name, names)
+    read_yaml(PRESETS / f"{name}.yaml")  # For its message, if the file is broken.
+    sections = dict(yaml.load(PRESETS / f"{name}.yaml"))
+    return (_sections(sections.pop("extends"), yaml) if "extends" in sections else {}) | sections
+
+
+def run(name: str, clips: Path | None, published: Path | None) -> None:
+    if not PARAMS.exists() or not PRESETS.is_dir():
+        raise UserError(f"Run this in a study: a folder with {PARAMS} and {PRESETS}.")
+    for option, folder in {"--clips": clips, "--published": published}.items():
+        if folder and not folder.is_dir():
+            raise UserError(f"{option} is '{folder}', which is not a folder.")
+    yaml = YAML()
+    yaml.width = 4096
+    before = read_yaml(PARAMS)
+    params = yaml.load(PARAMS) or {}
+    params.update(_sections(name, yaml))
+    if published:
+        params["published"] = str(published.resolve())
+    for dataset in params["datasets"].values():
+        if Path(dataset["clips"]).is_relative_to(SOURCES):
+            # Absolute, so that a queued experiment finds it. DVC needs it to exist, even empty.
+            folder = (clips or SOURCES).resolve() / Path(dataset["clips"]).relative_to(SOURCES)
+            folder.mkdir(parents=True, exist_ok=True)
+            dataset["clips"] = str(folder)
+            print(f"Clips are looked for in {folder}")
+
+    if params == before:
+        print(f"{PARAMS} already has the {name} preset.")
+        return
+    backup = next(p for n in count(1) if not (p := Path(f"params.{n}.bak")).exists())
+    with atomic(PARAMS) as partial:
+        yaml.dump(params, partial)
+        load_params(partial)
+        shutil.copyfile(PARAMS, backup)
+    print(f"Applied {name}. The params as they were are in {backup}. Next: dvc repro")

@@ -1,0 +1,102 @@
+"""The metrics, with a bootstrap that resamples whole source videos.
+
+Each gives an array of percentages: for the rows as they are, and then for each resample.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+ACCURACIES = ("over_adverbs", "over_clips")
+MEAN_PRECISIONS = ("map_w", "map_m")
+
+
+def _ratio(amount: Array, total: Array) -> Array:
+    """NaN where a resample has left nothing to measure."""
+    return np.divide(amount, total, out=np.full(amount.shape, np.nan), where=total > 0)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Scores predictions for one set of rows. All meet the same resamples, so they are paired."""
+
+    adverb: Array  # For each row, as indices,
+    antonym: Array
+    video: Array
+    weights: Array  # and how often each resample draws each video.
+    chosen: Array  # The rows that count.
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, antonyms: pl.DataFrame, resamples: int) -> Self:
+        adverbs = antonyms["adverb"].to_list()
+        adverb = np.array([adverbs.index(name) for name in rows["adverb"]])
+        antonym = np.array([adverbs.index(name) for name in antonyms["antonym"]])
+        # Rows of one video rise and fall together, so the video is the unit that is drawn.
+        video = rows["video_id"].rank("dense").to_numpy().astype(np.int64) - 1
+        videos = int(video.max()) + 1
+        draws = np.random.default_rng(0).multinomial(videos, np.full(videos, 1 / videos), resamples)
+        weights = np.vstack([np.ones(videos), draws])
+        return cls(adverb, antonym[adverb], video, weights, np.ones(rows.height, bool))
+
+    def only(self, chosen: Array) -> Self:
+        """For the accuracy on some of the rows."""
+        return replace(self, chosen=chosen)
+
+    def unresampled(self) -> Self:
+        return replace(self, weights=self.weights[:1])
+
+    def credit(self, scores: Array) -> Array:
+        """From rows x adverbs: 1 where the adverb beats its antonym, and a half for a tie."""
+        row = np.arange(len(self.adverb))
+        return (np.sign(scores[row, self.adverb] - scores[row, self.antonym]) + 1) / 2
+
+    @cached_property
+    def _cells(self) -> tuple[Array, Array, Array]:
+        """The weights of the chosen rows' videos, and each row's video and adverb among those."""
+        videos, video = np.unique(self.video[self.chosen], return_inverse=True)
+        _, adverb = np.unique(self.adverb[self.chosen], return_inverse=True)
+        return self.weights[:, videos], video, adverb
+
+    def _totals(self, values: Array) -> Array:
+        weights, video, adverb = self._cells
+        by_video = np.zeros((weights.shape[1], adverb.max() + 1))
+        np.add.at(by_video, (video, adverb), values[self.chosen])
+        return weights @ by_video
+
+    @cached_property
+    def _counts(self) -> Array:
+        return self._totals(np.ones(len(self.adverb)))
+
+    def _average(self, totals: Array, by_rows: bool) -> Array:
+        if by_rows:
+            return 100 * _ratio(totals.sum(axis=1), self._counts.sum(axis=1))
+        shares = totals / self._counts.clip(min=1)
+        return 100 * _ratio(shares.sum(axis=1), (self._counts > 0).sum(axis=1))
+
+    def accuracy(self, credit: Array, metric: str) -> Array:
+        return self._average(self._totals(credit), by_rows=metric == "over_clips")
+
+    def mean_precisions(self, scores: Array) -> dict[str, Array]:
+        """Each adverb ranks all rows, and counts once (M) or as often as it has rows (W)."""
+        row_weights = self.weights.T[self.video].astype(np.float32)  # Whole numbers, so exact.
+        totals = []
+        for adverb in np.unique(self.adverb):
+            column, positives = scores[:, adverb], np.flatnonzero(self.adverb == adverb)
+            # Rows that tie share the precision at the last of them, as in scikit-learn.
+            at_or_above = (column >= column[positives, None]).astype(np.float32)
+            hits = at_or_above[:, positives] @ row_weights[positives]
+            precision = hits / (at_or_above @ row_weights).clip(min=1)
+            totals.append((precision * row_weights[positives]).sum(axis=0, dtype=np.float64))
+        summed = np.stack(totals, axis=1)
+        return {metric: self._average(summed, metric == "map_w") for metric in MEAN_PRECISIONS}
+
+
+def estimate(resampled: Array, confidence: float) -> tuple[float, float, float]:
+    """The figure, and the ends of its interval."""
+    low, high = np.nanpercentile(resampled[1:], [50 - 50 * confidence, 50 + 50 * confidence])
+    return float(resampled[0]), float(low), float(high)

@@ -1,0 +1,84 @@
+"""The features of a study's clips, extracted or imported. A clip has every stream or none."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from tqdm import tqdm
+
+from pipeline.errors import UserError
+from pipeline.features.extract import clip_key, fill_stores
+from pipeline.features.shards import Manifest, ShardWriter
+from pipeline.features.store import FeatureStore
+from pipeline.features.streams.base import Rows, Stream
+from pipeline.features.streams.imported import Imported
+from pipeline.features.views import View, training_views
+from pipeline.params import Views
+from pipeline.tables import FEATURE_STATUS, kept
+from pipeline.video.decode import BadClipError
+
+
+def _choose_views(
+    streams: Mapping[str, Stream | Imported], settings: Views
+) -> tuple[dict[str, View], Manifest]:
+    if settings.stream is None:
+        return {}, Manifest(list(streams), None, {}, "views.stream is null")
+    stream = streams[settings.stream]
+    if isinstance(stream, Imported):
+        reason = f"the {settings.stream} features are imported, so there is no video to augment"
+        return {}, Manifest(list(streams), None, {}, reason)
+    views = training_views(settings.stream, stream, settings.draws)
+    draws: dict[str, list[str]] = {}
+    for name, view in views.items():
+        draws.setdefault(str(view.kind), []).append(name)
+    return views, Manifest(list(streams), settings.stream, draws, None)
+
+
+def gather_features(
+    clips: pl.DataFrame, streams: Mapping[str, Stream | Imported], settings: Views, out: Path
+) -> pl.DataFrame:
+    """Writes the shards under `out` for a CLIPS table, and returns a FEATURE_STATUS table."""
+    imported = {name: stream for name, stream in streams.items() if isinstance(stream, Imported)}
+    views, manifest = _choose_views(streams, settings)
+    views |= {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
+    stores = {name: FeatureStore(view.identity) for name, view in views.items()}
+    failures = fill_stores(kept(clips).drop_nulls("path").to_dicts(), views, stores)
+
+    def features_of(clip: dict[str, Any]) -> dict[str, Rows]:
+        if views and clip["path"] is None:
+            raise BadClipError("not_in_folder", "it has arrays but no video")
+        if failure := failures.get(key := clip_key(clip)):
+            raise failure
+        arrays = {n: s.read(clip["clip_id"], clip["arrays"] or []) for n, s in imported.items()}
+        return arrays | {name: stored[key] for name, stored in stores.items()}
+
+    identities = {name: source.identity for name, source in (imported | views).items()}
+    writers = {name: ShardWriter(out / name, identity) for name, identity in identities.items()}
+    rows = clips.to_dicts()
+    for clip in tqdm(rows, "Writing shards", unit=" clips", mininterval=1, delay=2):
+        if clip["dropped"]:
+            continue
+        try:
+            features = features_of(clip)
+        except BadClipError as error:
+            clip.update(dropped=error.reason, detail=str(error))
+            continue
+        lengths = {name: len(features[name]) for name in streams}
+        if len(set(lengths.values())) > 1:
+            clip["detail"] = f"trimmed to the shortest of {lengths}"
+        for name, writer in writers.items():
+            writer.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
+
+    status = FEATURE_STATUS.of(rows)
+    if kept(status).is_empty():
+        example = status.row(0, named=True)
+        raise UserError(
+            f"None of the {status.height} clips can be used; {example['clip_id']}, for one, is "
+            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check each dataset's "
+            "`clips` and `missing_clips`."
+        )
+    for writer in writers.values():
+        writer.finish()
+    manifest.write(out)
+    return status

@@ -1,0 +1,62 @@
+"""Features made elsewhere, as an array for each clip: the authors' files, or any others."""
+
+import zipfile
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from pipeline.errors import UserError
+from pipeline.features.streams.base import Rows
+from pipeline.files import locate
+from pipeline.sections import Section
+from pipeline.video.decode import BadClipError
+
+
+class ImportedSettings(Section):
+    suffix: Annotated[str, Field(pattern=r"^(_\w+)?$")] = ""
+
+
+class Imported:
+    """Reads CLIP_ID + suffix + .npy or .npz, from the folder of the dataset's clips."""
+
+    Settings = ImportedSettings
+
+    def __init__(self, settings: ImportedSettings, key: str) -> None:
+        self._suffix, self._key = settings.suffix, key
+        self._first: tuple[str, int] | None = None
+        self.identity = {"network": "imported", "suffix": settings.suffix}
+
+    def read(self, clip_id: str, arrays: list[str]) -> Rows:
+        stem = clip_id + self._suffix
+        paths = [path for path in arrays if Path(path).stem == stem]
+        if not paths:
+            raise BadClipError("not_in_folder", f"there is no {stem}.npy or {stem}.npz")
+        if len(paths) > 1:
+            raise UserError(f"{' and '.join(paths)} could each be {stem}. Keep one.")
+        rows = _load(locate(paths[0]))
+        first_path, width = self._first = self._first or (paths[0], rows.shape[1])
+        if rows.shape[1] != width:
+            raise UserError(
+                f"{self._key}: {paths[0]} has {rows.shape[1]} channels and {first_path} has "
+                f"{width}. Arrays have to be seconds x channels, from one backbone."
+            )
+        return rows
+
+
+def _load(path: Path) -> Rows:
+    try:
+        with path.open("rb") as file:
+            content = np.load(file)
+            if isinstance(content, np.lib.npyio.NpzFile):
+                if len(content) != 1 and "arr_0" not in content:
+                    raise UserError(f"{path} holds {content.files}. Save one, or name it arr_0.")
+                content = content["arr_0" if "arr_0" in content else content.files[0]]
+        rows = np.atleast_2d(content).astype(np.float32)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise BadClipError("unreadable", f"{path.name}: {error}") from error
+    if not rows.size or not np.isfinite(rows).all():
+        raise BadClipError("not_finite", f"{path.name} is empty, or holds NaN or infinity")
+    # Axes between time and channels hold crops or snippets of the same second.
+    return rows.mean(axis=tuple(range(1, rows.ndim - 1)))

@@ -1,0 +1,50 @@
+"""A stream on the clip as it is, or on one of the views that FixMatch and TCL train on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pipeline.features.streams.base import Rows, Stream
+from pipeline.files import fingerprint
+from pipeline.video import augment, decode
+from pipeline.video.snippet import Snippet
+
+_AUGMENTATIONS = {"weak": augment.draw_weak, "strong": augment.draw_strong}
+
+
+@dataclass(frozen=True)
+class View:
+    stream: Stream
+    kind: str | None = None  # weak, strong or fast
+    draw: int = 0
+
+    @property
+    def speed(self) -> int:
+        return 2 if self.kind == "fast" else 1
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        identity = self.stream.identity | {"decoder_version": decode.ALGORITHM_VERSION}
+        if self.kind:
+            identity |= {"view": self.kind, "draw": self.draw}
+            identity |= {"augmentation_version": augment.ALGORITHM_VERSION}
+        return identity
+
+    def for_clip(self, clip_key: str) -> Callable[[Sequence[Snippet]], Rows]:
+        """The clip's key seeds its augmentation, so neither order nor company can change it."""
+        if self.kind not in _AUGMENTATIONS:
+            return self.stream
+        seed = int(fingerprint(clip_key, self.kind, self.draw), 16)
+        augmentation = _AUGMENTATIONS[self.kind](np.random.default_rng(seed))
+        return lambda snippets: self.stream([augment.augmented(s, augmentation) for s in snippets])
+
+
+def training_views(name: str, stream: Stream, draws: int) -> dict[str, View]:
+    counts = {"weak": draws, "strong": draws, "fast": 1}
+    return {
+        f"{name}.{kind}{draw}": View(stream, kind, draw)
+        for kind, count in counts.items()
+        for draw in range(count)
+    }

@@ -1,0 +1,40 @@
+"""What a run leaves in its folder, beside its model."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+from torch import Tensor
+
+from pipeline.learning.data import Clips, Rows
+from pipeline.learning.methods.base import Method
+from pipeline.tables import PREDICTIONS, PSEUDO_LABELS
+
+
+def write_predictions(
+    score: Callable[[Clips, Rows], Tensor],
+    clips: Clips,
+    rows: dict[str, Rows],
+    seed: int,
+    out: Path,
+) -> None:
+    tables = [
+        pl.DataFrame(
+            {
+                "scores": score(clips, rows[role]).numpy(),
+                "shuffled": score(clips.shuffled(seed + 1), rows[role]).numpy(),
+            }
+        ).with_columns(role=pl.lit(role))
+        for role in ("validation", "test")
+        if len(rows[role])
+    ]
+    PREDICTIONS.write(pl.concat(tables), out / "predictions.parquet")
+
+
+def write_pseudo_labels(method: Method, out: Path) -> None:
+    if method.tally is not None and method.thresholds is not None and method.tally.proposed.any():
+        counts = method.tally.proposed.long().tolist(), method.tally.accepted.long().tolist()
+        rows = zip(
+            method.model.vocabulary.adverbs, *counts, method.thresholds.tolist(), strict=True
+        )
+        PSEUDO_LABELS.write(PSEUDO_LABELS.of(rows), out / "pseudo_labels.parquet")

@@ -1,0 +1,106 @@
+"""The annotations and splits of Doughty and Snoek (2022), and other files laid out like them."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+
+from pipeline import assets
+from pipeline.errors import UserError
+from pipeline.parallel import in_threads
+from pipeline.sheets import read_sheet
+
+ADDRESS = "https://raw.githubusercontent.com/hazeld/PseudoAdverbs/f96212ccb79a1f0d543119afb0a7d1dd81df1fa0"
+ROLE_FILES = {"labelled": "train.csv", "action_only": "unlabelled.csv", "test": "test.csv"}
+NARRATION_WINDOW_SECONDS = 20  # HowTo100M has the time of a narration in place of a span.
+_TIMES = ["start_time", "end_time", "weak_timestamp"]
+
+
+def fetch_published(source: str, out: Path) -> None:
+    """Copies the files from GitHub, if `source` is "github", or from a folder laid out like it."""
+    listing = Path(__file__).with_suffix(".sha256").read_text().splitlines()[1:]
+    checksums = {name: checksum for checksum, name in map(str.split, listing)}
+
+    def copy(name: str) -> None:
+        if source == "github":
+            pinned = assets.Pinned(f"{ADDRESS}/{name}", checksums[name])
+            advice = "Clone hazeld/PseudoAdverbs yourself and set `published` to its folder."
+            file = assets.fetch(pinned, advice, progress=False)
+        elif not (file := assets.existing(source, "published") / name).is_file():
+            raise UserError(
+                f"{file} is missing. Set `published` to a clone of hazeld/PseudoAdverbs."
+            )
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, out / name)
+
+    list(in_threads(copy, list(checksums), 4, "Fetching annotations", "files"))
+
+
+def read_antonyms(folder: Path) -> pl.DataFrame:
+    """An ANTONYMS table in the file's order. A pair may be listed one way round or both."""
+    path = folder / ("adverbs.csv" if (folder / "adverbs.csv").exists() else "antonyms.csv")
+    antonym_of: dict[str, str] = {}
+    for *pair, line in read_sheet(path, ["adverb", "antonym"]).rows():
+        words = [word.lower() for word in pair]
+        for adverb, antonym in (words, words[::-1]):
+            if antonym_of.setdefault(adverb, antonym) != antonym or adverb == antonym:
+                raise UserError(f"{path}, line {line}: '{adverb}' needs one antonym, not itself.")
+    return pl.DataFrame({"adverb": list(antonym_of), "antonym": list(antonym_of.values())})
+
+
+def read_labels(path: Path, antonyms: pl.DataFrame, adverbs_needed: bool = True) -> pl.DataFrame:
+    """The rows of an annotation or split file, in its order and with its repeats."""
+    required = ["clip_id", "clustered_action", "clustered_adverb"][: 3 if adverbs_needed else 2]
+    columns = ["clustered_adverb", "youtube_id", "action", "adverb", "caption", *_TIMES]
+    sheet = read_sheet(path, required, [name for name in columns if name not in required])
+
+    def refuse(condition: pl.Expr, column: str, fault: str) -> None:
+        for line, value in sheet.filter(condition).select("line", column).head(1).rows():
+            raise UserError(f"{path}, line {line}: {column} is '{value}', which {fault}.")
+
+    for column in ("clip_id", "youtube_id"):
+        mangled = pl.col(column).str.contains(r"^#[A-Z/0]+[?!]$")
+        refuse(mangled, column, "is a spreadsheet's error. Open the original with ids as text")
+    for column in _TIMES:
+        seconds = pl.col(column).str.replace(",", ".").cast(pl.Float64, strict=False)
+        is_number = seconds.is_finite().fill_null(False)
+        refuse(pl.col(column).is_not_null() & ~is_number, column, "is not a number of seconds")
+        sheet = sheet.with_columns(seconds)
+    adverb = pl.col("clustered_adverb").str.to_lowercase()
+    refuse(~adverb.is_in(antonyms["adverb"].to_list()), "clustered_adverb", "has no antonym listed")
+
+    narrated = pl.col("weak_timestamp")
+    return sheet.select(
+        "clip_id",
+        "caption",
+        video_id=pl.coalesce("youtube_id", "clip_id"),
+        url="https://www.youtube.com/watch?v=" + pl.col("youtube_id"),
+        start_seconds=pl.coalesce("start_time", (narrated - NARRATION_WINDOW_SECONDS / 2).clip(0)),
+        end_seconds=pl.coalesce("end_time", narrated + NARRATION_WINDOW_SECONDS / 2),
+        verb="action",
+        adverb_word="adverb",
+        action=pl.col("clustered_action").str.to_lowercase(),
+        adverb=adverb,
+    ).join(antonyms, "adverb", how="left", maintain_order="left")
+
+
+def read_split(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of a split's folder, each with its `role`, and the split's antonyms."""
+    antonyms = read_antonyms(folder)
+    parts = [
+        read_labels(folder / name, antonyms, role != "action_only").with_columns(role=pl.lit(role))
+        for role, name in ROLE_FILES.items()
+        if role != "action_only" or (folder / name).exists()
+    ]
+    return pl.concat(parts), antonyms
+
+
+def read_annotations(folder: Path) -> pl.DataFrame:
+    """A dataset's rows: its annotations.csv or, as for HowTo100M, all the rows of a split."""
+    if not folder.is_dir():
+        raise UserError(
+            f"{folder} is a file. Name the folder with annotations.csv and adverbs.csv."
+        )
+    if (folder / "train.csv").exists() and not (folder / "annotations.csv").exists():
+        return read_split(folder)[0].drop("role").drop_nulls("adverb")
+    return read_labels(folder / "annotations.csv", read_antonyms(folder))

@@ -1,0 +1,61 @@
+"""A table as Markdown, LaTeX and CSV. In each, words from users' files stay words."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from tabulate import tabulate
+
+from pipeline.files import write_text
+
+
+def escape(text: str) -> str:
+    # An underscore inside a word does nothing, and escaping it would spoil the plain text.
+    return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [["" if cell is None else escape(str(cell)) for cell in row] for row in rows]
+    return tabulate(cells, list(map(escape, header)), "github", disable_numparse=True)
+
+
+def write_csv(table: pl.DataFrame, path: Path) -> None:
+    # A spreadsheet would run text that starts like a formula.
+    inert = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
+    write_text(path, table.with_columns(inert, pl.col(pl.Float64).round(3)).write_csv())
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table of the report. `cells` has `row`, `column`, `text` and the text's numbers."""
+
+    name: str
+    title: str
+    note: str
+    cells: pl.DataFrame
+
+    @property
+    def is_figure(self) -> bool:
+        return self.name.startswith("figure")
+
+    def _grid(self) -> tuple[list[str], list[list[str]]]:
+        columns, rows = (self.cells[axis].unique(maintain_order=True) for axis in ("column", "row"))
+        texts = {
+            (row, column): text for row, column, text in self.cells["row", "column", "text"].rows()
+        }
+        return ["", *columns], [[row, *(texts.get((row, c), "") for c in columns)] for row in rows]
+
+    def markdown(self) -> str:
+        return f"**{escape(self.title)}.** {escape(self.note)}\n\n{markdown_table(*self._grid())}"
+
+    def latex(self) -> str:
+        header, rows = self._grid()
+        body = tabulate(rows, header, "latex_booktabs", disable_numparse=True)
+        return f"% {self.title}. {self.note}\n" + body.replace("±", r"$\pm$")
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / f"{self.name}.md", self.markdown() + "\n")
+        write_text(folder / f"{self.name}.tex", self.latex() + "\n")
+        write_csv(self.cells.drop("text"), folder / f"{self.name}.csv")

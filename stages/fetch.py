@@ -1,0 +1,18 @@
+"""Gets the paper's annotations and splits, if the params ask for them."""
+
+from pipeline.files import write_text
+from pipeline.params import Params
+from pipeline.published import fetch_published
+from stages import common
+
+
+def main(params: Params) -> None:
+    credit = "No published files were asked for.\n"
+    if params.published is not None:
+        fetch_published(params.published, common.PUBLISHED_DIR)
+        credit = "By Hazel Doughty and Cees Snoek: https://github.com/hazeld/PseudoAdverbs\n"
+    write_text(common.PUBLISHED_DIR / "README.txt", credit)
+
+
+if __name__ == "__main__":
+    common.run(main)

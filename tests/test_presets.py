@@ -1,0 +1,75 @@
+import pytest
+
+from pipeline.features.streams import STREAMS
+from pipeline.params import load_params
+from pipeline.sections import read_yaml
+from tests.conftest import ROOT
+from tests.study import Study
+
+
+@pytest.fixture
+def study(tmp_path):
+    return Study(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["paper", "paper-features"])
+def test_a_preset_gives_a_small_dag_and_can_be_undone(study, name):
+    before = (study.root / "params.yaml").read_text()
+    study.run(f"adverbs preset {name}")
+    params = load_params(study.root / "params.yaml")
+    assert (params.tau, params.train.epochs, len(params.tasks)) == (0.6, 800, 5)
+    assert {stream.get("kind", key) for key, stream in params.streams.items()} <= set(STREAMS)
+    assert (study.root / "data/sources/VATEX_Adverbs").samefile(params.datasets["vatex"].clips)
+    assert 30 < len(study.run("dvc stage list --name-only").split()) < 60
+    assert (study.root / "params.1.bak").read_text() == before
+    study.run("adverbs preset demo")
+    assert read_yaml(study.root / "params.yaml") == read_yaml(ROOT / "params.yaml")
+
+
+def test_a_misspelt_preset_changes_nothing(study):
+    assert "Did you mean 'paper'" in study.run("adverbs preset papr", fails=True)
+    assert study.run("git status --porcelain") == ""
+
+
+@pytest.mark.dvc
+def test_real_arrays_import_and_train_on_a_split_of_our_own(study, real_data):
+    study.run(f"adverbs preset paper-features --published {real_data}/published/PseudoAdverbs")
+    clips = str(real_data / "features/msrvtt_vgg128")
+    study.set_params(
+        datasets={
+            "msrvtt": {
+                "format": "annotations",
+                "captions": "data/published/datasets/MSR-VTT_Adverbs",
+                "clips": clips,
+            }
+        },
+        streams={"vgg": {"kind": "imported"}},
+        views={"stream": "vgg", "draws": 1, "alone": True},
+        text={"encoder": "sentence-transformers/all-MiniLM-L6-v2"},
+        tasks={
+            "own": {
+                "kind": "seen_compositions",
+                "datasets": ["msrvtt"],
+                "labelled": [0.5],
+                "test": 0.4,
+            }
+        },
+        warmup={"epochs": 1, "learning_rate": 0.001, "action_only": False},
+        train={
+            "epochs": 2,
+            "learning_rate": 0.001,
+            "methods": ["supervised", "fixmatch", "pseudo_adverbs"],
+        },
+    )
+    study.run("dvc repro")
+    assert study.json("reports/counts.json")["clips"] == {
+        "read": 1432,
+        "not_in_folder": 1282,
+        "kept": 150,
+    }
+    metrics = study.json("reports/metrics.json")["own"]
+    assert metrics["clips_obtained"] == round(100 * 150 / 1432, 2)
+    assert set(metrics["50%"]) == {"blind", "supervised", "pseudo_adverbs"}
+    summary = (study.root / "reports/summary.md").read_text()
+    assert "FixMatch: Left out, since the vgg features are imported" in summary
+    assert r"1,824 \[paper: 1,824\]" in summary
