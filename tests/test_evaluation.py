@@ -55,11 +55,18 @@ def test_a_resample_scores_as_its_rows_written_out_would(seed):
     judge = Judge.of(table, ANTONYMS, 1)
     drawn = np.arange(12).repeat(judge.weights[1, judge.video].astype(int))
     plain = Judge.of(table[drawn], ANTONYMS, 0)
-    for metric in ("over_adverbs", "over_clips"):
-        expected = plain.accuracy(plain.credit(scores[drawn]), metric)[0]
-        assert judge.accuracy(judge.credit(scores), metric)[1] == pytest.approx(expected)
-    for metric, (expected,) in plain.mean_precisions(scores[drawn]).items():
-        assert judge.mean_precisions(scores)[metric][1] == pytest.approx(expected)
+    expected = plain.mean_precisions(scores[drawn])["map_w"][0]
+    assert judge.mean_precisions(scores)["map_w"][1] == pytest.approx(expected)
+
+
+def test_intervals_hold_the_truth_when_most_adverbs_are_rare():
+    names = [f"m{n}" for n in range(20)]
+    antonyms = pl.DataFrame({"adverb": names, "antonym": [names[n ^ 1] for n in range(20)]})
+    adverbs = np.repeat(names, [200, 100, 50, 20] + [1, 2, 3, 5] * 4).tolist()
+    judge, random = Judge.of(rows(adverbs), antonyms, 300), np.random.default_rng(0)
+    credits = 1.0 * (random.random((500, len(adverbs))) < 0.7)
+    intervals = [estimate(judge.accuracy(credit, "over_adverbs"), 0.95) for credit in credits]
+    assert 0.92 < np.mean([low <= 70 <= high for _, low, high in intervals]) < 0.99
 
 
 def test_the_blind_guess():

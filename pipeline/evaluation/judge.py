@@ -16,11 +16,6 @@ ACCURACIES = ("over_adverbs", "over_clips")
 MEAN_PRECISIONS = ("map_w", "map_m")
 
 
-def _ratio(amount: Array, total: Array) -> Array:
-    """NaN where a resample has left nothing to measure."""
-    return np.divide(amount, total, out=np.full(amount.shape, np.nan), where=total > 0)
-
-
 @dataclass(frozen=True)
 class Judge:
     """Scores predictions for one set of rows. All meet the same resamples, so they are paired."""
@@ -62,41 +57,44 @@ class Judge:
         _, adverb = np.unique(self.adverb[self.chosen], return_inverse=True)
         return self.weights[:, videos], video, adverb
 
-    def _totals(self, values: Array) -> Array:
-        weights, video, adverb = self._cells
-        by_video = np.zeros((weights.shape[1], adverb.max() + 1))
-        np.add.at(by_video, (video, adverb), values[self.chosen])
-        return weights @ by_video
-
-    @cached_property
-    def _counts(self) -> Array:
-        return self._totals(np.ones(len(self.adverb)))
-
-    def _average(self, totals: Array, by_rows: bool) -> Array:
-        if by_rows:
-            return 100 * _ratio(totals.sum(axis=1), self._counts.sum(axis=1))
-        shares = totals / self._counts.clip(min=1)
-        return 100 * _ratio(shares.sum(axis=1), (self._counts > 0).sum(axis=1))
-
     def accuracy(self, credit: Array, metric: str) -> Array:
-        return self._average(self._totals(credit), by_rows=metric == "over_clips")
+        """A resample moves the figure by its videos' residuals, in place of being scored afresh.
+
+        Scored afresh, it would often lack the rarest adverbs, and so average something else.
+        """
+        weights, video, adverb = self._cells
+        group = adverb if metric == "over_adverbs" else np.zeros_like(adverb)
+        rows, right = np.zeros((2, weights.shape[1], group.max() + 1))
+        np.add.at(rows, (video, group), 1)
+        np.add.at(right, (video, group), credit[self.chosen])
+        shares = right.sum(axis=0) / rows.sum(axis=0)
+        # Few videos understate their own spread, and one shows none: it is measured from chance.
+        videos = (rows > 0).sum(axis=0)
+        residuals = right - rows * np.where(videos > 1, shares, 0.5)
+        scale = np.sqrt(videos / (videos - 1).clip(min=1)) / rows.sum(axis=0)
+        return 100 * (shares.mean() + (weights - 1) @ (residuals * scale).mean(axis=1))
 
     def mean_precisions(self, scores: Array) -> dict[str, Array]:
         """Each adverb ranks all rows, and counts once (M) or as often as it has rows (W)."""
         row_weights = self.weights.T[self.video].astype(np.float32)  # Whole numbers, so exact.
-        totals = []
+        averages, counts = [], []
         for adverb in np.unique(self.adverb):
             column, positives = scores[:, adverb], np.flatnonzero(self.adverb == adverb)
             # Rows that tie share the precision at the last of them, as in scikit-learn.
             at_or_above = (column >= column[positives, None]).astype(np.float32)
             hits = at_or_above[:, positives] @ row_weights[positives]
             precision = hits / (at_or_above @ row_weights).clip(min=1)
-            totals.append((precision * row_weights[positives]).sum(axis=0, dtype=np.float64))
-        summed = np.stack(totals, axis=1)
-        return {metric: self._average(summed, metric == "map_w") for metric in MEAN_PRECISIONS}
+            count = row_weights[positives].sum(axis=0, dtype=np.float64)
+            average = (precision * row_weights[positives]).sum(axis=0) / count.clip(min=1)
+            averages.append(np.where(count > 0, average, average[0]))  # No adverb drops out.
+            counts.append(count)
+        return {
+            "map_w": 100 * np.average(averages, axis=0, weights=counts),
+            "map_m": 100 * np.mean(averages, axis=0),
+        }
 
 
-def estimate(resampled: Array, confidence: float) -> tuple[float, float, float]:
-    """The figure, and the ends of its interval."""
-    low, high = np.nanpercentile(resampled[1:], [50 - 50 * confidence, 50 + 50 * confidence])
-    return float(resampled[0]), float(low), float(high)
+def estimate(resampled: Array, confidence: float, least: float = 0) -> tuple[float, float, float]:
+    """The figure, and the ends of its interval. A difference passes its own `least`."""
+    low, high = np.percentile(resampled[1:], [50 - 50 * confidence, 50 + 50 * confidence])
+    return float(resampled[0]), max(float(low), least), min(float(high), 100)

@@ -150,7 +150,7 @@ class Evaluator:
             (
                 *one[:2],
                 other.method,
-                *estimate(measured[one].resampled - measured[other].resampled, confidence),
+                *estimate(measured[one].resampled - measured[other].resampled, confidence, -100),
             )
             for one, other in permutations(headline, 2)
             if one.regime == other.regime

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.errors import UserError
 from pipeline.files import atomic, write_json
 from pipeline.tables import FEATURE_INDEX, FORMAT_VERSION
 
@@ -31,7 +32,8 @@ class Manifest:
     @classmethod
     def read(cls, features: Path) -> Self:
         fields = json.loads((features / "manifest.json").read_bytes())
-        del fields["format_version"]
+        if fields.pop("format_version") != FORMAT_VERSION:
+            raise UserError(f"{features} was written by a later release. Upgrade.")
         return cls(**fields)
 
 

@@ -108,7 +108,7 @@ def draw_figure(exhibit: Exhibit, path: Path) -> None:
     inches = (
         (max(6, 0.13 * columns), 2 + 0.13 * rows)
         if draw is _draw_pairs
-        else (max(6, 0.3 * rows), 3.6)
+        else (max(6, 0.1 * rows * (columns + 0.5)), 3.6)
     )
     with matplotlib.rc_context(_STYLE), atomic(path) as partial:
         figure = Figure(inches, dpi=120, layout="constrained")
