@@ -43,8 +43,13 @@ def read_antonyms(folder: Path) -> pl.DataFrame:
     for *pair, line in read_sheet(path, ["adverb", "antonym"]).rows():
         words = [word.lower() for word in pair]
         for adverb, antonym in (words, words[::-1]):
-            if antonym_of.setdefault(adverb, antonym) != antonym or adverb == antonym:
-                raise UserError(f"{path}, line {line}: '{adverb}' needs one antonym, not itself.")
+            if adverb == antonym:
+                raise UserError(f"{path}, line {line}: '{adverb}' is its own antonym. Correct it.")
+            if antonym_of.setdefault(adverb, antonym) != antonym:
+                both = f"'{antonym_of[adverb]}' and '{antonym}'"
+                raise UserError(
+                    f"{path}, line {line}: '{adverb}' has two antonyms, {both}. Keep one."
+                )
     return pl.DataFrame({"adverb": list(antonym_of), "antonym": list(antonym_of.values())})
 
 

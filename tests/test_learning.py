@@ -191,6 +191,19 @@ def test_products_have_the_right_gradients(entries):
     assert torch.autograd.gradcheck(bags.products, (table, vectors))
 
 
+def test_a_checkpoint_of_the_authors_is_scored_like_a_run(tmp_path):
+    data = task_data(tmp_path)
+    shapes = {"q_linear": (4, 4), "k_linear": (4, 17), "v_linear": (4, 17), "out": (4, 4)}
+    net = {f"video_embedder.{name}.weight": torch.zeros(shape) for name, shape in shapes.items()}
+    net |= {f"video_embedder.{name}.bias": torch.zeros(4) for name in shapes}
+    net |= {f"action_modifiers.{n}": n * torch.eye(4) for n in range(8)}
+    torch.save({"net": net | {"action_embedder.weight": torch.ones(6, 4)}}, tmp_path / "ckpt")
+    table = runs.Runner(data, LEARNING).score_checkpoint(tmp_path / "ckpt", "40%", tmp_path)
+    scores = PREDICTIONS.read(tmp_path / table["folder"].item() / "predictions.parquet")["scores"]
+    # Every video is at the origin, and adverb n puts the action at (n, n, n, n).
+    assert scores[0].to_list() == pytest.approx([-2 * n for n in range(8)], abs=1e-4)
+
+
 def test_rows_keep_the_order_of_the_split(tmp_path):
     data = task_data(tmp_path)
     split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS), None)

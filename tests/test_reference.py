@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from pipeline.errors import UserError
 from pipeline.learning.checkpoints import load_authors_model
 from pipeline.learning.data import Clips, Rows
 from pipeline.learning.methods import base
@@ -53,6 +54,12 @@ def batch(model, expected):
 
 def assert_matches(ours, theirs):
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4)
+
+
+def test_a_checkpoint_of_another_task_is_refused(real_data, model):
+    path = real_data / "published/action-modifiers/models/full_model.ckpt"
+    with pytest.raises(UserError, match=r"\(72, 6, 2048\), and the task has \(72, 6, 1024\)"):
+        load_authors_model(path, model.vocabulary, {"rgb": 1024})
 
 
 def test_the_embedding(model, batch, expected):

@@ -138,7 +138,7 @@ def further_tables(task: TaskFindings) -> list[Exhibit]:
         pl.col("other").is_in(list(task.titles))
     )
     texts = [
-        f"{s:+.1f} ({low:+.1f} to {high:+.1f})"
+        f"{s:+z.1f} ({low:+z.1f} to {high:+z.1f})"
         for s, low, high in differences["score", "low", "high"].rows()
     ]
     paired = differences.select(

@@ -22,7 +22,7 @@ def _score_table(task: TaskFindings) -> str:
     def gain(method: str, other: str) -> str:
         found = task.differences.filter(regime=task.main_regime, method=method, other=other)
         return "".join(
-            f"{score:+.1f} ({low:+.1f} to {high:+.1f})"
+            f"{score:+z.1f} ({low:+z.1f} to {high:+z.1f})"
             for score, low, high in found["score", "low", "high"].rows()
         )
 
@@ -84,6 +84,10 @@ def _account_table(title: str, rows: pl.DataFrame) -> str:
     return markdown_table([title, *parts], lines)
 
 
+def _place_in_paper(exhibit: Exhibit) -> tuple[bool, int]:
+    return exhibit.is_figure, int("".join(filter(str.isdigit, exhibit.name.partition("_")[0])))
+
+
 def _show(exhibit: Exhibit) -> str:
     if not exhibit.is_figure:
         return exhibit.markdown()
@@ -110,7 +114,7 @@ def summarise(
         "## The paper's tables and figures",
         "Each is also in `tables/`, as Markdown, CSV and LaTeX. So are these:",
         "\n".join(f"- [{escape(e.title)}](tables/{e.name}.md)" for e in further),
-        *map(_show, exhibits),
+        *map(_show, sorted(exhibits, key=_place_in_paper)),
         "## Where the data went",
         "The rows of each split, and the percentage of its test rows that training has met.",
         _split_table(tasks),
