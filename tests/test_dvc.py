@@ -40,7 +40,7 @@ def study(finished):
 
 def gains_on_blind(study, column="score"):
     scores = SCORES.read(study.root / "reports/scores/seen/scores.parquet")
-    scores = scores.filter(regime="50%", role="test", metric="over_adverbs", part="all")
+    scores = scores.filter(regime="70%", role="test", metric="over_adverbs", part="all")
     blind = scores.filter(method="blind")["score"].item()
     return {
         method: scores.filter(method=method)[column].item() - blind
@@ -64,7 +64,7 @@ def test_models_beat_the_blind_guess_by_watching(study):
     assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15
     assert min(gains.values()) >= 10  # TCL is trained to ignore speed, and one seed is noisy.
     assert max(gains_on_blind(study, "shuffled").values()) < 5
-    assert 10 < study.json("reports/metrics.json")["seen"]["50%"]["pseudo_adverbs"]["accepted"] < 90
+    assert 10 < study.json("reports/metrics.json")["seen"]["70%"]["pseudo_adverbs"]["accepted"] < 90
     assert "The clips are rendered" in (study.root / "reports/summary.md").read_text()
 
 
@@ -91,10 +91,10 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
         written = (study.root / "reports").rglob(f"*.{suffix}")
         assert names <= {path.name.partition("_")[0] for path in written}
     table = pl.read_csv(study.root / "reports/tables/table3_seen.csv").filter(
-        row="TCL", column="50%"
+        row="TCL", column="70%"
     )
     assert table["score"].item() == pytest.approx(
-        metrics["seen"]["50%"]["tcl"]["accuracy"], abs=0.01
+        metrics["seen"]["70%"]["tcl"]["accuracy"], abs=0.01
     )
     assert table["quoted"].item() is None
 
@@ -110,7 +110,7 @@ def test_lambda_reruns_what_uses_it_and_shows_between_branches(study):
     study.commit()
     changed = json.loads(study.run("dvc metrics diff main smoother --json"))
     assert list(changed) == ["reports/metrics.json"]
-    assert "seen.50%.pseudo_adverbs.accepted" in changed["reports/metrics.json"]
+    assert "seen.70%.pseudo_adverbs.accepted" in changed["reports/metrics.json"]
     assert {key.split(".")[2] for key in changed["reports/metrics.json"]} == {"pseudo_adverbs"}
 
     plots = json.loads(study.run("dvc plots diff main smoother --json"))["data"]
