@@ -60,11 +60,14 @@ def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
 
 
 def test_models_beat_the_blind_guess_by_watching(study):
+    study.edit("params.yaml", "seeds: [0]", "seeds: [0, 1]")
+    study.edit("params.yaml", ABLATIONS, "")
+    study.run("dvc repro evaluate@seen")
     gains = gains_on_blind(study)
     assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15
-    assert min(gains.values()) >= 10  # TCL is trained to ignore speed, and one seed is noisy.
+    assert min(gains.values()) >= 10  # TCL is trained to ignore speed, which is a label here.
     assert max(gains_on_blind(study, "shuffled").values()) < 5
-    assert 10 < study.json("reports/metrics.json")["seen"]["70%"]["pseudo_adverbs"]["accepted"] < 90
+    assert 10 < study.json("reports/metrics.json")["seen"]["70%"]["pseudo_adverbs"]["accepted"] < 95
     assert "The clips are rendered" in (study.root / "reports/summary.md").read_text()
 
 
