@@ -1,4 +1,4 @@
-"""The committed demo at full size but with one seed, through real DVC."""
+"""The committed demo at full size but with less training, through real DVC."""
 
 import json
 import re
@@ -16,6 +16,7 @@ pytestmark = pytest.mark.dvc
 
 PARAMS = load_params(ROOT / "params.yaml")
 ABLATIONS = re.search(r"    ablations:\n(      .*\n)+", (ROOT / "params.yaml").read_text())[0]
+SHORTER = {"seeds: [0, 1]": "seeds: [0]", "  epochs: 30 ": "  epochs: 8 "}
 AFTER_LAMBDA = {
     f"{stage}@{task}" for stage in ("train_adaptive", "evaluate") for task in PARAMS.tasks
 }
@@ -25,7 +26,8 @@ AFTER_LAMBDA |= {"report"}
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     study = Study(tmp_path_factory.mktemp("study"))
-    study.edit("params.yaml", "seeds: [0, 1]", "seeds: [0]")
+    for committed, shorter in SHORTER.items():
+        study.edit("params.yaml", committed, shorter)
     study.run("dvc repro")
     study.commit()
     return study
@@ -60,7 +62,8 @@ def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
 
 
 def test_models_beat_the_blind_guess_by_watching(study):
-    study.edit("params.yaml", "seeds: [0]", "seeds: [0, 1]")
+    for committed, shorter in SHORTER.items():
+        study.edit("params.yaml", shorter, committed)
     study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
     gains = gains_on_blind(study)
@@ -72,6 +75,7 @@ def test_models_beat_the_blind_guess_by_watching(study):
 
 
 def test_nothing_is_learnt_from_shuffled_features(study):
+    study.edit("params.yaml", "  epochs: 8 ", "  epochs: 30 ")
     study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
     study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
