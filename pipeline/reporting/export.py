@@ -16,6 +16,10 @@ def escape(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
+def signed_interval(score: float, low: float, high: float) -> str:
+    return f"{score:+z.1f} ({low:+z.1f} to {high:+z.1f})"
+
+
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [["" if cell is None else escape(str(cell)) for cell in row] for row in rows]
     return tabulate(cells, list(map(escape, header)), "github", disable_numparse=True)

@@ -39,9 +39,7 @@ def _counts(name: str, title: str, note: str, cells: pl.DataFrame) -> Exhibit:
 
 def distributions(task: TaskFindings) -> Iterator[Exhibit]:
     """The counts of Figures 4 and 5, commonest first."""
-    rows = task.annotations.with_columns(
-        actions=pl.len().over("action"), adverbs=pl.len().over("adverb")
-    ).sort(-pl.col("adverbs").cast(pl.Int64), "adverb")
+    rows = task.annotations.sort(-pl.len().over("adverb").cast(pl.Int64), "adverb")
     pairs = rows.group_by(row="adverb", column="action", maintain_order=True).len("count")
     title = f"Figure 4: rows for each action and adverb ({task.name})"
     yield _counts(f"figure4_{task.name}", title, task.caveat, pairs)

@@ -58,6 +58,9 @@ class TaskFindings:
             f"{rendered if self.is_rendered else ''}{control if self.is_control else ''}"
         )
 
+    def without_ablations(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.filter(pl.col("method").is_in(list(self.titles)))
+
     def headline(self, **where: str) -> pl.DataFrame:
         """Test scores in the task's own metric, on all rows."""
         return self.scores.filter(role="test", metric=self.settings.metric, part="all", **where)

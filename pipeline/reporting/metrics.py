@@ -10,8 +10,7 @@ from pipeline.reporting.findings import TaskFindings
 def task_metrics(task: TaskFindings) -> dict[str, Any]:
     """Percentages, in the task's own metric. `accuracy` is on the test rows."""
     metrics: dict[str, Any] = {"clips_obtained": round(task.coverage, 2)}
-    is_method = pl.col("method").is_in(list(task.titles))
-    scores = task.scores.filter(is_method, metric=task.settings.metric, part="all")
+    scores = task.without_ablations(task.scores).filter(metric=task.settings.metric, part="all")
     for row in scores.to_dicts():
         figures = metrics.setdefault(row["regime"], {}).setdefault(row["method"], {})
         if row["role"] == "test":
@@ -19,7 +18,7 @@ def task_metrics(task: TaskFindings) -> dict[str, Any]:
             figures["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
         else:
             figures["validation"] = round(row["score"], 2)
-    shares = task.pseudo_labels.filter(is_method).group_by("regime", "method")
+    shares = task.without_ablations(task.pseudo_labels).group_by("regime", "method")
     for regime, method, share in shares.agg(pl.sum("accepted") / pl.sum("proposed")).rows():
         metrics[regime][method]["accepted"] = round(100 * share, 2)
     return metrics

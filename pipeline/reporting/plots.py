@@ -9,8 +9,7 @@ from pipeline.reporting.findings import TaskFindings
 
 
 def _for_plot(task: TaskFindings, table: pl.DataFrame) -> pl.DataFrame:
-    table = table.filter(pl.col("method").is_in(list(task.titles)))
-    return table.select(
+    return task.without_ablations(table).select(
         pl.format("{} ({})", pl.lit(task.name), "regime").alias("panel"),
         pl.col("method").replace(task.titles).alias("series"),
         pl.exclude("regime", "method"),

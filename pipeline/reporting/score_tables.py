@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.evaluation.scores import BLIND, MEAN_REGIME
-from pipeline.reporting.export import Exhibit
+from pipeline.reporting.export import Exhibit, signed_interval
 from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
 from pipeline.reporting.quoted import quoted_score
 
@@ -53,8 +53,7 @@ def _note(tasks: list[TaskFindings], regime: str | None = None) -> str:
 
 def _of_methods(task: TaskFindings, scores: pl.DataFrame) -> pl.DataFrame:
     """Without the ablations, and with each method's `title`."""
-    own = scores.filter(pl.col("method").is_in(list(task.titles)))
-    return own.with_columns(title=pl.col("method").replace(task.titles))
+    return task.without_ablations(scores).with_columns(title=pl.col("method").replace(task.titles))
 
 
 def _seen_table(task: TaskFindings) -> Exhibit:
@@ -137,10 +136,7 @@ def further_tables(task: TaskFindings) -> list[Exhibit]:
     differences = _of_methods(task, task.differences).filter(
         pl.col("other").is_in(list(task.titles))
     )
-    texts = [
-        f"{s:+z.1f} ({low:+z.1f} to {high:+z.1f})"
-        for s, low, high in differences["score", "low", "high"].rows()
-    ]
+    texts = [signed_interval(*interval) for interval in differences["score", "low", "high"].rows()]
     paired = differences.select(
         row.alias("row"),
         ("Less " + pl.col("other").replace(task.titles)).alias("column"),

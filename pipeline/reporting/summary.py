@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.evaluation.audit import overlaps
 from pipeline.evaluation.scores import BLIND
-from pipeline.reporting.export import Exhibit, escape, markdown_table
+from pipeline.reporting.export import Exhibit, escape, markdown_table, signed_interval
 from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
 from pipeline.tables import account, kept
 
@@ -22,8 +22,7 @@ def _score_table(task: TaskFindings) -> str:
     def gain(method: str, other: str) -> str:
         found = task.differences.filter(regime=task.main_regime, method=method, other=other)
         return "".join(
-            f"{score:+z.1f} ({low:+z.1f} to {high:+z.1f})"
-            for score, low, high in found["score", "low", "high"].rows()
+            signed_interval(*interval) for interval in found["score", "low", "high"].rows()
         )
 
     rows = [
@@ -37,8 +36,7 @@ def _score_table(task: TaskFindings) -> str:
                 for key in ("seed_spread", "shuffled")
             ),
         ]
-        for row in task.headline(regime=task.main_regime).to_dicts()
-        if row["method"] in task.titles
+        for row in task.without_ablations(task.headline(regime=task.main_regime)).to_dicts()
     ]
     metric = METRIC_TITLES[task.settings.metric]
     header = ["Method", metric, "Gain on blind", "Gain on supervised", "Seed s.d.", "Shuffled"]
