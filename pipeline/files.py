@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 
 def study_root() -> Path:
     """The study's own folder, even while a queued experiment runs in a temporary copy."""
@@ -37,6 +39,12 @@ def atomic(path: Path) -> Iterator[Path]:
         # Folders are named by their inputs, so one that another process has finished is as good.
         if not path.is_dir():
             partial.replace(path)
+
+
+def read_text(path: Path) -> str:
+    """In any of the encodings that spreadsheets and editors write."""
+    guesses = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    return str(guesses.best() or "")
 
 
 def write_text(path: Path, text: str) -> None:

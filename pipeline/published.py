@@ -5,12 +5,14 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import assets
+from pipeline import assets, youtube
 from pipeline.errors import UserError
+from pipeline.labels import antonyms_in, read_seconds, refuse_mangled
 from pipeline.parallel import in_threads
 from pipeline.sheets import read_sheet
 
 ADDRESS = "https://raw.githubusercontent.com/hazeld/PseudoAdverbs/f96212ccb79a1f0d543119afb0a7d1dd81df1fa0"
+MINED_DATASETS = ("VATEX_Adverbs", "MSR-VTT_Adverbs", "ActivityNet_Adverbs")
 ROLE_FILES = {"labelled": "train.csv", "action_only": "unlabelled.csv", "test": "test.csv"}
 NARRATION_WINDOW_SECONDS = 20  # HowTo100M has the time of a narration in place of a span.
 _TIMES = ["start_time", "end_time", "weak_timestamp"]
@@ -39,17 +41,7 @@ def fetch_published(source: str, out: Path) -> None:
 def read_antonyms(folder: Path) -> pl.DataFrame:
     """An ANTONYMS table in the file's order. A pair may be listed one way round or both."""
     path = folder / ("adverbs.csv" if (folder / "adverbs.csv").exists() else "antonyms.csv")
-    antonym_of: dict[str, str] = {}
-    for *pair, line in read_sheet(path, ["adverb", "antonym"]).rows():
-        words = [word.lower() for word in pair]
-        for adverb, antonym in (words, words[::-1]):
-            if adverb == antonym:
-                raise UserError(f"{path}, line {line}: '{adverb}' is its own antonym. Correct it.")
-            if antonym_of.setdefault(adverb, antonym) != antonym:
-                both = f"'{antonym_of[adverb]}' and '{antonym}'"
-                raise UserError(
-                    f"{path}, line {line}: '{adverb}' has two antonyms, {both}. Keep one."
-                )
+    antonym_of = antonyms_in(read_sheet(path, ["adverb", "antonym"]))
     return pl.DataFrame({"adverb": list(antonym_of), "antonym": list(antonym_of.values())})
 
 
@@ -58,35 +50,31 @@ def read_labels(path: Path, antonyms: pl.DataFrame, adverbs_needed: bool = True)
     required = ["clip_id", "clustered_action", "clustered_adverb"][: 3 if adverbs_needed else 2]
     columns = ["clustered_adverb", "youtube_id", "action", "adverb", "caption", *_TIMES]
     sheet = read_sheet(path, required, [name for name in columns if name not in required])
-
-    def refuse(condition: pl.Expr, column: str, fault: str) -> None:
-        for line, value in sheet.filter(condition).select("line", column).head(1).rows():
-            raise UserError(f"{path}, line {line}: {column} is '{value}', which {fault}.")
-
-    for column in ("clip_id", "youtube_id"):
-        mangled = pl.col(column).str.contains(r"^#[A-Z/0]+[?!]$")
-        refuse(mangled, column, "is a spreadsheet's error. Open the original with ids as text")
-    for column in _TIMES:
-        seconds = pl.col(column).str.replace(",", ".").cast(pl.Float64, strict=False)
-        is_number = seconds.is_finite().fill_null(False)
-        refuse(pl.col(column).is_not_null() & ~is_number, column, "is not a number of seconds")
-        sheet = sheet.with_columns(seconds)
+    refuse_mangled(sheet, "clip_id", "youtube_id")
     adverb = pl.col("clustered_adverb").str.to_lowercase()
-    refuse(~adverb.is_in(antonyms["adverb"].to_list()), "clustered_adverb", "has no antonym listed")
+    sheet.refuse(
+        ~adverb.is_in(antonyms["adverb"].to_list()), "clustered_adverb", "has no antonym listed"
+    )
 
     narrated = pl.col("weak_timestamp")
-    return sheet.select(
-        "clip_id",
-        "caption",
-        video_id=pl.coalesce("youtube_id", "clip_id"),
-        url="https://www.youtube.com/watch?v=" + pl.col("youtube_id"),
-        start_seconds=pl.coalesce("start_time", (narrated - NARRATION_WINDOW_SECONDS / 2).clip(0)),
-        end_seconds=pl.coalesce("end_time", narrated + NARRATION_WINDOW_SECONDS / 2),
-        verb="action",
-        adverb_word="adverb",
-        action=pl.col("clustered_action").str.to_lowercase(),
-        adverb=adverb,
-    ).join(antonyms, "adverb", how="left", maintain_order="left")
+    return (
+        sheet.rows.with_columns(read_seconds(sheet, *_TIMES))
+        .select(
+            "clip_id",
+            "caption",
+            video_id=pl.coalesce("youtube_id", "clip_id"),
+            url=youtube.WATCH + pl.col("youtube_id"),
+            start_seconds=pl.coalesce(
+                "start_time", (narrated - NARRATION_WINDOW_SECONDS / 2).clip(0)
+            ),
+            end_seconds=pl.coalesce("end_time", narrated + NARRATION_WINDOW_SECONDS / 2),
+            verb="action",
+            adverb_word="adverb",
+            action=pl.col("clustered_action").str.to_lowercase(),
+            adverb=adverb,
+        )
+        .join(antonyms, "adverb", how="left", maintain_order="left")
+    )
 
 
 def read_split(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -1,65 +1,218 @@
-"""CSV files as people save them: any encoding, separator or case, with titles and empty rows."""
+"""Tables as people save them: any encoding, separator or case, with titles and empty rows."""
 
 import csv
+import datetime
 import io
-from collections.abc import Sequence
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import polars as pl
-from charset_normalizer import from_bytes
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from pipeline.errors import UserError
+from pipeline.files import read_text, write_text
+from pipeline.tables import frame_of
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # What spreadsheets write.
-_SEPARATORS = ",;\t|"
-
-
-def _column_name(cell: str) -> str:
-    return "_".join(cell.lower().replace("-", " ").split())
-
-
-def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> pl.DataFrame:
-    """Those columns as text, and each row's `line` in the file. Only empty cells are null."""
-    if not path.is_file():
-        raise UserError(f"{path} is missing. It should have the columns {', '.join(required)}.")
-    text = str(from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=1).best() or "")
-    for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
-        try:
-            headers = (list(map(_column_name, cells)) for cells in reader)
-            header = next((names for names in headers if set(required) <= set(names)), None)
-        except csv.Error:
-            continue  # Quotes fall in odd places when the separator is the wrong one.
-        if header is None:
-            continue
-        try:
-            rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
-        except csv.Error as error:
-            raise UserError(f"{path}, line {reader.line_num}: {error}. Mend its quotes.") from error
-        return _table(path, header, rows, required, optional)
-    raise UserError(f"{path} has no header row with the columns {', '.join(required)}.")
+Cells = Iterable[Sequence[Any]]  # Rows of cells, with the header somewhere near the top.
+Rows = Iterator[tuple[int, Sequence[Any]]]  # Those rows, numbered.
+MAX_ROWS_ABOVE_HEADER = 100
 
 
-def _table(
+@dataclass(frozen=True)
+class Sheet:
+    """`rows` has the columns asked for, as text, and each one's `row` number in the file."""
+
+    path: Path
+    header: list[str]
+    rows: pl.DataFrame
+
+    def refuse(self, condition: pl.Expr, column: str, fault: str) -> None:
+        """Stops at the first row that meets the condition."""
+        faulty = self.rows.filter(condition)
+        for row, value in faulty.select("row", column).head(1).rows():
+            found = "is empty" if value is None else f"is '{value[:80]}'"
+            others = f" So do {faulty.height - 1:,} more rows." if faulty.height > 1 else ""
+            raise UserError(f"{self.path}, row {row}: {column} {found}, which {fault}.{others}")
+
+
+def _delimited(path: Path) -> Iterator[Cells]:
+    text = read_text(path)
+    for separator in ",;\t|":
+        yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
+
+
+def _workbook(path: Path) -> Iterator[Cells]:
+    with CalamineWorkbook.from_path(path) as book:
+        for sheet in book.sheets_metadata:
+            if sheet.visible == SheetVisibleEnum.Visible:
+                cells = book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                yield cells.to_python(False, preserve_errors=True)
+
+
+def _json_lines(path: Path) -> Iterator[Cells]:
+    text = read_text(path)
+
+    def records() -> Iterator[dict[str, Any]]:
+        for row, line in enumerate(io.StringIO(text, newline=None), 1):
+            try:
+                yield {**json.loads(line.strip() or "{}")}
+            except (ValueError, TypeError) as error:
+                raise UserError(f"{path}, row {row}: not a JSON object. Mend it.") from error
+
+    keys = list({key: None for record in records() for key in record})
+    yield _headed(keys, ([record.get(key) for key in keys] for record in records()))
+
+
+def _parquet(path: Path) -> Iterator[Cells]:
+    with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
+        frame = pl.read_parquet(file).fill_nan(None)
+    yield _headed(frame.columns, frame.iter_rows())
+
+
+def _headed(header: Sequence[str], rows: Cells) -> Cells:
+    yield header
+    yield from rows
+
+
+# Each gives the places where the table may be: a workbook's sheets, or a text under each separator.
+LAYOUTS: dict[str, Callable[[Path], Iterator[Cells]]] = {
+    **dict.fromkeys([".csv", ".tsv", ".txt"], _delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _workbook),
+    **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
+    ".parquet": _parquet,
+}
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        # The mark with which write_csv and others keep text from being run as a formula.
+        return (cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell).strip()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, datetime.timedelta):
+        return str(cell.total_seconds())
+    return "" if cell is None else cell.value if isinstance(cell, CellError) else str(cell)
+
+
+def _column_name(cell: Any) -> str:
+    return "_".join(
+        re.findall(
+            r"[^\W_]+",
+            re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _text(cell).replace("YouTube", "youtube")).lower(),
+        )
+    )
+
+
+def read_sheet(
     path: Path,
-    header: list[str],
-    rows: list[tuple[int, list[str]]],
-    required: Sequence[str],
-    optional: Sequence[str],
+    required: Sequence[str | tuple[str, ...]],
+    optional: Sequence[str] = (),
+    other_names: Mapping[str, Sequence[str]] | None = None,
+) -> Sheet:
+    """Only empty cells are null. A required name has no empty cell; a tuple needs any one column.
+
+    `other_names` has, in order of preference, the headings that may stand for a column.
+    """
+    groups = [(group,) if isinstance(group, str) else group for group in required]
+    names = [*(name for group in groups for name in group), *optional]
+    if not path.is_file():
+        raise UserError(f"{path} is missing. It should have the columns {_listed(groups)}.")
+
+    def renamed(header: list[str]) -> list[str]:
+        for name, others in (other_names or {}).items():
+            present = [other for other in others if other in header]
+            if present and present[0] != name:
+                swap = {present[0]: name, name: ""}
+                header = [swap.get(heading, heading) for heading in header]
+        return header
+
+    layout = LAYOUTS.get(path.suffix.lower(), _delimited)
+    first_row = int(layout not in (_json_lines, _parquet))  # Their header is not a row.
+    found, nearest = [], (len(groups), 1, groups)
+    try:
+        for cells in layout(path):
+            rows = enumerate(cells, first_row)
+            for row, headings in _possible_headers(rows):
+                header = renamed(headings)
+                lacking = [group for group in groups if set(group).isdisjoint(header)]
+                nearest = min(nearest, (len(lacking), max(row, 1), lacking))
+                if not lacking:
+                    found.append(Sheet(path, header, _frame(path, headings, header, rows, names)))
+                    break
+            if found and layout is _delimited:
+                break
+    except (CalamineError, pl.exceptions.PolarsError) as error:
+        raise UserError(f"{path} cannot be read: {error}. Save it again.") from error
+    if not found:
+        raise UserError(
+            f"{path}, row {nearest[1]}: the header lacks {_listed(nearest[2])}. Add it."
+        )
+    if len(found) > 1:
+        raise UserError(f"{path} has {len(found)} sheets with these columns. Keep or show one.")
+    for name in (name for name in required if isinstance(name, str)):
+        found[0].refuse(
+            pl.col(name).is_null(), name, "it may not be. Fill it in, or remove the row"
+        )
+    return found[0]
+
+
+def _listed(groups: Sequence[tuple[str, ...]]) -> str:
+    return ", ".join(g[0] if len(g) == 1 else f"one of ({', '.join(g)})" for g in groups)
+
+
+def _possible_headers(rows: Rows) -> Iterator[tuple[int, list[str]]]:
+    try:
+        for row, cells in islice(rows, MAX_ROWS_ABOVE_HEADER + 1):
+            yield row, list(map(_column_name, cells))
+    except csv.Error:
+        return  # Quotes fall in odd places when the separator is the wrong one.
+
+
+def _frame(
+    path: Path, headings: list[str], header: list[str], rows: Rows, names: list[str]
 ) -> pl.DataFrame:
-    names = [*required, *optional]
     if repeated := [name for name in names if header.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Keep one.")
-    table = []
-    for line, cells in rows:
-        if list(map(_column_name, cells)) == header:  # Where two files were joined.
-            continue
-        if "".join(cells[len(header) :]).strip():
-            raise UserError(f"{path}, line {line}: more cells than columns. Quote the text.")
-        row = {name: cell.strip() or None for name, cell in zip(header, cells, strict=False)}
-        if empty := [name for name in required if not row.get(name)]:
-            raise UserError(
-                f"{path}, line {line}: {empty[0]} is empty. Fill it in, or remove the row."
-            )
-        table.append((*map(row.get, names), line))
-    return pl.DataFrame(table, dict.fromkeys(names, pl.String) | {"line": pl.Int64}, orient="row")
+    present = [name for name in names if name in header]
+    places = [header.index(name) for name in present]
+    as_written = [headings[place] for place in places]
+
+    def is_heading(texts: list[str | None]) -> bool:
+        """The header again, where two files were joined."""
+        return all(
+            text and _column_name(text) == heading
+            for text, heading in zip(texts, as_written, strict=True)
+        )
+
+    def records() -> Iterator[list[Any]]:
+        row = 0
+        try:
+            for row, cells in rows:
+                if any(map(_text, cells[len(header) :])):
+                    raise UserError(f"{path}, row {row}: more cells than columns. Quote the text.")
+                wanted = [cells[place] if place < len(cells) else None for place in places]
+                if any(isinstance(cell, list | dict) for cell in wanted):
+                    raise UserError(
+                        f"{path}, row {row}: a cell holds a list. Give each item a row."
+                    )
+                texts = [_text(cell) or None for cell in wanted]
+                if any(texts) and not is_heading(texts):
+                    yield [*texts, row]
+        except csv.Error as error:
+            raise UserError(f"{path}, row {row + 1}: {error}. Mend its quotes.") from error
+
+    schema = dict.fromkeys(present, pl.String) | {"row": pl.Int64}
+    absent = {name: pl.lit(None, pl.String) for name in names if name not in header}
+    return frame_of(records(), schema).with_columns(**absent).select(*names, "row")
+
+
+def write_csv(table: pl.DataFrame, path: Path, for_excel: bool = False) -> None:
+    # A spreadsheet would run text that starts like a formula.
+    inert = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
+    text = table.with_columns(inert, pl.col(pl.Float64).round(3)).write_csv()
+    write_text(path, "\ufeff" * for_excel + text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -11,33 +12,50 @@ from pipeline.errors import UserError
 from pipeline.files import atomic
 
 FORMAT_VERSION = 1
+ROWS_PER_CHUNK = 20_000
+
+
+def frame_of(rows: Iterable[Any], schema: dict[str, Any]) -> pl.DataFrame:
+    """A chunk at a time, since rows take ten times the room as Python objects."""
+    waiting, chunks = iter(rows), [pl.DataFrame(schema=schema)]
+    while chunk := list(islice(waiting, ROWS_PER_CHUNK)):
+        chunks.append(pl.DataFrame(chunk, schema, orient="row"))
+    return pl.concat(chunks)
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     columns: dict[str, Any]
+    version: int = FORMAT_VERSION  # Later versions add columns, which are null in earlier files.
 
     def of(self, rows: Any) -> pl.DataFrame:
         """A table from dicts, or from tuples in column order. Absent keys become nulls."""
-        return pl.DataFrame(list(rows), schema=self.columns, orient="row")
+        return frame_of(rows, self.columns)
+
+    def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With these columns, types and order. Absent columns become nulls."""
+        absent = dict.fromkeys(self.columns.keys() - frame.columns, pl.lit(None))
+        return self._typed(frame.with_columns(**absent))
+
+    def _typed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.select(pl.col(name).cast(kind) for name, kind in self.columns.items())
 
     def write(self, frame: pl.DataFrame, path: Path) -> None:
-        typed = frame.select(pl.col(name).cast(kind) for name, kind in self.columns.items())
         with atomic(path) as partial:
-            stamp = {"adverbs_format": f"{self.name}/{FORMAT_VERSION}"}
-            typed.rechunk().write_parquet(partial, metadata=stamp)
+            stamp = {"adverbs_format": f"{self.name}/{self.version}"}
+            self._typed(frame).rechunk().write_parquet(partial, metadata=stamp)
 
     def read(self, path: Path) -> pl.DataFrame:
         with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
             found = pl.read_parquet_metadata(file).get("adverbs_format")
-            if found != f"{self.name}/{FORMAT_VERSION}":
+            if found not in [f"{self.name}/{version + 1}" for version in range(self.version)]:
                 raise UserError(
-                    f"{path} has format {found}, not {self.name}/{FORMAT_VERSION}. "
+                    f"{path} has format {found}, not {self.name}/{self.version}. "
                     "If a later release wrote it, upgrade."
                 )
             file.seek(0)
-            return pl.read_parquet(file)
+            return self.completed(pl.read_parquet(file))
 
     def read_named(self, folder: Path, names: Iterable[str]) -> pl.DataFrame:
         """By name and never by pattern, since the tables of earlier params stay on disk."""
@@ -47,6 +65,11 @@ class Table:
 def kept(frame: pl.DataFrame) -> pl.DataFrame:
     """Dropped rows stay in their table, with a reason, so that every row is accounted for."""
     return frame.filter(pl.col("dropped").is_null())
+
+
+def labelled(annotations: pl.DataFrame) -> pl.DataFrame:
+    """The kept rows, apart from those that have an action alone."""
+    return kept(annotations).drop_nulls("adverb")
 
 
 def drop(frame: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
@@ -81,7 +104,7 @@ _RUN = _text("regime", "method") | _whole("seed")
 
 # Ready labels arrive with their words and clusters. Captions gain theirs stage by stage.
 _LABEL = _text("caption", "dropped", "verb", "adverb_word", "action", "adverb", "antonym")
-CAPTIONS = Table("captions", _CLIP | _LABEL)
+CAPTIONS = Table("captions", _CLIP | _LABEL | {"word_seconds": pl.List(pl.Float64)}, version=2)
 PARSES = Table(
     "parses",
     _text("caption")
@@ -90,6 +113,16 @@ PARSES = Table(
 )
 PAIRS = Table("pairs", _CLIP | _LABEL)
 ANNOTATIONS = Table("annotations", _CLIP | _LABEL)
+UNCOVERED = Table(
+    "uncovered",
+    _text("kind", "word") | _whole("captions", "sampled") | {"examples": pl.List(pl.String)},
+)
+VERDICTS = Table(
+    "verdicts",
+    _text(*CLIP_KEY, "action", "adverb")
+    | {"is_right": pl.Boolean}
+    | _text("correct_action", "correct_adverb", "correct_antonym", "dropped"),
+)
 CLIPS = Table(
     "clips",
     _text(*CLIP_KEY, "origin", "path", "sha256")

@@ -13,7 +13,7 @@ from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.quoted import DATASETS, quoted_score
 from pipeline.sections import read_yaml
 from pipeline.splits.build import build_split
-from pipeline.tables import kept
+from pipeline.tables import VERDICTS, kept
 from tests.annotations import status_of
 from tests.conftest import ROOT
 from tests.server import serving
@@ -42,7 +42,7 @@ def annotations(root):
 def test_table_1_comes_out_as_in_the_paper(annotations):
     names = {name: dataset.captions.rpartition("/")[2] for name, dataset in PAPER.datasets.items()}
     assert set(names.values()) == set(DATASETS)
-    cells = dataset_table(annotations, status_of(annotations), names).cells
+    cells = dataset_table(annotations, status_of(annotations), VERDICTS.of([]), names).cells
     counts = cells.filter(pl.col("column").is_in(["Adverbs", "Actions", "Pairs", "Rows"]))
     new = counts.filter(pl.col("row") != "howto100m")
     assert new["value"].to_list() == [34, 135, 1550, 14617, 18, 106, 464, 1824, 20, 114, 643, 3099]
@@ -170,15 +170,15 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("-a", "#NAME?", "line 2: clip_id is '#NAME"),
-        ("1.5", "soon", "line 2: start_time is 'soon'"),
-        ("cut,off", "cut,of", "line 3: clustered_adverb is 'of'"),
-        ("cut,off", ",off", "line 3: clustered_action is empty"),
-        ("cut,off", "cut,off,on", "line 3: more cells than columns"),
+        ("-a", "#NAME?", "row 2: clip_id is '#NAME"),
+        ("1.5", "soon", "row 2: start_time is 'soon'"),
+        ("cut,off", "cut,of", "row 3: clustered_adverb is 'of'"),
+        ("cut,off", ",off", "row 3: clustered_action is empty"),
+        ("cut,off", "cut,off,on", "row 3: more cells than columns"),
         ('vite"', "vite", "Mend its quotes"),
-        ("clustered_adverb", "adverb", "no header row with the columns"),
+        ("clustered_adverb", "adverb", "row 1: the header lacks clustered_adverb"),
     ],
 )
-def test_a_bad_sheet_is_reported_by_file_and_line(tmp_path, old, new, message):
+def test_a_bad_sheet_is_reported_by_file_and_row(tmp_path, old, new, message):
     with pytest.raises(UserError, match=rf"annotations\.csv.*{message}"):
         read(tmp_path, CLEAN.replace(old, new))

@@ -1,0 +1,96 @@
+import re
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pipeline.captions.readers import read_captions
+from pipeline.captions.subtitles import MAX_PASSAGE_WORDS
+from pipeline.errors import UserError
+from pipeline.youtube import WATCH
+
+SRT = """1
+00:00:01,000 --> 00:00:03,000
+<i>Now fold it</i>
+very
+
+2
+00:00:03,000 --> 00:00:05,000
+{\\an8}gently. [Music]
+- Salt &amp; pepper!
+"""
+VTT = "WEBVTT\n\nNOTE a remark\n\n" + SRT.replace(",", ".").replace("{\\an8}", "<v Ann>")
+
+
+def clock(seconds):
+    return f"00:{seconds // 60:02}:{seconds % 60:02}.000"
+
+
+def rolling(lines):
+    """As YouTube writes them: each line is shown three times. A word takes a second."""
+    cues, now, above = ["WEBVTT\nKind: captions"], 0, " "
+    for first, *rest in lines:
+        timed = first + "".join(f"<{clock(now + n)}><c> {w}</c>" for n, w in enumerate(rest, 1))
+        start, now, line = now, now + 1 + len(rest), " ".join([first, *rest])
+        cues.append(f"{clock(start)} --> {clock(now)} align:start\n{above}\n{timed}")
+        cues.append(f"{clock(now)} --> {clock(now)} align:start\n{line}\n ")
+        above = line
+    return "\n\n".join(cues) + "\n"
+
+
+def read(path, text, encoding="utf-8"):
+    path.write_bytes(text.encode(encoding))
+    return read_captions(path, "subtitles", "set")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "encoding"),
+    [
+        ("a.srt", SRT, "utf-8"),
+        ("a.en-GB.SRT", "\n" + SRT.replace("\n", "\r\n"), "utf-16"),
+        ("a.mp4.vtt", VTT, "utf-8-sig"),
+    ],
+)
+def test_sentences_run_across_cues(tmp_path, name, text, encoding):
+    table = read(tmp_path / name, text, encoding)
+    assert table["video_id", "url", "caption", "word_seconds"].rows() == [
+        ("a", "file:a", "Now fold it very gently.", [1, 1.5, 2, 2.5, 3]),
+        ("a", "file:a", "Salt & pepper!", [3.5, 4, 4.5]),
+    ]
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from(["go", "on"]), min_size=1, max_size=4), min_size=1, max_size=40
+    )
+)
+def test_rolling_lines_give_each_word_once_at_its_time(tmp_path_factory, lines):
+    table = read(tmp_path_factory.mktemp("vtt") / "Title [-bcdefghijk].en.vtt", rolling(lines))
+    words = [word for line in lines for word in line]
+    assert " ".join(table["caption"]).split() == words
+    assert [t for times in table["word_seconds"] for t in times] == list(range(len(words)))
+    assert table["word_seconds"].list.len().max() <= MAX_PASSAGE_WORDS
+    assert set(table["url"]) == {WATCH + "-bcdefghijk"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("Just a note.", "neither WebVTT nor SRT"), (SRT.replace("00:00:05", "00:00:02"), "cue 2")],
+)
+def test_a_bad_file_is_named(tmp_path, text, message):
+    with pytest.raises(UserError, match=rf"a\.srt.*{message}"):
+        read(tmp_path / "a.srt", text)
+
+
+@pytest.mark.parametrize("name", ["laptop_review", "long"])
+def test_youtubes_own_files(real_data, name):
+    path = real_data / f"captions/vtt/{name}.en.vtt"
+    table = read_captions(path, "auto", "set")
+    times = [seconds for passage in table["word_seconds"] for seconds in passage]
+    assert all(before <= after for before, after in pairwise(times))
+    # In these files, the last line of each cue that lasts over 10 ms is the new one.
+    cues = re.findall(r"(\d\d\.\d+) --> \S+:(\d\d\.\d+).*\n.*\n(.*)", path.read_text())
+    new = [line for start, end, line in cues if round((float(end) - float(start)) % 60, 3) != 0.01]
+    spoken = re.sub(r"<.*?>|\[.*?\]", "", " ".join(new))
+    assert " ".join(table["caption"]).split() == spoken.split()
