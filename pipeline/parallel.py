@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from threading import Event
 from typing import TypeVar
 
 from tqdm import tqdm
@@ -17,9 +18,17 @@ def cores() -> int:
 
 
 def in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], workers: int, title: str, unit: str
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int,
+    title: str,
+    unit: str,
+    stop: Event | None = None,
 ) -> Iterator[Result]:
-    """Results in order. Few items are started ahead, so memory is flat and an error stops soon."""
+    """Results in order. Few items are started ahead, so memory is flat and an error stops soon.
+
+    `stop` is set on leaving, for work that would otherwise go on waiting.
+    """
     pool = ThreadPoolExecutor(workers)
     started: deque[Future[Result]] = deque()
     try:
@@ -29,4 +38,6 @@ def in_threads(
             started.extend(pool.submit(work, item) for item in ahead)
             yield started.popleft().result()
     finally:
+        if stop:
+            stop.set()
         pool.shutdown(cancel_futures=True)

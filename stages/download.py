@@ -1,16 +1,20 @@
 """Gets one dataset's annotated clips, from its folder or through yt-dlp."""
 
 from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, CLIPS, kept
+from pipeline.sheets import write_csv
+from pipeline.tables import ANNOTATIONS, CLIPS, account, kept
 from pipeline.video.clips import obtain_clips
 from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    annotations = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE)).filter(dataset=name)
-    clips = obtain_clips(annotations, params.datasets[name], params.download)
-    CLIPS.write(clips, common.CLIPS_DIR / f"{name}.parquet")
-    print(f"{name}: obtained {kept(clips).height:,} of {clips.height:,} clips.")
+    annotations = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))
+    obtained = obtain_clips(annotations, name, params.datasets[name], params.download)
+    status_file = common.DOWNLOADS_DIR / f"{name}.csv"
+    write_csv(obtained.status, status_file)
+    obtained.check(params.download, status_file)
+    CLIPS.write(obtained.clips, common.CLIPS_DIR / f"{name}.parquet")
+    print(f"{name}:", ", ".join(f"{key} {n:,}" for key, n in account(obtained.clips).items()))
 
 
 if __name__ == "__main__":

@@ -1,27 +1,60 @@
 """A web server on loopback that answers as it is told."""
 
 import threading
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Broken:
+    """Promises all of `body`, then sends half of it and `closes`, `stalls` or `trickles`."""
+
+    body: bytes
+    fault: str
+
+
+@dataclass
+class Request:
+    path: str
+    cookie: str | None
+    seconds: float = field(default_factory=time.monotonic)
 
 
 @contextmanager
 def serving(answers):
-    """`answers` maps a path to bytes or to a status. Yields the address and the paths asked for."""
-    asked = []
+    """Yields the address and the requests.
+
+    `answers` maps a path to bytes, a status or Broken, or to a list of those to give in turn.
+    """
+    asked, closing = [], threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            asked.append(self.path)
+            asked.append(Request(self.path, self.headers["Cookie"]))
             answer = answers.get(self.path, 404)
-            if isinstance(answer, int):
-                self.send_error(answer)
-                return
+            if isinstance(answer, list):
+                answer = answer.pop(0) if len(answer) > 1 else answer[0]
+            with suppress(ConnectionError):  # yt-dlp looks at the start, and hangs up.
+                self.send_error(answer) if isinstance(answer, int) else self.send(answer)
+
+        def send(self, answer):
+            body = answer.body if isinstance(answer, Broken) else answer
             self.send_response(200)
-            self.send_header("Content-Type", "video/mp4")
-            self.send_header("Content-Length", str(len(answer)))
+            is_playlist = self.path.endswith(".m3u8")
+            self.send_header("Content-Type", "audio/mpegurl" if is_playlist else "video/mp4")
+            self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(answer)
+            if not isinstance(answer, Broken):
+                self.wfile.write(body)
+                return
+            sent = 1024 if answer.fault == "trickles" else len(body) // 2
+            self.wfile.write(body[:sent])
+            while answer.fault != "closes" and not closing.wait(0.05):
+                if answer.fault == "trickles":
+                    self.wfile.write(body[sent : sent + 50])
+                    sent += 50
 
         def log_message(self, *_):
             pass
@@ -31,4 +64,5 @@ def serving(answers):
         try:
             yield f"http://127.0.0.1:{server.server_port}", asked
         finally:
+            closing.set()
             server.shutdown()

@@ -27,7 +27,7 @@ def test_a_pinned_file_is_downloaded_once(algorithm):
                 assets.Pinned(f"{address}/w.pt", checksum, algorithm), assets.supply("x.weights")
             )
             assert path.read_bytes() == CONTENT
-    assert asked == ["/w.pt"]
+    assert [request.path for request in asked] == ["/w.pt"]
 
 
 @pytest.mark.parametrize(("answer", "fault"), [(CONTENT, "checksum"), (404, "Cannot download")])

@@ -1,37 +1,60 @@
+"""Real yt-dlp against a server on loopback."""
+
+from pathlib import Path
+
+import av
 import polars as pl
 import pytest
 
 from pipeline.errors import UserError
 from pipeline.params import Dataset, Download
+from pipeline.video import download, web
 from pipeline.video.clips import obtain_clips
 from pipeline.video.decode import Span, read_frames
-from pipeline.video.download import classify_failure
 from tests import videos
-from tests.server import serving
+from tests.server import Broken, serving
 
-SETTINGS = Download(workers=2, pause_seconds=0, retries=0)
+SETTINGS = {"workers": 2, "pause_seconds": 0, "retries": 0, "stall_seconds": 0.3}
 
 
 @pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    path = tmp_path_factory.mktemp("source") / "a.mp4"
-    return videos.write(path, videos.numbered(250)).read_bytes()
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    return {
+        suffix: videos.write(folder / f"a{suffix}", videos.numbered(250)).read_bytes()
+        for suffix in (".mp4", ".webm", ".ts")
+    }
 
 
-def obtain(folder, clips, missing_clips="download"):
+@pytest.fixture
+def source(sources):
+    return sources[".mp4"]
+
+
+def obtain(clips, folder="no folder", missing_clips="download", name="set", **settings):
     columns = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
-    rows = pl.DataFrame(clips, columns, orient="row").with_columns(dataset=pl.lit("set"))
-    dataset = Dataset(format="vatex", captions="", clips=str(folder), missing_clips=missing_clips)
-    return obtain_clips(rows, dataset, SETTINGS)
+    rows = pl.DataFrame(clips, columns, orient="row")
+    rows = rows.with_columns(dataset=pl.col("clip_id").str.extract("^(.*):").fill_null("set"))
+    dataset = Dataset(captions="", clips=str(folder), missing_clips=missing_clips)
+    return obtain_clips(rows, name, dataset, Download(**SETTINGS | settings))
 
 
-def test_spans_are_cut_to_the_frame_and_kept(tmp_path, own_store, source):
+def first_seconds(address, names):
+    return [(name, name, f"{address}/{name}.mp4", 0.0, 1.0) for name in names]
+
+
+def times_asked(asked, name):
+    return sum(request.path == f"/{name}.mp4" for request in asked)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".webm"])
+def test_spans_are_cut_to_the_frame_and_kept(own_store, sources, suffix):
     spans = [(0.0, 2.0), (1.0, 3.0), (6.2, 7.0), (8.0, 10.0)]
-    with serving({"/a.mp4": source}) as (address, asked):
-        wanted = [(f"c{span}", "a", f"{address}/a.mp4", *span) for span in spans]
-        clips = obtain(tmp_path / "empty", wanted)
+    with serving({f"/a{suffix}": sources[suffix]}) as (address, asked):
+        wanted = [(f"c{span}", "a", f"{address}/a{suffix}", *span) for span in spans]
+        clips = obtain(wanted).clips
         assert len(asked) == 2  # yt-dlp looks at the address, then downloads it.
-        assert obtain(tmp_path / "empty", wanted).equals(clips)
+        assert obtain(wanted).clips.equals(clips)
         assert len(asked) == 2
     for (start, end), path in zip(spans, clips["path"], strict=True):
         frames = list(read_frames(own_store / path, Span()))
@@ -40,49 +63,192 @@ def test_spans_are_cut_to_the_frame_and_kept(tmp_path, own_store, source):
         assert frames[-1].end_seconds == pytest.approx(end - start)
 
 
-def test_each_failure_is_a_row(tmp_path, source):
-    answers = {"/ok.mp4": source, "/down.mp4": 500, "/junk.mp4": b"junk" * 999}
+def test_datasets_share_one_download(source):
+    with serving({"/a.mp4": source}) as (address, asked):
+        wanted = [(f"{n}:c", "a", f"{address}/a.mp4", s, s + 1) for n, s in [("x", 0), ("y", 5)]]
+        for name in "xy":
+            assert obtain(wanted, name=name).clips["clip_id", "dropped"].rows() == [
+                (f"{name}:c", None)
+            ]
+    assert len(asked) == 2
+
+
+def test_each_failure_is_a_row_and_only_passing_ones_are_tried_again(source):
+    answers = {"/ok.mp4": source, "/down.mp4": 500, "/captcha.mp4": b"junk" * 999, "/shut.mp4": 401}
     with serving(answers) as (address, asked):
-        names = ["ok", "gone", "down", "junk"]
-        wanted = [(name, name, f"{address}/{name}.mp4", 0.0, 1.0) for name in names]
+        wanted = first_seconds(address, ["ok", "gone", "down", "captcha", "shut"])
         wanted += [("late", "ok", f"{address}/ok.mp4", 9.0, 20.0), ("x", "x", "a.mp4", 0.0, 1.0)]
-        reasons = obtain(tmp_path / "empty", wanted)["dropped"].to_list()
-        assert reasons == [None, "gone", "try_again", "unreadable", "too_short", "bad_address"]
+        obtained = obtain(wanted)
+        reasons = [None, "gone", "try_again", "try_again", "restricted", "too_short", "bad_address"]
+        assert obtained.clips["dropped"].to_list() == reasons
+        assert obtained.status["video_id", "status", "clips", "obtained"].rows()[:2] == [
+            ("ok", "too_short", 2, 1),
+            ("gone", "gone", 1, 0),
+        ]
         answers["/down.mp4"] = source
-        assert obtain(tmp_path / "empty", wanted)["dropped"][1:3].to_list() == ["gone", None]
-    assert asked.count("/gone.mp4") == 1
+        assert obtain(wanted).clips["dropped"].to_list() == [None, "gone", None, *reasons[3:]]
+    assert (times_asked(asked, "gone"), times_asked(asked, "ok")) == (1, 2)
 
 
-def test_a_rate_limit_stops_the_stage(tmp_path):
-    with serving({"/a.mp4": 429}) as (address, _), pytest.raises(UserError, match="run again"):
-        obtain(tmp_path / "empty", [("c", "a", f"{address}/a.mp4", 0.0, 1.0)])
+@pytest.mark.parametrize("fault", [500, "closes", "stalls", "trickles"])
+def test_a_broken_transfer_is_never_accepted_and_is_retried(own_store, source, fault):
+    bad = fault if fault == 500 else Broken(source, fault)
+    with serving({"/a.mp4": bad, "/b.mp4": [bad, bad, source]}) as (address, _):
+        assert obtain(first_seconds(address, "a")).clips["dropped"].to_list() == ["try_again"]
+        assert not list(own_store.rglob("*.mp4"))
+        assert obtain(first_seconds(address, "b"), retries=2).clips["dropped"].to_list() == [None]
+
+
+def test_a_file_that_was_cut_short_on_the_server_is_refused(tmp_path, sources):
+    whole = sources[".webm"]
+    answers = {"/a.webm": whole[: len(whole) * 9 // 10]}
+    with serving(answers) as (address, _):
+        wanted = [("c", "a", f"{address}/a.webm", 7.0, 9.5)]
+        assert "damaged" in obtain(wanted).clips["detail"].item()
+        answers["/a.webm"] = whole
+        assert obtain(wanted).clips["dropped"].item() is None
+
+
+def test_a_missing_fragment_fails_the_video_but_does_not_bury_it(sources):
+    cut = 188 * (len(sources[".ts"]) // 376)  # Between two of the stream's packets.
+    parts = "".join(f"#EXTINF:5,\n{n}.ts\n" for n in (0, 1))
+    playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:5\n{parts}#EXT-X-ENDLIST\n"
+    answers = {"/a.m3u8": playlist.encode(), "/0.ts": sources[".ts"][:cut]}
+    with serving(answers) as (address, _):
+        wanted = [("c", "a", f"{address}/a.m3u8", 0.0, 1.0)]
+        assert obtain(wanted).clips["dropped"].item() == "try_again"
+        answers["/1.ts"] = sources[".ts"][cut:]
+        assert obtain(wanted).clips["dropped"].item() is None
+
+
+def test_one_refusal_is_waited_out(source):
+    with serving({"/a.mp4": [429, source]}) as (address, asked):
+        obtained = obtain(first_seconds(address, "a"), pause_seconds=0.05)
+    assert (obtained.clips["dropped"].item(), obtained.why_stopped) == (None, None)
+    assert asked[1].seconds - asked[0].seconds > 0.05 * download.PAUSES_AFTER_REFUSAL
+
+
+def test_repeated_refusals_stop_the_run_and_the_next_one_resumes(source):
+    answers = {"/a.mp4": source} | {f"/{name}.mp4": 429 for name in "bcd"}
+    with serving(answers) as (address, asked):
+        stopped = obtain(first_seconds(address, "abcd"), workers=1)
+        assert stopped.status["status"].to_list() == ["ok", "refused", "not_tried", "not_tried"]
+        assert len(asked) == 2 + 3
+        with pytest.raises(
+            UserError, match=r"(?s)refused this machine 3 times.*COOKIES.*run again"
+        ):
+            stopped.check(Download(**SETTINGS, min_coverage=0), Path("status.csv"))
+        answers.update(dict.fromkeys(answers, source))
+        assert obtain(first_seconds(address, "abcd")).status["status"].to_list() == ["ok"] * 4
+    assert times_asked(asked, "a") == 2
+
+
+def test_a_dead_network_stops_the_run_but_known_failures_do_not(monkeypatch):
+    monkeypatch.setattr(download, "MAX_FAILURES_IN_A_ROW", 2)
+    with serving({f"/{name}.mp4": 503 for name in "abc"}) as (address, _):
+        assert "2 videos in a row" in obtain(first_seconds(address, "abc"), workers=1).why_stopped
+        assert obtain(first_seconds(address, "abc"), workers=1).why_stopped is None
+
+
+def test_coverage_under_the_floor_fails(source):
+    with serving({"/a.mp4": source}) as (address, _):
+        obtained = obtain(first_seconds(address, "abc"))
+    obtained.check(Download(**SETTINGS, min_coverage=0.3), Path("status.csv"))
+    with pytest.raises(UserError, match=r"(?s)Only 33.3%.*gone 2.*status\.csv"):
+        obtained.check(Download(**SETTINGS), Path("status.csv"))
+
+
+def test_workers_share_one_pace(monkeypatch):
+    clock = []
+    monkeypatch.setattr(
+        download.Source, "fetch", lambda *_: clock.append(download.time.monotonic())
+    )
+    obtain(first_seconds("http://127.0.0.1", "abcde"), workers=4, pause_seconds=0.1)
+    assert len(clock) == 5
+    assert clock[-1] - clock[0] > 0.3
+
+
+def test_cookies_reach_the_site_and_nothing_else(tmp_path, own_store, monkeypatch, capfd, source):
+    line = "127.0.0.1\tFALSE\t/\tFALSE\t0\tSID\tsecret\n"
+    (jar := tmp_path / "jar").write_text(text := f"# Netscape HTTP Cookie File\n{line}")
+    monkeypatch.setenv("ADVERBS_COOKIES", str(jar))
+    with serving({"/a.mp4": source, "/b.mp4": 500}) as (address, asked):
+        obtained = obtain(first_seconds(address, "ab"))
+        assert {request.cookie for request in asked} == {"SID=secret"}
+        assert jar.read_text() == text
+        jar.write_text(text + line.replace("\t", " "))
+        with pytest.raises(UserError, match="no cookie") as refusal:
+            obtain(first_seconds(address, "b"))
+    written = [path.read_bytes() for path in own_store.rglob("*") if path.is_file()]
+    assert "secret" not in f"{written}{capfd.readouterr()}{obtained.status.rows()}{refusal.value}"
+
+
+def test_the_smallest_picture_that_reaches_256_px_is_chosen(tmp_path):
+    def stream(height):
+        path = videos.write(tmp_path / f"{height}.ts", videos.panning(1, height=height))
+        return path.read_bytes()
+
+    answers = {"/a.m3u8": b"#EXTM3U\n"}
+    for height in (144, 288, 480):
+        size = f"BANDWIDTH={height}000,RESOLUTION={height * 5 // 4}x{height}"
+        answers["/a.m3u8"] += f"#EXT-X-STREAM-INF:{size}\n{height}.m3u8\n".encode()
+        media = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{height}.ts\n#EXT-X-ENDLIST\n"
+        answers |= {f"/{height}.m3u8": media.encode(), f"/{height}.ts": stream(height)}
+    with serving(answers) as (address, _):
+        path = web.download_video(f"{address}/a.m3u8", tmp_path / "out", Download(**SETTINGS), [])
+    with av.open(path) as container:
+        assert container.streams.video[0].height == 288
 
 
 @pytest.mark.parametrize(
     ("message", "reason"),
     [
-        ("Video unavailable. This content isn't available, try again later.", "blocked"),
-        ("Sign in to confirm you\u2019re not a bot", "blocked"),
+        ("Video unavailable. This content isn't available, try again later.", "refused"),
+        ("Sign in to confirm you\u2019re not a bot", "refused"),
         ("Sign in to confirm your age", "restricted"),
+        ("The uploader has not made this video available in your country", "restricted"),
         ("Video unavailable. This video has been removed by the uploader", "gone"),
         ("Video unavailable", "try_again"),
+        ("unable to download video data: HTTP Error 404: Not Found", "try_again"),
+        ("Unable to extract player; please report this issue on", "downloader_fault"),
     ],
 )
 def test_youtubes_wordings(message, reason):
-    assert classify_failure(message) == reason
+    assert web.classify_failure(message) == reason
 
 
 def test_a_folder_holds_cut_clips_or_whole_sources(tmp_path):
     (tmp_path / "deep").mkdir()
-    for name in ("deep/c1.MP4", "v_-b.mkv", "c3.txt"):
+    for name in ("deep/c1.MP4", "v_-b.mkv", "c3.txt", "A title [abcdefghijk].webm"):
         (tmp_path / name).write_text(name)
-    wanted = [("c1", "a", "", 5.0, 9.0), ("c2", "-b", "", 5.0, 9.0), ("c3", "c", "", 5.0, 9.0)]
-    clips = obtain(tmp_path, wanted, "count")
+    wanted = [
+        (f"c{n}", id, "", 5.0, 9.0) for n, id in enumerate(["a", "-b", "c", "abcdefghijk"], 1)
+    ]
+    clips = obtain(wanted, tmp_path, "count").clips
     assert clips.select("start_seconds", "dropped").rows() == [
         (None, None),
         (5.0, None),
         (None, "not_in_folder"),
+        (5.0, None),
     ]
-    (tmp_path / "c1.webm").write_text("another")
+    (tmp_path / "c1.webm").write_text("deep/c1.mp4")
     with pytest.raises(UserError, match="each could be c1"):
-        obtain(tmp_path, wanted, "count")
+        obtain(wanted, tmp_path, "count")
+
+
+@pytest.mark.parametrize(
+    ("named", "found"),
+    [
+        ("walk/1.mp4", "walk/1.mp4"),
+        ("C:/My clips/run/1.mov", "run/1.mov"),
+        ("run/1.mp4", "run/1.mp4"),
+        ("take.2", "walk/take.2.mp4"),
+        ("swim/1.mp4", None),
+    ],
+)
+def test_a_file_is_found_by_its_path(tmp_path, named, found):
+    for name in ("walk/1.mp4", "run/1.mp4", "run/1.mov", "walk/take.2.mp4"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(name)
+    path = obtain([("c", "v", f"file:{named}", None, None)], tmp_path).clips["path"].item()
+    assert path == (found and str(tmp_path / found))

@@ -1,6 +1,7 @@
 """Frames by timestamp, so that speed survives any frame rate or container."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -16,6 +17,8 @@ from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image
 ALGORITHM_VERSION = 1
 # Annotated ends are rounded, often to whole seconds, so many lie just past the last frame.
 END_SLACK_SECONDS = 1.0
+# A header may count a last frame that is held, or a delay for reordering frames.
+HEADER_SLACK_SECONDS = 0.5
 # Some containers round timestamps to a millisecond.
 TIME_SLACK_SECONDS = 1e-3
 
@@ -26,6 +29,9 @@ class BadClipError(Exception):
     def __init__(self, reason: str, detail: str) -> None:
         super().__init__(detail)
         self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return BadClipError, (self.reason, str(self))
 
 
 @dataclass(frozen=True)
@@ -56,16 +62,38 @@ class Frame:
         return np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
 
 
-def read_frames(path: Path, span: Span) -> Iterator[Frame]:
-    """The frames on screen during the span. The first may have appeared just before it."""
+@contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
     try:
         # A Path such as "a:b.mp4" would otherwise be taken for a protocol.
         with av.open(str(path.absolute()), metadata_errors="ignore") as container:
             if not container.streams.video:
                 raise BadClipError("unreadable", "the file has no video stream")
-            yield from _frames_of(container, span)
+            yield container
     except av.FFmpegError as error:
         raise BadClipError("unreadable", str(error.strerror)) from error
+
+
+def read_frames(path: Path, span: Span) -> Iterator[Frame]:
+    """The frames on screen during the span. The first may have appeared just before it."""
+    with _opened(path) as container:
+        yield from _frames_of(container, span)
+
+
+def check_whole(path: Path) -> None:
+    """Refuses a file whose packets stop before its header says, as after a broken transfer."""
+    with _opened(path) as container:
+        stream, declared = container.streams.video[0], _declared_seconds(container)
+        packets = [
+            p.pts + (p.duration or 0)
+            for p in container.demux(stream)
+            if p.pts is not None and not p.is_corrupt
+        ]
+        seconds = float(
+            (max(packets, default=0) - (stream.start_time or 0)) * (stream.time_base or 0)
+        )
+        if seconds < declared - HEADER_SLACK_SECONDS:
+            raise BadClipError("too_short", f"it ends at {seconds:.1f} of {declared:.1f} s")
 
 
 def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[Frame]:

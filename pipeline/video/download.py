@@ -1,126 +1,97 @@
-"""Clips through yt-dlp: each source video is fetched once, and its spans are cut from it."""
+"""Many videos at a polite pace: retries, waiting out refusals, and stopping when that is best."""
 
-import json
-import math
-import os
-import tempfile
+import threading
 import time
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from pipeline.errors import UserError
-from pipeline.files import fingerprint, store, write_json
+import tenacity
+
+from pipeline.parallel import in_threads
 from pipeline.params import Download
-from pipeline.video.decode import BadClipError, Span, read_frames
-from pipeline.video.encode import write_video
+from pipeline.video.decode import BadClipError
+from pipeline.video.source import Source
+from pipeline.video.web import load_cookies
 
-# yt-dlp raises one type for all of these, so only its words tell them apart. The order matters:
-# a rate limit can also call the video unavailable.
-_SYMPTOMS = {
-    "blocked": ("try again later", "rate-limited", "not a bot", "captcha", "http error 429"),
-    "restricted": ("in your country", "geo restrict", "confirm your age", "members-only"),
-    "gone": ("private video", "has been removed", "has been terminated", "http error 404"),
-}
+PAUSES_AFTER_REFUSAL = 5  # Doubled with each further refusal in a row.
+# So many new videos in a row do not fail by chance: the network or yt-dlp is broken.
+MAX_FAILURES_IN_A_ROW = 20
+NOT_TRIED = BadClipError("not_tried", "the stage stopped first")
 
 
-def classify_failure(message: str) -> str:
-    for reason, symptoms in _SYMPTOMS.items():
-        if any(symptom in message.lower() for symptom in symptoms):
-            return reason
-    return "try_again"
+def _may_pass_soon(failure: BadClipError | None) -> bool:
+    """YouTube's bare "unavailable" seldom does, and yt-dlp has retried a transfer by itself."""
+    hopeless = ("video unavailable", "giving up after")
+    is_transient = failure is not None and failure.reason == "try_again"
+    return is_transient and not any(words in str(failure).lower() for words in hopeless)
 
 
-class _Silence:
-    """A logger for yt-dlp. Its errors reach the status table, by way of its exceptions."""
+class Downloader:
+    def __init__(self, settings: Download) -> None:
+        self._settings = settings
+        self._cookies = load_cookies()
+        self._lock, self._stop = threading.Lock(), threading.Event()
+        self._next_start = time.monotonic()
+        self._refusals = self._failures = 0  # In a row.
+        self.why_stopped: str | None = None
 
-    def debug(self, message: str) -> None:
-        pass
+    def fetch_all(self, sources: list[Source]) -> dict[str, BadClipError | None]:
+        """What became of each address. New videos go first, so that every run gains ground."""
+        ordered = sorted(sources, key=lambda source: source.was_tried)
+        workers = self._settings.workers
+        outcomes = in_threads(self._fetch, ordered, workers, "Downloading", "videos", self._stop)
+        return dict(zip((source.url for source in ordered), outcomes, strict=True))
 
-    warning = error = debug
+    def _fetch(self, source: Source) -> BadClipError | None:
+        is_new = not source.was_tried
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_result(_may_pass_soon),
+            stop=tenacity.stop_after_attempt(1 + self._settings.retries),
+            retry_error_callback=lambda state: state.outcome and state.outcome.result(),
+        )
+        failure = retrying(self._attempt, source)
+        with self._lock:
+            if not failure:
+                self._failures = 0
+            elif is_new and failure.reason in ("try_again", "downloader_fault"):
+                self._failures += 1
+                if self._failures >= MAX_FAILURES_IN_A_ROW:
+                    advice = "Check the connection, and upgrade yt-dlp."
+                    self._halt(f"{self._failures} videos in a row failed", failure, advice)
+        return failure
 
+    def _attempt(self, source: Source) -> BadClipError | None:
+        """A refusal says nothing of the video, so it is waited out and costs no retry."""
+        failure: BadClipError | None = NOT_TRIED
+        while self._wait_for_turn():
+            failure = source.fetch(self._settings, self._cookies)
+            with self._lock:
+                if not failure or failure.reason != "refused":
+                    self._refusals = 0
+                    break
+                self._note_refusal(failure)
+        return failure
 
-@dataclass(frozen=True)
-class Source:
-    """A video on the web, and the place in the store where its clips are kept for good."""
+    def _wait_for_turn(self) -> bool:
+        """False once the run is stopping. A refusal may put the turn off while this waits."""
+        while not self._stop.is_set():
+            with self._lock:
+                seconds = self._next_start - time.monotonic()
+                if seconds <= 0:
+                    self._next_start = time.monotonic() + self._settings.pause_seconds
+                    return True
+            self._stop.wait(seconds)
+        return False
 
-    url: str
+    def _note_refusal(self, failure: BadClipError) -> None:
+        rest_seconds = self._settings.pause_seconds * PAUSES_AFTER_REFUSAL * 2**self._refusals
+        self._next_start = time.monotonic() + rest_seconds
+        self._refusals += 1
+        if self._refusals >= self._settings.max_refusals:
+            advice = (
+                "Wait an hour, raise download.pause_seconds, or set ADVERBS_COOKIES to a cookies "
+                "file. Videos from elsewhere can go in the dataset's `clips` folder."
+            )
+            self._halt(f"The site refused this machine {self._refusals} times", failure, advice)
 
-    @property
-    def folder(self) -> Path:
-        return store("downloads") / fingerprint(self.url)
-
-    def clip_path(self, span: Span) -> Path:
-        return self.folder / f"{span.start_seconds:.3f}-{span.end_seconds or math.inf:.3f}.mp4"
-
-    def obtain(self, spans: list[Span], settings: Download) -> dict[Span, BadClipError]:
-        """Stores the spans that are not there yet, and returns why any could not be had."""
-        missing = [span for span in spans if not self.clip_path(span).exists()]
-        if not missing:
-            return {}
-        tombstone = self.folder / "gone.json"
-        if tombstone.exists():
-            return dict.fromkeys(missing, BadClipError("gone", json.loads(tombstone.read_bytes())))
-        failures = {}
-        with tempfile.TemporaryDirectory(dir=store("downloads"), prefix=".partial-") as scratch:
-            try:
-                video = self._download(Path(scratch), settings)
-            except BadClipError as error:
-                if error.reason == "gone":
-                    write_json(tombstone, str(error))
-                return dict.fromkeys(missing, error)
-            for span in missing:
-                frames = read_frames(video, span)
-                try:
-                    timed = ((max(f.seconds, 0), f.end_seconds, f.image) for f in frames)
-                    write_video(self.clip_path(span), timed)
-                except BadClipError as error:
-                    failures[span] = error
-        return failures
-
-    def _download(self, scratch: Path, settings: Download) -> Path:
-        import yt_dlp  # A study with its clips in a folder never needs it.
-
-        if not self.url.startswith(("http://", "https://")):
-            raise BadClipError("bad_address", f"{self.url} is not a web address")
-        time.sleep(settings.pause_seconds * settings.workers)
-        try:
-            with yt_dlp.YoutubeDL(_options(scratch, settings)) as downloader:
-                info = downloader.extract_info(self.url)
-        except yt_dlp.utils.DownloadError as error:
-            message = yt_dlp.utils.remove_terminal_sequences(str(error)).removeprefix("ERROR: ")
-            reason = classify_failure(message)
-            if reason == "blocked":
-                raise UserError(
-                    f"The site is refusing this machine: {message}\nThe clips so far are kept. "
-                    "Wait an hour and run again, raise download.pause_seconds, or set "
-                    "ADVERBS_COOKIES to a cookies file."
-                ) from error
-            raise BadClipError(reason, message) from error
-        if "requested_downloads" not in info:
-            raise BadClipError("bad_address", f"{self.url} is not a single video")
-        return Path(info["requested_downloads"][0]["filepath"])
-
-
-def _options(scratch: Path, settings: Download) -> dict[str, Any]:
-    options: dict[str, Any] = {
-        "paths": {"home": str(scratch)},
-        "outtmpl": "source.%(ext)s",
-        # The smallest picture that reaches 256 px. With no sound to merge, ffmpeg is not needed.
-        "format": "bv/b",
-        "format_sort": ["+res:256", "vcodec:h264"],
-        "noplaylist": True,
-        "extract_flat": "in_playlist",
-        "retries": settings.retries,
-        "fragment_retries": settings.retries,
-        "skip_unavailable_fragments": False,
-        "logger": _Silence(),
-        "noprogress": True,
-    }
-    if cookies := os.environ.get("ADVERBS_COOKIES"):
-        if not Path(cookies).is_file():
-            raise UserError(f"ADVERBS_COOKIES is '{cookies}', which is no file. Correct it.")
-        # yt-dlp rewrites the file on closing, so each worker takes a copy.
-        (scratch / "cookies.txt").write_bytes(Path(cookies).read_bytes())
-        options["cookiefile"] = str(scratch / "cookies.txt")
-    return options
+    def _halt(self, what: str, last: BadClipError, advice: str) -> None:
+        self.why_stopped = f"{what}. The last said: {last}\n{advice}"
+        self._stop.set()

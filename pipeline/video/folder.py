@@ -1,17 +1,19 @@
 """Clips in a folder of the user's: already cut, inside their source video, or as arrays."""
 
+import filecmp
+import re
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from pipeline import youtube
 from pipeline.errors import UserError
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv"}
     | {".ts", ".webm", ".wmv"}
 )
-
-
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
+FILE_SCHEME = "file:"  # Starts a `url` that names a file in the folder.
 
 
 class ClipFolder:
@@ -22,6 +24,8 @@ class ClipFolder:
         for path in sorted(root.rglob("*")):
             if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
                 self._files[path.stem].append(path)
+                if named_by_yt_dlp := re.search(rf"\[({youtube.ID})\]$", path.stem):
+                    self._files[named_by_yt_dlp[1]].append(path)
             elif path.suffix.lower() in ARRAY_SUFFIXES:
                 # Ids hold underscores too, so any of them may be where the id ends.
                 for cuts in range(path.stem.count("_") + 1):
@@ -31,13 +35,31 @@ class ClipFolder:
         """The files of features named CLIP_ID or CLIP_ID_SOMETHING."""
         return self._arrays.get(clip_id, [])
 
-    def video(self, clip_id: str, video_id: str | None) -> tuple[Path, bool] | None:
+    def video(
+        self, clip_id: str, video_id: str | None, url: str | None
+    ) -> tuple[Path, bool] | None:
         """The clip's file, and whether that file is the whole source video."""
-        # ActivityNet's files put "v_" before the YouTube id.
-        for stem in (clip_id, video_id, f"v_{video_id}"):
-            if stem and (files := self._files.get(stem)):
-                if len({file.stat().st_size for file in files}) > 1:
-                    names = " and ".join(map(str, files))
-                    raise UserError(f"{names} differ, and each could be {clip_id}. Keep one.")
-                return files[0], stem != clip_id
+        if url and url.startswith(FILE_SCHEME):
+            names = [(url.removeprefix(FILE_SCHEME), True)]
+        else:  # ActivityNet's files put "v_" before the YouTube id.
+            names = [(clip_id, False), (video_id or clip_id, True), (f"v_{video_id}", True)]
+        for name, is_whole_source in names:
+            if files := self._named(PurePosixPath(name)):
+                if not all(filecmp.cmp(files[0], file, shallow=False) for file in files[1:]):
+                    listed = " and ".join(map(str, files))
+                    raise UserError(f"{listed} differ, and each could be {clip_id}. Keep one.")
+                return files[0], is_whole_source
         return None
+
+    def _named(self, name: PurePosixPath) -> list[Path]:
+        """Those that fit best. A name may lack folders or a suffix, or be another machine's."""
+        suffix = name.suffix.lower() if name.suffix.lower() in VIDEO_SUFFIXES else ""
+        wanted = name.parent.parts[::-1]
+        fits: dict[tuple[int, bool], list[Path]] = defaultdict(list)
+        for file in self._files.get(name.stem if suffix else name.name, ()):
+            folders = file.relative_to(self.root).parent.parts[::-1]
+            # The folders that both of them give have to agree: walk/1.mp4 is not run/1.mp4.
+            shared = min(len(wanted), len(folders))
+            if folders[:shared] == wanted[:shared]:
+                fits[shared, file.suffix.lower() == suffix].append(file)
+        return fits[max(fits)] if fits else []
