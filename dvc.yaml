@@ -9,6 +9,7 @@ stages:
       - stages/check.py
       - stages/common.py
       - pipeline/assets.py
+      - pipeline/captions/grammar.py
       - pipeline/captions/lexicon.py
       - pipeline/device.py
       - pipeline/errors.py
@@ -36,6 +37,7 @@ stages:
       - pipeline/learning/vocabulary.py
       - pipeline/params.py
       - pipeline/sections.py
+      - pipeline/sheets.py
       - pipeline/tables.py
       - pipeline/video/decode.py
       - pipeline/video/snippet.py
@@ -72,12 +74,15 @@ stages:
       - pipeline/assets.py
       - pipeline/errors.py
       - pipeline/files.py
+      - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/published.py
       - pipeline/published.sha256
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/tables.py
+      - pipeline/youtube.py
     outs: [data/published]
 
   captions:
@@ -93,9 +98,13 @@ stages:
         - stages/captions.py
         - stages/common.py
         - pipeline/assets.py
+        - pipeline/captions/native.py
         - pipeline/captions/readers.py
+        - pipeline/captions/subtitles.py
+        - pipeline/captions/table.py
         - pipeline/errors.py
         - pipeline/files.py
+        - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/published.py
@@ -103,25 +112,77 @@ stages:
         - pipeline/sheets.py
         - pipeline/tables.py
         - pipeline/video/folder.py
+        - pipeline/youtube.py
       outs: ["data/captions/${key}.parquet"]
 
   mine:
     desc: Parse the captions for verbs with adverbs
     cmd: python -m stages.mine
-    params: [datasets, mining]
+    params: [datasets, mining, filter]
     deps:
       - data/captions
+      - ${filter.lexicon}
+      - data/published
       - stages/mine.py
       - stages/common.py
+      - stages/lexicon.py
       - pipeline/assets.py
+      - pipeline/captions/candidates.py
+      - pipeline/captions/encoder.py
+      - pipeline/captions/grammar.py
+      - pipeline/captions/lexicon.py
       - pipeline/captions/mining.py
       - pipeline/captions/parsing.py
+      - pipeline/captions/uncovered.py
+      - pipeline/device.py
       - pipeline/errors.py
       - pipeline/files.py
+      - pipeline/labels.py
+      - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/published.py
       - pipeline/sections.py
+      - pipeline/sheets.py
       - pipeline/tables.py
-    outs: [data/pairs.parquet]
+      - pipeline/youtube.py
+    outs: [data/pairs.parquet, data/uncovered.parquet]
+
+  words:
+    desc: List the frequent words that no cluster holds
+    cmd: python -m stages.words
+    params: [filter, text]
+    deps:
+      - data/uncovered.parquet
+      - ${filter.lexicon}
+      - data/published
+      - stages/words.py
+      - stages/common.py
+      - stages/lexicon.py
+      - pipeline/assets.py
+      - pipeline/captions/candidates.py
+      - pipeline/captions/encoder.py
+      - pipeline/captions/grammar.py
+      - pipeline/captions/lexicon.py
+      - pipeline/captions/mining.py
+      - pipeline/captions/parsing.py
+      - pipeline/captions/uncovered.py
+      - pipeline/device.py
+      - pipeline/errors.py
+      - pipeline/features/text.py
+      - pipeline/files.py
+      - pipeline/hub.py
+      - pipeline/labels.py
+      - pipeline/parallel.py
+      - pipeline/params.py
+      - pipeline/published.py
+      - pipeline/reporting/export.py
+      - pipeline/reporting/uncovered.py
+      - pipeline/sections.py
+      - pipeline/sheets.py
+      - pipeline/tables.py
+      - pipeline/youtube.py
+    outs:
+      - reports/uncovered_words.md: {cache: false}
 
   filter:
     desc: Cluster the words and apply the paper's filters
@@ -130,16 +191,27 @@ stages:
     deps:
       - data/pairs.parquet
       - ${filter.lexicon}
+      - data/published
+      - data/reviews
       - stages/filter.py
       - stages/common.py
+      - stages/lexicon.py
+      - pipeline/assets.py
       - pipeline/captions/filters.py
+      - pipeline/captions/grammar.py
       - pipeline/captions/lexicon.py
+      - pipeline/captions/reviews.py
       - pipeline/errors.py
       - pipeline/files.py
+      - pipeline/labels.py
+      - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/published.py
       - pipeline/sections.py
+      - pipeline/sheets.py
       - pipeline/tables.py
-    outs: [data/annotations.parquet]
+      - pipeline/youtube.py
+    outs: [data/annotations.parquet, data/verdicts.parquet]
 
   download:
     foreach: ${datasets}
@@ -157,6 +229,7 @@ stages:
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/sheets.py
         - pipeline/tables.py
         - pipeline/video/clips.py
         - pipeline/video/decode.py
@@ -164,7 +237,10 @@ stages:
         - pipeline/video/encode.py
         - pipeline/video/folder.py
         - pipeline/video/snippet.py
-      outs: ["data/clips/${key}.parquet"]
+        - pipeline/video/source.py
+        - pipeline/video/web.py
+        - pipeline/youtube.py
+      outs: ["data/clips/${key}.parquet", "data/downloads/${key}.csv"]
 
   features:
     desc: Extract or import every stream and view, decoding each clip once
@@ -230,6 +306,7 @@ stages:
         - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
+        - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/published.py
@@ -237,6 +314,7 @@ stages:
         - pipeline/sheets.py
         - pipeline/splits
         - pipeline/tables.py
+        - pipeline/youtube.py
       outs: ["data/splits/${key}"]
 
   warmup:
@@ -346,6 +424,7 @@ stages:
       - data/splits
       - data/captions
       - data/annotations.parquet
+      - data/verdicts.parquet
       - data/features/status.parquet
       - stages/report.py
       - stages/common.py
@@ -353,8 +432,17 @@ stages:
       - pipeline/evaluation
       - pipeline/files.py
       - pipeline/params.py
-      - pipeline/reporting
+      - pipeline/reporting/dataset_table.py
+      - pipeline/reporting/export.py
+      - pipeline/reporting/figures.py
+      - pipeline/reporting/findings.py
+      - pipeline/reporting/metrics.py
+      - pipeline/reporting/plots.py
+      - pipeline/reporting/quoted.py
+      - pipeline/reporting/score_tables.py
+      - pipeline/reporting/summary.py
       - pipeline/sections.py
+      - pipeline/sheets.py
       - pipeline/tables.py
     outs:
       - reports/summary.md: {cache: false}

@@ -31,9 +31,13 @@ datasets:
 
 mining:
   model: en_core_web_trf
+  window_seconds: 20  # The clip round a pair in subtitles.
+  action_only_rows: 0  # The most verbs with no adverb to add to each dataset.
+  sample_captions: 2000  # For reports/uncovered_words.md.
 
 filter:
   lexicon: data/lexicon.yaml
+  clusters: lexicon  # or published
   min_uses: 10
   min_actions: 2
 
@@ -41,6 +45,9 @@ download:
   workers: 2
   pause_seconds: 12  # YouTube allows a guest about 300 videos an hour.
   retries: 3
+  stall_seconds: 30
+  max_refusals: 3
+  min_coverage: 0.5
 
 streams:
   dinov2:

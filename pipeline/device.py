@@ -10,3 +10,10 @@ def best_device() -> torch.device:
     # TF32 convolutions are the default, and keep only three digits.
     torch.backends.cudnn.allow_tf32 = False
     return torch.device("cuda")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Without instructions of its own, bfloat16 is emulated, and far slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))

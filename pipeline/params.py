@@ -38,7 +38,9 @@ class Demo(Section):
 
 
 class Dataset(Section):
-    format: Literal["vatex", "msrvtt", "activitynet", "annotations"]
+    format: Literal[
+        "auto", "table", "subtitles", "vatex", "msrvtt", "activitynet", "annotations"
+    ] = "auto"
     captions: str
     clips: str
     missing_clips: Literal["count", "ignore", "download"] = "count"
@@ -46,10 +48,14 @@ class Dataset(Section):
 
 class Mining(Section):
     model: str
+    window_seconds: Annotated[int, Field(ge=2, le=600)] = 20
+    action_only_rows: NonNegativeInt = 0
+    sample_captions: NonNegativeInt = 2000
 
 
 class Filter(Section):
     lexicon: str
+    clusters: Literal["lexicon", "published"] = "lexicon"
     min_uses: PositiveInt
     min_actions: PositiveInt
 
@@ -58,6 +64,9 @@ class Download(Section):
     workers: Annotated[int, Field(ge=1, le=64)]
     pause_seconds: NonNegativeFloat
     retries: Annotated[int, Field(ge=0, le=20)]
+    stall_seconds: PositiveFloat = 30
+    max_refusals: PositiveInt = 3
+    min_coverage: Proportion = 0.5
 
 
 class Views(Section):
@@ -276,6 +285,8 @@ def load_params(path: Path = Path("params.yaml")) -> Params:
             raise UserError(
                 f"tasks.{name} is a published split. Set `published` to github or a folder."
             )
+    if params.filter.clusters == "published" and params.published is None:
+        raise UserError("filter.clusters is published. Set `published` to github or a folder.")
     if params.views.stream not in (None, *params.streams):
         raise unknown("views.stream (null for no views)", str(params.views.stream), params.streams)
     return params

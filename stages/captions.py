@@ -17,10 +17,8 @@ def main(params: Params, name: str) -> None:
     captions = read_captions(path, dataset.format, name)
     if dataset.missing_clips == "ignore":
         folder = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"))
-        clips = captions.select("clip_id", "video_id").unique().rows()
-        present = [
-            clip for clip, video in clips if folder.video(clip, video) or folder.arrays(clip)
-        ]
+        clips = captions.select("clip_id", "video_id", "url").unique().rows()
+        present = [clip[0] for clip in clips if folder.video(*clip) or folder.arrays(clip[0])]
         captions = drop(captions, ~pl.col("clip_id").is_in(present), "not_in_folder")
         if not present:
             raise UserError(

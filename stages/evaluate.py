@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.evaluation.scores import Evaluator
 from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, ANTONYMS, DIFFERENCES, RUNS, SCORES, SPLIT, kept
+from pipeline.tables import ANNOTATIONS, ANTONYMS, DIFFERENCES, RUNS, SCORES, SPLIT, labelled
 from stages import common
 
 
@@ -20,7 +20,7 @@ def main(params: Params, name: str) -> None:
     evaluator = Evaluator(
         task,
         ANTONYMS.read(common.SPLITS_DIR / name / "antonyms.parquet"),
-        kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE)).filter(
+        labelled(ANNOTATIONS.read(common.ANNOTATIONS_FILE)).filter(
             pl.col("dataset").is_in(task.datasets)
         ),
         params.evaluation,

@@ -1,18 +1,22 @@
-"""Clusters and filters the mined pairs of all datasets together."""
+"""Clusters and filters the mined pairs of all datasets together, heeding the reviews."""
 
-from pipeline.captions.filters import annotate
-from pipeline.captions.lexicon import load_lexicon
-from pipeline.files import locate
+from pipeline.captions.filters import annotate, cluster
+from pipeline.captions.reviews import read_verdicts
 from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, PAIRS, account
+from pipeline.tables import ANNOTATIONS, PAIRS, VERDICTS, account
 from stages import common
+from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
-    lexicon = load_lexicon(locate(params.filter.lexicon))
-    annotations = annotate(PAIRS.read(common.PAIRS_FILE), lexicon, params.filter)
+    pairs, lexicon = PAIRS.read(common.PAIRS_FILE), open_lexicon(params)
+    verdicts = read_verdicts(common.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
+    annotations = annotate(pairs, lexicon, params.filter, verdicts)
     ANNOTATIONS.write(annotations, common.ANNOTATIONS_FILE)
-    print(", ".join(f"{reason} {rows:,}" for reason, rows in account(annotations).items()))
+    VERDICTS.write(verdicts, common.VERDICTS_FILE)
+    for name, table in {"Pairs": annotations, "Verdicts": verdicts}.items():
+        if table.height:
+            print(f"{name}:", ", ".join(f"{key} {rows:,}" for key, rows in account(table).items()))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,22 @@
 """Finds the verb-adverb pairs of all datasets, loading the parser once."""
 
 from pipeline.captions.mining import mine_pairs
+from pipeline.captions.uncovered import uncovered_words
 from pipeline.params import Params
-from pipeline.tables import CAPTIONS, PAIRS
+from pipeline.tables import CAPTIONS, PAIRS, UNCOVERED
 from stages import common
+from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
-    captions = CAPTIONS.read_named(common.CAPTIONS_DIR, params.datasets)
-    pairs = mine_pairs(captions, params.mining.model)
+    captions, lexicon = (
+        CAPTIONS.read_named(common.CAPTIONS_DIR, params.datasets),
+        open_lexicon(params),
+    )
+    pairs = mine_pairs(captions, lexicon, params.mining)
     PAIRS.write(pairs, common.PAIRS_FILE)
-    print(f"Found {pairs.height:,} verb-adverb pairs.")
+    UNCOVERED.write(uncovered_words(captions, lexicon, params.mining), common.UNCOVERED_FILE)
+    print(f"Found {pairs.height:,} pairs.")
 
 
 if __name__ == "__main__":

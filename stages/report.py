@@ -24,7 +24,7 @@ def _read_task(params: Params, name: str, annotations: pl.DataFrame) -> TaskFind
         task,
         any(common.is_rendered(params.datasets[d].clips, params.demo) for d in task.datasets),
         params.learning.shuffle_features,
-        tables.kept(annotations).filter(pl.col("dataset").is_in(task.datasets)),
+        tables.labelled(annotations).filter(pl.col("dataset").is_in(task.datasets)),
         tables.SPLIT.read(common.SPLITS_DIR / name / "rows.parquet"),
         tables.RUNS.read(common.SCORES_DIR / name / "runs.parquet"),
         tables.SCORES.read(common.SCORES_DIR / name / "scores.parquet"),
@@ -46,8 +46,9 @@ def main(params: Params) -> None:
 
     folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}
     published = {n: f.name for n, f in folders.items() if f.is_relative_to(common.PUBLISHED_DIR)}
+    verdicts = tables.VERDICTS.read(common.VERDICTS_FILE)
     exhibits = [
-        dataset_table(accounts["pairs"], accounts["clips"], published),
+        dataset_table(accounts["pairs"], accounts["clips"], verdicts, published),
         *paper_tables(tasks),
     ]
     described = [task for task in tasks if task.settings.ablations] or tasks[:1]

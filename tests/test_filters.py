@@ -7,7 +7,7 @@ from pipeline.captions.filters import annotate
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.errors import UserError
 from pipeline.params import Filter
-from pipeline.tables import PAIRS, account, kept
+from pipeline.tables import PAIRS, VERDICTS, account, kept
 from tests.conftest import ROOT
 
 LEXICON = load_lexicon(ROOT / "data/lexicon.yaml")
@@ -28,6 +28,9 @@ def test_each_filter_gives_its_reason():
         ("run", "probably"): "non_visual",
         ("run", "merrily"): "unknown_adverb",
         ("be", "quickly"): "unknown_verb",
+        ("sit", "down"): "idiom",
+        ("walk", None): None,
+        ("swim", None): "action_not_labelled",
         ("run", "loudly"): "no_antonym",
         ("run", "gently"): "too_few_uses",
         ("run", "firmly"): "no_antonym",  # Once "gently" has gone.
@@ -37,7 +40,7 @@ def test_each_filter_gives_its_reason():
         ("cut", "messily"): "too_few_uses",
     }
     table = pairs([*expected, *SURVIVORS])
-    rows = annotate(pl.concat([table, table[-1]]), LEXICON, SETTINGS)
+    rows = annotate(pl.concat([table, table[-1]]), LEXICON, SETTINGS, VERDICTS.of([]))
     assert rows["dropped"].to_list() == [*expected.values(), *[None] * 6, "repeated"]
     assert rows.select("action", "adverb", "antonym").row(0) == ("run", "quickly", "slowly")
 
@@ -48,7 +51,7 @@ ADVERBS = st.sampled_from(["gently", "softly", "firmly", "up", "down", "also"])
 
 @given(st.lists(st.tuples(VERBS, ADVERBS), max_size=40))
 def test_what_is_kept_passes_every_filter_at_once(words):
-    rows = annotate(pairs(SURVIVORS + words), LEXICON, SETTINGS)
+    rows = annotate(pairs(SURVIVORS + words), LEXICON, SETTINGS, VERDICTS.of([]))
     read, *parts = account(rows).values()
     assert read == sum(parts) == len(SURVIVORS + words)
     left = kept(rows)
@@ -58,9 +61,21 @@ def test_what_is_kept_passes_every_filter_at_once(words):
         assert uses["action"].n_unique() >= 2
 
 
+def test_ready_labels_take_antonyms_from_the_lexicon_and_no_filter():
+    ready = pairs([("knead dough", "softly"), ("knead dough", None)]).with_columns(action="verb")
+    rows = annotate(ready, LEXICON, SETTINGS, VERDICTS.of([]))
+    assert rows["action", "adverb", "antonym", "dropped"].rows() == [
+        ("knead dough", "gently", "firmly", None),
+        ("knead dough", None, None, None),
+    ]
+    misspelt = ready.with_columns(adverb_word=pl.lit("gentley"))
+    with pytest.raises(UserError, match=r"'gentley', a label of 0 in set.*Did you mean 'gently'"):
+        annotate(misspelt, LEXICON, SETTINGS, VERDICTS.of([]))
+
+
 def test_losing_everything_is_explained():
     with pytest.raises(UserError, match=r"no_antonym: 1.*filter\.min_uses"):
-        annotate(pairs([("run", "quickly")]), LEXICON, SETTINGS)
+        annotate(pairs([("run", "quickly")]), LEXICON, SETTINGS, VERDICTS.of([]))
 
 
 def test_the_lexicon_has_the_papers_number_of_pairs():

@@ -3,8 +3,11 @@ import pytest
 from pipeline.features.streams import STREAMS
 from pipeline.params import load_params
 from pipeline.sections import read_yaml
+from pipeline.tables import ANNOTATIONS, kept
+from tests import videos
 from tests.conftest import ROOT
 from tests.study import Study
+from tests.test_caption_tables import workbook
 
 
 @pytest.fixture
@@ -24,6 +27,64 @@ def test_a_preset_gives_a_small_dag_and_can_be_undone(study, name):
     assert (study.root / "params.1.bak").read_text() == before
     study.run("adverbs preset demo")
     assert read_yaml(study.root / "params.yaml") == read_yaml(ROOT / "params.yaml")
+
+
+def test_the_mine_preset_reads_raw_captions_with_the_published_clusters(study, real_data):
+    published, captions = real_data / "published/PseudoAdverbs", study.root / "raw"
+    study.run(f"adverbs preset mine --published {published} --captions {study.root / 'data'}")
+    assert len(study.run("dvc stage list --name-only").split()) < 60
+    captions.write_text(
+        "clip_id,caption\na,He speaks outside.\nb,He talks indoors.\nc,He talks merrily.\n"
+    )
+    params = read_yaml(study.root / "params.yaml")
+    assert params["datasets"]["msrvtt"]["captions"] == str(study.root / "data/msrvtt")
+    study.set_params(
+        datasets={
+            name: {"format": "table", "captions": "raw", "clips": "data"}
+            for name in params["datasets"]
+        },
+        filter=params["filter"] | {"min_uses": 1, "min_actions": 1},
+    )
+    for stage in ["fetch", *(f"captions {name}" for name in params["datasets"]), "mine", "filter"]:
+        study.run(f"python -m stages.{stage}")
+    rows = kept(ANNOTATIONS.read(study.root / "data/annotations.parquet")).filter(dataset="vatex")
+    assert rows["action", "adverb", "antonym"].rows() == [
+        ("talk", "outdoor", "indoor"),
+        ("talk", "indoor", "outdoor"),
+    ]
+
+
+@pytest.mark.dvc
+def test_the_own_preset_goes_from_a_workbook_to_a_report(study, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("footage")
+    rows = [["My labels"], ["File", "Action", "Adverb"]]
+    for n in range(24):
+        speed, adverb = [(0.05, "slowly"), (0.4, "Fast")][n % 2]
+        frames = videos.panning(1, 5, speed + n / 1000, height=64)
+        videos.write(folder / f"day {n // 12}/{n % 12}.mp4", frames, 5)
+        rows.append(
+            [f"day {n // 12}\\{n % 12}.mp4", ["pan", "slide"][n // 12], adverb if n < 22 else ""]
+        )
+    workbook(folder / "labels.xlsx", rows)
+    study.run(f"adverbs preset own --clips {folder}")
+    study.set_params(
+        streams={"motion": {}}, train={"methods": ["linear_probe"], "epochs": 1, "learning_rate": 1}
+    )
+    study.run("dvc repro download")
+    study.run("adverbs review own --rows 4")
+    sheet = study.root / "data/reviews/own_1.csv"
+    header, first, *others = sheet.read_text().splitlines()
+    assert (folder / first.split(",")[1]).with_suffix(".mp4").samefile(first.split(",")[2])
+    answers = [first[:-2] + "wrong", *(line[:-2] + "right" for line in others)]
+    sheet.write_text("\n".join([header, *answers]))
+    study.run("dvc repro")
+    assert study.json("reports/counts.json")["pairs"] == {
+        "read": 24,
+        "checked_wrong": 1,
+        "kept": 23,
+    }
+    assert study.json("reports/metrics.json")["seen"]["100%"]["linear_probe"]["accuracy"] == 100
+    assert "75.0 (30.1 to 95.4)" in (study.root / "reports/summary.md").read_text()
 
 
 def test_a_misspelt_preset_changes_nothing(study):

@@ -55,6 +55,19 @@ def test_the_order_of_the_annotations_does_not_matter(task, seed):
     )
 
 
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
+def test_rows_with_no_adverb_train_as_action_only_and_show_no_held_out_video(task, seed):
+    annotations, plain = split(task, seed)
+    extra = annotations.with_columns(action=pl.lit("extra"), adverb=None, antonym=None)
+    both = pl.concat([annotations, extra], how="vertical_relaxed")
+    task = task.model_copy(update={"seed": seed})
+    rows, _ = build_split("task", task, both, status_of(both, ["c1"]), None)
+    assert rows.filter(pl.col("action") != "extra").equals(plain)
+    assert values(rows, "role", action="extra") == {("action_only",)}
+    held_out = values(rows, "video_id", role="test") | values(rows, "video_id", role="validation")
+    assert held_out.isdisjoint(values(rows, "video_id", action="extra"))
+
+
 @given(SEEDS)
 def test_seen_compositions(seed):
     _, rows = split(SEEN, seed, actions=20)

@@ -3,54 +3,86 @@
 import polars as pl
 
 from pipeline.captions.lexicon import Lexicon
-from pipeline.errors import UserError
+from pipeline.captions.reviews import apply_verdicts
+from pipeline.errors import UserError, suggest
 from pipeline.params import Filter
-from pipeline.tables import CLIP_KEY, drop, kept
+from pipeline.tables import CLIP_KEY, drop, kept, labelled
 
 _ALIVE = pl.col("dropped").is_null()
+_HAS_ADVERB = pl.col("adverb_word").is_not_null()
+_IS_MINED = pl.col("is_mined")
 
 
-def _look_up(column: str, table: dict[str, str]) -> pl.Expr:
-    return pl.col(column).replace_strict(table, default=None, return_dtype=pl.String)
+def _look_up(words: pl.Expr, table: dict[str, str]) -> pl.Expr:
+    return words.replace_strict(table, default=None, return_dtype=pl.String)
 
 
-def annotate(pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> pl.DataFrame:
-    """An ANNOTATIONS table with a row for each row of the PAIRS table. Ready labels pass."""
-    is_labelled = pl.col("action").is_not_null()
-    ready, mined = pairs.filter(is_labelled), pairs.filter(~is_labelled)
-    if ready.height and not mined.height:
-        return ready
-    return pl.concat([ready, _filter(mined, lexicon, settings)])
-
-
-def _filter(pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> pl.DataFrame:
+def cluster(pairs: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
+    """Gives each row its clusters, and drops mined rows that have none. Adds `is_mined`."""
+    word = pl.col("adverb_word")
     rows = pairs.with_columns(
-        action=_look_up("verb", lexicon.action_of),
-        adverb=_look_up("adverb_word", lexicon.adverb_of),
-    ).with_columns(antonym=_look_up("adverb", lexicon.antonym_of))
-    rows = drop(rows, pl.col("adverb_word").is_in(sorted(lexicon.non_visual)), "non_visual")
-    rows = drop(rows, pl.col("adverb").is_null(), "unknown_adverb")
-    rows = drop(rows, pl.col("action").is_null(), "unknown_verb")
-    # Several captions of a clip often agree. That is one annotation, and one use.
-    label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped")
-    rows = drop(rows, ~label.is_first_distinct(), "repeated")
-
-    rows = _drop_without_antonym(rows)
-    rows = drop(rows, _ALIVE.sum().over("adverb") < settings.min_uses, "too_few_uses")
-    actions = pl.col("action").filter(_ALIVE).n_unique().over("adverb")
-    rows = drop(rows, actions < settings.min_actions, "too_few_actions")
-    rows = _drop_without_antonym(rows)  # Those two filters may each have taken half of a pair.
-
-    if kept(rows).is_empty():
-        counts = rows.group_by("dropped").len().sort("dropped").iter_rows()
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in counts)
-        raise UserError(
-            f"None of the {rows.height} mined pairs passed the filters ({reasons}). Add captions, "
-            f"lower filter.min_uses or filter.min_actions, or extend {settings.lexicon}."
-        )
+        is_mined=pl.col("action").is_null(),
+        action=pl.coalesce("action", _look_up(pl.col("verb"), lexicon.action_of)),
+        adverb=pl.coalesce(
+            "adverb", _look_up(word.replace(lexicon.adverb_forms), lexicon.adverb_of)
+        ),
+    ).with_columns(antonym=pl.coalesce("antonym", _look_up(pl.col("adverb"), lexicon.antonym_of)))
+    faults = {
+        "non_visual": word.is_in(sorted(lexicon.non_visual)),
+        "unknown_adverb": _HAS_ADVERB & pl.col("adverb").is_null(),
+        "unknown_verb": pl.col("action").is_null(),
+        "idiom": (pl.col("verb") + " " + word).is_in(sorted(lexicon.idioms)),
+    }
+    for reason, condition in faults.items():
+        rows = drop(rows, _IS_MINED & condition, reason)
     return rows
 
 
-def _drop_without_antonym(rows: pl.DataFrame) -> pl.DataFrame:
-    present = kept(rows)["adverb"].unique().to_list()
-    return drop(rows, ~pl.col("antonym").is_in(present).fill_null(False), "no_antonym")
+def annotate(
+    pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter, verdicts: pl.DataFrame
+) -> pl.DataFrame:
+    """An ANNOTATIONS table with a row for each row of the PAIRS table.
+
+    Ready labels take their verdicts, and no filter.
+    """
+    rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
+    _check_antonyms(kept(rows).filter(~_IS_MINED), rows, lexicon, settings)
+    # Several captions of a clip often agree. That is one annotation, and one use.
+    label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped")
+    rows = drop(rows, _IS_MINED & ~label.is_first_distinct(), "repeated")
+
+    filtered = _IS_MINED & _HAS_ADVERB
+    rows = _drop_without_antonym(rows, filtered)
+    rows = drop(rows, filtered & (_ALIVE.sum().over("adverb") < settings.min_uses), "too_few_uses")
+    actions = pl.col("action").filter(_ALIVE).n_unique().over("adverb")
+    rows = drop(rows, filtered & (actions < settings.min_actions), "too_few_actions")
+    rows = _drop_without_antonym(rows, filtered)  # Those two may each have taken half of a pair.
+    is_taught = pl.col("action").is_in(labelled(rows)["action"].implode())
+    rows = drop(rows, _IS_MINED & ~is_taught, "action_not_labelled")
+
+    if labelled(rows).is_empty():
+        counts = rows.drop_nulls("dropped").group_by("dropped").len().sort("dropped").iter_rows()
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in counts)
+        raise UserError(
+            f"None of the {rows.height} pairs passed the filters ({reasons or 'no adverbs'}). Add "
+            f"captions, lower filter.min_uses or filter.min_actions, or extend {settings.lexicon}."
+        )
+    return rows.drop("is_mined")
+
+
+def _drop_without_antonym(rows: pl.DataFrame, filtered: pl.Expr) -> pl.DataFrame:
+    present = labelled(rows)["adverb"].unique().to_list()
+    return drop(rows, filtered & ~pl.col("antonym").is_in(present).fill_null(False), "no_antonym")
+
+
+def _check_antonyms(
+    ready: pl.DataFrame, rows: pl.DataFrame, lexicon: Lexicon, settings: Filter
+) -> None:
+    """A label that someone typed is never dropped quietly."""
+    unpaired = ready.filter(_HAS_ADVERB & pl.col("antonym").is_null())
+    for dataset, clip, word in unpaired.select(*CLIP_KEY, "adverb_word").head(1).rows():
+        raise UserError(
+            f"'{word}', a label of {clip} in {dataset}, has no antonym."
+            f"{suggest(word, lexicon.adverb_of)} Give the table an antonym column, or add the "
+            f"word to {settings.lexicon}."
+        )

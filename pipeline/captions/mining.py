@@ -1,80 +1,130 @@
-"""Verbs and the adverbs that modify them (section 4.1 of the paper)."""
+"""From captions to pairs: only the captions that can give one are parsed."""
 
+import hashlib
+from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
+from itertools import accumulate
+from typing import NamedTuple
 
 import polars as pl
 
-from pipeline.captions.parsing import parse_captions
-from pipeline.tables import PAIRS, kept
+from pipeline.captions.candidates import may_hold_adverb
+from pipeline.captions.grammar import Parse
+from pipeline.captions.lexicon import Lexicon
+from pipeline.captions.parsing import CAPTIONS_PER_SHARD, parse_captions
+from pipeline.params import Mining
+from pipeline.tables import CLIP_KEY, PAIRS, kept
 
-# These deny the verb although the parser calls them ordinary adverbs.
-NEAR_NEGATIONS = {"barely", "hardly", "scarcely", "neither"}
+_IS_READY = pl.col("action").is_not_null()
 
 
-@dataclass(frozen=True)
-class Parse:
-    """A caption's tokens, which the methods name by position."""
+class Mention(NamedTuple):
+    """A verb with one of its adverbs, or with none if it has none."""
 
-    words: list[str]
-    lemmas: list[str]
-    tags: list[str]
-    relations: list[str]
-    heads: list[int]
+    caption: str
+    verb: str
+    adverb_word: str | None
+    dropped: str | None
+    verb_place: int  # Among the caption's words, as spaces part them.
+    adverb_place: int
 
-    def children(self, token: int, relation: str) -> list[int]:
-        return [
-            child
-            for child, head in enumerate(self.heads)
-            if head == token and self.relations[child] == relation
+
+_MENTION_TYPES = dict(zip(Mention._fields, [pl.String] * 4 + [pl.Int64] * 2, strict=True))
+
+
+def mentions_in(caption: str, parse: Parse, lexicon: Lexicon) -> Iterator[Mention]:
+    word_ends = list(accumulate(map(len, caption.lower().split())))
+    token_starts = accumulate(map(len, parse.words), initial=0)
+    places = [min(bisect_right(word_ends, start), len(word_ends) - 1) for start in token_starts]
+    pairs = sorted(parse.pairs())
+    for verb in parse.verbs():
+        lemma = lexicon.verb(parse.words[verb], parse.lemmas[verb])
+        adverbs = [adverb for head, adverb in pairs if head == verb]
+        for adverb in adverbs:
+            word = lexicon.adverb_forms.get(parse.words[adverb], parse.words[adverb])
+            dropped = "negated" if parse.denies(verb, adverb) else None
+            yield Mention(caption, lemma, word, dropped, places[verb], places[adverb])
+        if not adverbs and not parse.is_negated(verb):
+            yield Mention(caption, lemma, None, None, places[verb], places[verb])
+
+
+def find_mentions(captions: pl.Series, lexicon: Lexicon, model: str) -> pl.DataFrame:
+    """The columns of Mention, for each distinct caption."""
+    found = [pl.DataFrame(schema=_MENTION_TYPES)]
+    for parses in parse_captions(captions, model):
+        rows = [
+            m for text, *tokens in parses.rows() for m in mentions_in(text, Parse(*tokens), lexicon)
         ]
-
-    def adverbs(self, token: int, relation: str = "advmod") -> Iterator[int]:
-        """The adverb children, and those joined to them: "slowly and carefully"."""
-        for child in self.children(token, relation):
-            if self.tags[child] == "ADV":
-                yield child
-                yield from self.adverbs(child, "conj")
-
-    def is_negated(self, token: int) -> bool:
-        if self.children(token, "neg"):
-            return True
-        for child in self.children(token, "advmod") + self.children(token, "preconj"):
-            word = self.words[child]
-            if word in NEAR_NEGATIONS or (word == "longer" and self.children(child, "neg")):
-                return True
-        head, relation = self.heads[token], self.relations[token]
-        if relation == "pcomp":
-            return self.words[head] == "without"
-        # "Does not run or jump" denies both, but "does not run and jumps" only the first.
-        joined_by_or = any(self.words[cc] in ("or", "nor") for cc in self.children(head, "cc"))
-        return relation == "conj" and joined_by_or and self.is_negated(head)
-
-    def pairs(self) -> Iterator[tuple[str, str, bool]]:
-        """Each verb's lemma, an adverb of it, and whether the caption denies them."""
-        for verb, tag in enumerate(self.tags):
-            if tag == "VERB":
-                for adverb in self.adverbs(verb):
-                    negated = self.is_negated(verb) or self.is_negated(adverb)
-                    yield self.lemmas[verb], self.words[adverb], negated
+        found.append(pl.DataFrame(rows, _MENTION_TYPES, orient="row"))
+    return pl.concat(found)
 
 
-def mine_pairs(captions: pl.DataFrame, model: str) -> pl.DataFrame:
-    """A PAIRS table from a CAPTIONS table, with negated pairs as dropped. Ready labels pass."""
-    is_labelled = pl.col("action").is_not_null()
-    ready = kept(captions).filter(is_labelled)
-    captions = kept(captions).filter(~is_labelled).drop("verb", "adverb_word", "dropped")
-    if captions.is_empty():
-        return ready
-    found = pl.DataFrame(
-        [
-            (caption, verb, adverb, "negated" if negated else None)
-            for parses in parse_captions(captions["caption"], model)
-            for caption, *columns in parses.iter_rows()
-            for verb, adverb, negated in Parse(*columns).pairs()
-        ],
-        schema=dict.fromkeys(["caption", "verb", "adverb_word", "dropped"], pl.String),
-        orient="row",
+def in_random_order(captions: pl.DataFrame) -> pl.DataFrame:
+    """Ordered by hash, so that new captions leave most of a sample, and its parses, alone."""
+    hashes = (
+        hashlib.blake2b(text.encode(), digest_size=7).digest() for text in captions["caption"]
     )
-    mined = captions.join(found, on="caption", maintain_order="left_right")
-    return pl.concat([ready, mined.select(*PAIRS.columns)])
+    return captions.sort(pl.Series(list(map(int.from_bytes, hashes))), maintain_order=True)
+
+
+def unlabelled(captions: pl.DataFrame) -> pl.DataFrame:
+    """The rows of a CAPTIONS table that can be mined, with where each video's words end."""
+    rows = kept(captions).filter(~_IS_READY).drop("verb", "adverb_word", "dropped")
+    return rows.with_columns(last_seconds=pl.max("end_seconds").over("dataset", "video_id"))
+
+
+def candidates(captions: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
+    return unlabelled(captions).filter(may_hold_adverb(pl.col("caption"), lexicon.adverb_forms))
+
+
+def _mined(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
+    """A row for each mention. In subtitles, its clip is a window round its words."""
+    mentions = find_mentions(captions["caption"], lexicon, settings.model)
+    rows = captions.join(mentions, on="caption", maintain_order="left_right")
+    times = pl.col("word_seconds")
+    middle = (times.list.get(pl.col("verb_place")) + times.list.get(pl.col("adverb_place"))) / 2
+    start = (middle - settings.window_seconds / 2).round().clip(0)
+    # What is said last may be the end of the video.
+    end = pl.min_horizontal(start + settings.window_seconds, pl.col("last_seconds").floor())
+    end = pl.when(times.is_not_null()).then(pl.max_horizontal(end, start + 1))
+    window_id = pl.concat_str("video_id", start.cast(int), end.cast(int), separator="_")
+    return rows.with_columns(
+        clip_id=pl.coalesce(window_id, "clip_id"),
+        start_seconds=pl.coalesce(start, "start_seconds"),
+        end_seconds=pl.coalesce(end, "end_seconds"),
+    ).select(*PAIRS.columns)
+
+
+def pairs_of(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
+    """A PAIRS table from `candidates`, with negated pairs as dropped."""
+    return _mined(captions, lexicon, settings).drop_nulls("adverb_word")
+
+
+def _action_only(
+    captions: pl.DataFrame, pairs: pl.DataFrame, lexicon: Lexicon, settings: Mining
+) -> pl.DataFrame:
+    """Verbs with no adverb, from one dataset's captions. Parsing stops when there are enough."""
+    cluster = pl.col("verb").replace_strict(lexicon.action_of, default=None, return_dtype=pl.String)
+    labelled = kept(pairs).filter(pl.col("adverb_word").is_in(list(lexicon.adverb_of)))
+    labelled = labelled.select(*CLIP_KEY, cluster=pl.coalesce("action", cluster)).drop_nulls()
+    key = [*CLIP_KEY, "cluster"]
+    found = PAIRS.of([]).with_columns(cluster=cluster)
+    for batch in in_random_order(captions).iter_slices(CAPTIONS_PER_SHARD):
+        rows = _mined(batch, lexicon, settings).filter(pl.col("adverb_word").is_null())
+        rows = rows.with_columns(cluster=cluster)
+        rows = rows.filter(pl.col("cluster").is_in(labelled["cluster"].implode()))
+        rows = rows.join(labelled, key, "anti", maintain_order="left")
+        found = pl.concat([found, rows]).unique(key, keep="first", maintain_order=True)
+        if found.height >= settings.action_only_rows:
+            break
+    return found.head(settings.action_only_rows).drop("cluster")
+
+
+def mine_pairs(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
+    """A PAIRS table from a CAPTIONS table. Ready labels pass."""
+    ready = kept(captions).filter(_IS_READY).select(*PAIRS.columns)
+    pairs = pl.concat([ready, pairs_of(candidates(captions, lexicon), lexicon, settings)])
+    if not settings.action_only_rows:
+        return pairs
+    datasets = unlabelled(captions).partition_by("dataset")
+    return pl.concat([pairs, *(_action_only(rows, pairs, lexicon, settings) for rows in datasets)])

@@ -16,7 +16,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     preset = command("preset", "Apply a preset of data/presets to params.yaml.")
-    preset.add_argument("name", metavar="NAME", help="demo, paper or paper-features")
+    preset.add_argument("name", metavar="NAME", help="demo, own, mine, paper or paper-features")
     preset.add_argument(
         "--clips",
         type=Path,
@@ -24,11 +24,46 @@ def _parser() -> argparse.ArgumentParser:
         help="where each dataset's folder of videos or features is (default: data/sources)",
     )
     preset.add_argument(
+        "--captions",
+        type=Path,
+        metavar="PATH",
+        help="where the captions, subtitles or labels are (default: with the clips)",
+    )
+    preset.add_argument(
         "--published",
         type=Path,
         metavar="DIR",
         help="a clone of hazeld/PseudoAdverbs, in place of downloading its files",
     )
+    mine = command("mine", "Find the verb-adverb pairs in caption files.")
+    mine.add_argument(
+        "files",
+        type=Path,
+        nargs="+",
+        metavar="FILE",
+        help="a table, subtitles, the JSON of VATEX, MSR-VTT or ActivityNet, or a folder of them",
+    )
+    mine.add_argument("--out", type=Path, required=True, metavar="PAIRS.csv")
+    mine.add_argument(
+        "--clusters",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="ANNOTATIONS.csv",
+        help="take the word clusters from published annotations; may be repeated",
+    )
+    mine.add_argument("--lexicon", type=Path, metavar="YAML", help="default: data/lexicon.yaml")
+    mine.add_argument("--model", default="en_core_web_trf", help="default: %(default)s")
+    mine.add_argument(
+        "--window-seconds",
+        type=int,
+        default=20,
+        metavar="N",
+        help="the length of a clip round a pair in subtitles (default: %(default)s)",
+    )
+    review = command("review", "Draw a sheet of a dataset's labels to check by eye.")
+    review.add_argument("dataset", metavar="DATASET")
+    review.add_argument("--rows", type=int, default=200, metavar="N", help="default: %(default)s")
     audit = command("audit", "Score a split with no video, and measure what its test set shares.")
     audit.add_argument(
         "folder",

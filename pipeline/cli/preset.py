@@ -27,12 +27,25 @@ def _sections(name: str, yaml: YAML) -> dict[str, Any]:
     return (_sections(sections.pop("extends"), yaml) if "extends" in sections else {}) | sections
 
 
-def run(name: str, clips: Path | None, published: Path | None) -> None:
+def _place(path: str, chosen: Path | None, what: str) -> str:
+    """Absolute, so that a queued experiment finds it. DVC needs it to exist, even empty."""
+    if not Path(path).is_relative_to(SOURCES):
+        return path
+    place = (chosen or SOURCES).resolve() / Path(path).relative_to(SOURCES)
+    if not place.exists():
+        place.mkdir(parents=True)
+    print(f"{what} are looked for in {place}")
+    return str(place)
+
+
+def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
     if not PARAMS.exists() or not PRESETS.is_dir():
         raise UserError(f"Run this in a study: a folder with {PARAMS} and {PRESETS}.")
     for option, folder in {"--clips": clips, "--published": published}.items():
         if folder and not folder.is_dir():
             raise UserError(f"{option} is '{folder}', which is not a folder.")
+    if captions and not (captions.is_dir() or (name == "own" and captions.is_file())):
+        raise UserError(f"--captions is '{captions}', which is no folder, nor a file for `own`.")
     yaml = YAML()
     yaml.width = 4096
     before = read_yaml(PARAMS)
@@ -41,12 +54,8 @@ def run(name: str, clips: Path | None, published: Path | None) -> None:
     if published:
         params["published"] = str(published.resolve())
     for dataset in params["datasets"].values():
-        if Path(dataset["clips"]).is_relative_to(SOURCES):
-            # Absolute, so that a queued experiment finds it. DVC needs it to exist, even empty.
-            folder = (clips or SOURCES).resolve() / Path(dataset["clips"]).relative_to(SOURCES)
-            folder.mkdir(parents=True, exist_ok=True)
-            dataset["clips"] = str(folder)
-            print(f"Clips are looked for in {folder}")
+        dataset["clips"] = _place(dataset["clips"], clips, "Clips")
+        dataset["captions"] = _place(dataset["captions"], captions or clips, "Captions")
 
     if params == before:
         print(f"{PARAMS} already has the {name} preset.")

@@ -44,12 +44,10 @@ def narrate(scene: Scene, is_first: bool, random: np.random.Generator) -> list[s
     ranks = random.choice(len(MANNERS), ADVERBS_MENTIONED, False, long_tail(len(MANNERS)))
     adverbs = [scene.adverbs[rank] for rank in ranks]
     captions = [f"{clause()} {word(adverb)}." for adverb in adverbs]
+    said_first = captions[0].removeprefix(f"A {scene.subject} ")
     faults = [
         (0.08, f"A {scene.subject} does not {scene.action} {_ANTONYM[adverbs[0]]}."),  # Negated.
-        (
-            0.10,
-            f"It {pick(('probably', 'really', 'also'))} {_VERBS[scene.action][0]}.",
-        ),  # Not visual.
+        (0.10, f"It {pick(('probably', 'really', 'also'))} {said_first}"),  # Not visual.
         (0.08, f"{clause()} {word(adverbs[0])}."),  # Repeated.
         (0.05, f"It {_VERBS[scene.action][0]} silently."),  # Nothing is ever done loudly.
         (0.03, f"It {_VERBS[scene.action][0]} merrily."),  # Not in the lexicon,

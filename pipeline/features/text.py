@@ -26,9 +26,22 @@ def find_encoder(encoder: str) -> Path:
     return assets.hub_model(encoder, SETTING)
 
 
-def embed_names(names: list[str], encoder: str) -> NDArray[np.float32]:
+def known_vectors(names: list[str], encoder: str) -> dict[str, NDArray[np.float32]]:
+    """Leaves out the names with a word that a file of word vectors lacks."""
     path = find_encoder(encoder)
-    return _average_words(names, path) if path.is_file() else _encode_sentences(names, path)
+    if path.is_file():
+        return _average_words(names, path)
+    return dict(zip(names, _encode_sentences(names, path), strict=True))
+
+
+def embed_names(names: list[str], encoder: str) -> NDArray[np.float32]:
+    vectors = known_vectors(names, encoder)
+    if missing := sorted(set(names) - vectors.keys()):
+        raise UserError(
+            f"{encoder} has no vector for {', '.join(missing)}. Rename those actions in the "
+            f"lexicon, or set {SETTING} to a sentence encoder."
+        )
+    return np.stack([vectors[name] for name in names])
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -39,7 +52,7 @@ def _lines(path: Path) -> Iterator[str]:
         yield from lines
 
 
-def _average_words(names: list[str], path: Path) -> NDArray[np.float32]:
+def _average_words(names: list[str], path: Path) -> dict[str, NDArray[np.float32]]:
     wanted = {word for name in names for word in name.split()}
     vectors = {}
     for line in _lines(path):
@@ -48,11 +61,9 @@ def _average_words(names: list[str], path: Path) -> NDArray[np.float32]:
             vectors[word] = np.array(numbers.split(), np.float32)
             wanted.remove(word)
             if not wanted:
-                return np.stack([np.mean([vectors[w] for w in n.split()], axis=0) for n in names])
-    raise UserError(
-        f"{path} has no vector for {', '.join(sorted(wanted))}. Rename those actions in the "
-        f"lexicon, or set {SETTING} to a sentence encoder."
-    )
+                break
+    known = [name for name in names if wanted.isdisjoint(name.split())]
+    return {name: np.mean([vectors[word] for word in name.split()], axis=0) for name in known}
 
 
 @torch.inference_mode()

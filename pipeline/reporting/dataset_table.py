@@ -4,18 +4,29 @@ import polars as pl
 
 from pipeline.reporting import quoted
 from pipeline.reporting.export import Exhibit
-from pipeline.tables import CLIP_KEY, kept
+from pipeline.tables import CLIP_KEY, kept, labelled
 
-_QUOTED_COLUMNS = ("Adverbs", "Actions", "Pairs", "Rows", "Seconds", "Label accuracy (%)")
+_ACCURACY = "Label accuracy (%)"
+_QUOTED_COLUMNS = ("Adverbs", "Actions", "Pairs", "Rows", "Seconds", _ACCURACY)
+
+
+def _wilson_interval(right: int, checked: int, z: float = 1.96) -> tuple[float, float]:
+    """At 95%, in percent."""
+    middle = right + z**2 / 2
+    reach = z * (right * (checked - right) / checked + z**2 / 4) ** 0.5
+    return 100 * (middle - reach) / (checked + z**2), 100 * (middle + reach) / (checked + z**2)
 
 
 def dataset_table(
-    annotations: pl.DataFrame, feature_status: pl.DataFrame, published: dict[str, str]
+    annotations: pl.DataFrame,
+    feature_status: pl.DataFrame,
+    verdicts: pl.DataFrame,
+    published: dict[str, str],
 ) -> Exhibit:
     """`published` has the authors' name for each dataset that is theirs."""
     cells = []
-    for (name,), rows in kept(annotations).group_by("dataset", maintain_order=True):
-        clips = rows.select(CLIP_KEY).n_unique()
+    for (name,), all_rows in kept(annotations).group_by("dataset", maintain_order=True):
+        rows, clips = labelled(all_rows), all_rows.select(CLIP_KEY).n_unique()
         ours = {
             "Adverbs": rows["adverb"].n_unique(),
             "Actions": rows["action"].n_unique(),
@@ -25,14 +36,24 @@ def dataset_table(
             "Clips": clips,
             "Obtained (%)": 100 * kept(feature_status).filter(dataset=name).height / clips,
         }
+        if all_rows.height > rows.height:
+            ours["Action-only rows"] = all_rows.height - rows.height
+        if checked := kept(verdicts).filter(dataset=name)["is_right"].to_list():
+            ours |= {"Checked": len(checked), _ACCURACY: 100 * sum(checked) / len(checked)}
         figures = quoted.DATASETS.get(published.get(name, ""), ())
         theirs = dict(zip(_QUOTED_COLUMNS, figures, strict=False))
         for column in ours | theirs:
             value, paper = ours.get(column), theirs.get(column)
             text = "" if value is None else f"{round(value, 1):,}"
+            if column == _ACCURACY and checked:
+                text += " ({:.1f} to {:.1f})".format(*_wilson_interval(sum(checked), len(checked)))
             text += "" if paper is None else f" [paper: {paper:,}]"
             cells.append((name, column, text.strip(), value, paper))
     schema = dict.fromkeys(["row", "column", "text"], pl.String)
     table = pl.DataFrame(cells, {**schema, "value": pl.Float64, "quoted": pl.Float64}, orient="row")
     note = "A row is one clip, action and adverb; the paper counts rows as clips."
+    if kept(verdicts).height:
+        note += (
+            " Label accuracy is that of the checked rows before correction, with a 95% interval."
+        )
     return Exhibit("table1_datasets", "Table 1: datasets", note, table)

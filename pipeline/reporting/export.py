@@ -9,6 +9,7 @@ import polars as pl
 from tabulate import tabulate
 
 from pipeline.files import write_text
+from pipeline.sheets import write_csv
 
 
 def escape(text: str) -> str:
@@ -23,12 +24,6 @@ def signed_interval(score: float, low: float, high: float) -> str:
 def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [["" if cell is None else escape(str(cell)) for cell in row] for row in rows]
     return tabulate(cells, list(map(escape, header)), "github", disable_numparse=True)
-
-
-def write_csv(table: pl.DataFrame, path: Path) -> None:
-    # A spreadsheet would run text that starts like a formula.
-    inert = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
-    write_text(path, table.with_columns(inert, pl.col(pl.Float64).round(3)).write_csv())
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline.reporting.export import write_csv
 from pipeline.reporting.findings import TaskFindings
+from pipeline.sheets import write_csv
 
 
 def _for_plot(task: TaskFindings, table: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.params import SeenCompositions, Task, UnseenCompositions
+from pipeline.params import SeenCompositions, Task, UnseenCompositions, UnseenDomains
 from pipeline.splits.compositions import split_compositions
 from pipeline.splits.domains import split_domains
 from pipeline.splits.published import split_published
@@ -39,6 +39,15 @@ def _bound(regime: str, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(_ROLE.replace("action_only", "labelled"))
 
 
+def _placed(extra: pl.DataFrame, others: pl.DataFrame, task: Task) -> pl.DataFrame:
+    """Rows that never had an adverb train as action-only, and leave the others' roles alone."""
+    held_out = others.filter(_ROLE.is_in(["test", "validation"]))["video_id"]
+    extra = drop(extra, pl.col("video_id").is_in(held_out.implode()), "video_held_out")
+    if isinstance(task, UnseenDomains):
+        extra = drop(extra, pl.col("dataset").is_in(task.source), "source_domain")
+    return extra.sort(*CLIP_KEY, "action").with_columns(role=pl.lit("action_only"))
+
+
 def build_split(
     name: str, task: Task, annotations: pl.DataFrame, feature_status: pl.DataFrame, published: Path
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -47,6 +56,7 @@ def build_split(
     rows = kept(annotations).filter(pl.col("dataset").is_in(task.datasets))
     rows = rows.join(has_features, CLIP_KEY, how="left")
     rows = drop(rows, pl.col("has_features").is_null(), "no_clip")
+    extra, rows = rows.filter(pl.col("adverb").is_null()), rows.drop_nulls("adverb")
     if kept(rows)["action"].n_unique() < 2:
         raise UserError(
             f"tasks.{name} has {kept(rows).height} rows with clips, and needs two actions or more. "
@@ -67,6 +77,8 @@ def build_split(
                     f"tasks.{name} ({regime}) gets no {role} rows out of {kept(rows).height}. "
                     "Add clips, or change the task's shares or its seed."
                 )
+        if not task.published:
+            table = pl.concat([table, _placed(extra, table, task)], how="diagonal")
         tables.append(table.with_columns(regime=pl.lit(regime)))
     # What is not written cannot reach training.
     hidden = pl.when(_ROLE.ne_missing("action_only")).then("adverb").alias("adverb")

@@ -1,0 +1,32 @@
+"""The baseline for mining: en_core_web_trf as it comes, in float32, on every caption."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+import spacy
+
+from pipeline import assets
+from pipeline.captions.filters import cluster
+from pipeline.captions.grammar import Parse
+from pipeline.captions.lexicon import load_lexicon
+from pipeline.captions.mining import mentions_in
+from pipeline.captions.parsing import columns_of
+from pipeline.cli.mine import SHIPPED_LEXICON
+from pipeline.tables import PAIRS, labelled
+
+
+def main(table: Path, out: Path) -> None:
+    lexicon, nlp = load_lexicon(SHIPPED_LEXICON), spacy.load(assets.spacy_model("en_core_web_trf"))
+    clips = pl.read_csv(table, infer_schema=False)
+    pairs = PAIRS.of(
+        {"clip_id": clip_id, **mention._asdict()}
+        for clip_id, doc in zip(clips["clip_id"], nlp.pipe(clips["caption"]), strict=True)
+        for mention in mentions_in(doc.text, Parse(*columns_of(doc)), lexicon)
+    )
+    rows = labelled(cluster(pairs, lexicon))
+    rows.select("clip_id", clustered_action="action", clustered_adverb="adverb").write_csv(out)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,31 @@
+# Your videos, with a table of labels or captions, or with subtitles. Its streams need no GPU, and
+# its training is the demo's, which suits hundreds of clips. For thousands, see docs/params.md.
+extends: demo
+demo: {}
+datasets:
+  own:
+    format: auto
+    captions: data/sources
+    clips: data/sources
+    missing_clips: download
+streams:
+  dinov2:
+    kind: image_model
+    model: facebook/dinov2-small
+  motion:
+    kind: motion
+views:
+  stream: null
+  draws: 1
+  alone: false
+tasks:
+  seen:
+    kind: seen_compositions
+    datasets: [own]
+    labelled: [0.5, 1]
+    test: 0.2
+    validation: 0.1
+train:
+  methods: [linear_probe, supervised, pseudo_label, pseudo_adverbs]
+  epochs: 30
+  learning_rate: 0.01
