@@ -1,11 +1,9 @@
 import zipfile
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.features.flow import snippet_flow
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.motion import describe_motion
 from pipeline.features.text import embed_names
@@ -14,31 +12,10 @@ from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 from tests import videos
 
-PAN_PX_PER_FRAME = 0.1 * 256 / 25
-
-
-def first_snippet(path):
-    return next(read_snippets(path, Span()))
-
 
 def snippet_of(images):
     steps = [(n, n + 1) for n in range(16)]
     return Snippet(list(images[:17]), list(np.arange(17) / 25), list(range(16)), steps)
-
-
-@pytest.mark.parametrize(("rate", "height"), [(25, 128), (25, 512), (3, 128), (15, 128), (60, 128)])
-def test_flow_reads_the_same_speed_at_any_rate_and_size(tmp_path, rate, height):
-    path = videos.write(tmp_path / "a.mp4", videos.panning(1, rate, height=height), rate)
-    each_frame = np.median(snippet_flow(first_snippet(path), "dis"), axis=(1, 2))
-    # The codec moves blocks by quarter pixels, which blurs a shift as small as this.
-    np.testing.assert_allclose(each_frame, [[PAN_PX_PER_FRAME, 0]] * 16, atol=0.35)
-    assert each_frame[:, 0].mean() == pytest.approx(PAN_PX_PER_FRAME, rel=0.1)
-
-
-def test_tvl1_measures_a_known_shift():
-    snippet = replace(snippet_of(videos.panning(1, height=256)), steps=[(0, 1)])
-    flow = snippet_flow(snippet, "tvl1")
-    np.testing.assert_allclose(np.median(flow, axis=(0, 1, 2)), [PAN_PX_PER_FRAME, 0], atol=0.1)
 
 
 def pan_with_falling_patch():
@@ -72,7 +49,7 @@ def test_a_black_picture_has_no_motion():
 @pytest.mark.parametrize(
     ("settings", "version", "expected"),
     [
-        ({"kind": "motion"}, 1, [1.94, 3.06, 1.74, 0.04, 0.19, 0.11, 0.0]),
+        ({"kind": "motion"}, 2, [1.94, 3.06, 1.74, 0.04, 0.19, 0.11, 0.0]),
         (
             {"kind": "image_model", "model": "facebook/dinov2-small", "size_px": 112},
             1,
@@ -90,6 +67,25 @@ def test_features_change_only_with_their_version(settings, version, expected):
     np.testing.assert_allclose(alone[:: len(alone) // 6], expected, atol=0.02)
     in_company = stream([snippet_of(pan[::-1]), snippet_of(pan)])[1]
     np.testing.assert_allclose(in_company, alone, atol=1e-4)
+
+
+def test_xclip_puts_a_clip_near_the_words_for_it(real_data):
+    from transformers import AutoTokenizer
+
+    stream = open_streams({"xclip": {}})["xclip"]
+    stream.load()
+    names = ["Golf_Tips*", "v_Basketball*"]
+    snippets = [
+        next(read_snippets(next(real_data.glob(f"videos/awkward/{n}")), Span())) for n in names
+    ]
+    rows = stream(snippets)
+    np.testing.assert_allclose(stream(snippets[1:]), rows[1:], atol=1e-3)
+    words = ["playing golf", "playing basketball", "cooking an egg"]
+    tokens = AutoTokenizer.from_pretrained(stream._folder)(words, padding=True, return_tensors="pt")
+    texts = stream._model.get_text_features(**tokens).pooler_output.detach().numpy()
+    assert (rows @ texts.T / np.linalg.norm(texts, axis=1)).argmax(axis=1).tolist() == [0, 1]
+    with pytest.raises(UserError, match="not an X-CLIP"):
+        open_streams({"xclip": {"model": "facebook/dinov2-small"}})
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -10,7 +10,7 @@ BITS = 10
 CODECS = {".mp4": "libx264", ".mkv": "libx264", ".ts": "libx264", ".webm": "libvpx-vp9"}
 
 
-def write(path, images, rate=25, first_seconds=0, rotation=0):
+def write(path, images, rate=25, first_seconds=0, rotation=0, ticks=None):
     """With B-frames where the codec has them, and a keyframe only every four seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     rate = Fraction(rate)
@@ -20,7 +20,7 @@ def write(path, images, rate=25, first_seconds=0, rotation=0):
         stream.height, stream.width = images[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
-        for number, image in enumerate(images):
+        for number, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts, frame.time_base = number + int(first_seconds * rate), 1 / rate
             container.mux(stream.encode(frame))

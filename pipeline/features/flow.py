@@ -1,40 +1,51 @@
-"""Dense optical flow after each frame of a snippet."""
+"""Dense optical flow after each frame of a snippet, in pixels per frame at 25 fps."""
 
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import groupby
+from typing import Any
 
 import cv2
-import numpy as np
-from numpy.typing import NDArray
 
 from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Snippet
 
-Algorithm = Literal["tvl1", "dis", "dis_fast"]
+Grey = Any  # height x width, in bytes
+Field = Any  # height x width x (right, down), as an array or a tensor
+Estimator = Callable[[list[tuple[Grey, Grey]]], Sequence[Field]]  # For pictures of one size.
 
 
-def _estimator(algorithm: Algorithm) -> Any:
-    """A new one for each snippet, since they keep state and snippets run in threads."""
-    if algorithm == "tvl1":
-        return cv2.optflow.DualTVL1OpticalFlow_create()  # type: ignore[attr-defined]
-    if algorithm == "dis":
-        return cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    estimator = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    estimator.setFinestScale(1)  # The preset's quarter size loses small subjects.
-    return estimator
+def dis(
+    pairs: list[tuple[Grey, Grey]], preset: int = cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
+) -> list[Field]:
+    estimator = cv2.DISOpticalFlow.create(preset)  # It keeps state, so threads cannot share one.
+    estimator.setFinestScale(1)  # The fastest preset's quarter size loses small subjects.
+    return [estimator.calc(*pair, None) for pair in pairs]  # type: ignore[call-overload]
 
 
-def snippet_flow(
-    snippet: Snippet, algorithm: Algorithm, short_side_px: int = SHORT_SIDE_PX
-) -> NDArray[np.float32]:
-    """Frames x height x width x (right, down), in pixels per frame at 25 fps."""
+rough_dis = partial(dis, preset=cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+
+
+def _greys(snippet: Snippet, short_side_px: int) -> list[Grey]:
     greys = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in snippet.images]
     if (scale := short_side_px / SHORT_SIDE_PX) != 1:
-        greys = [cv2.resize(grey, None, None, scale, scale, cv2.INTER_AREA) for grey in greys]
-    estimator = _estimator(algorithm)
+        return [cv2.resize(grey, None, None, scale, scale, cv2.INTER_AREA) for grey in greys]
+    return greys
+
+
+def flow_fields(
+    snippets: Sequence[Snippet], estimate: Estimator, short_side_px: int = SHORT_SIDE_PX
+) -> list[list[Field]]:
+    """For each snippet and frame. A pair of source frames is measured once, however often shown."""
+    greys = [_greys(snippet, short_side_px) for snippet in snippets]
+    steps = [
+        (n, *step) for n, snippet in enumerate(snippets) for step in sorted(set(snippet.steps))
+    ]
     fields = {}
-    for before, after in set(snippet.steps):
-        if before == after:  # The clip has ended.
-            fields[before, after] = np.zeros((*greys[before].shape, 2), np.float32)
-        else:
-            frames_apart = (snippet.seconds[after] - snippet.seconds[before]) * FRAME_RATE
-            fields[before, after] = estimator.calc(greys[before], greys[after], None) / frames_apart
-    return np.stack([fields[step] for step in snippet.steps], dtype=np.float32)
+    for _, same_size in groupby(steps, lambda step: greys[step[0]][0].shape):
+        group = list(same_size)
+        estimates = estimate([(greys[n][before], greys[n][after]) for n, before, after in group])
+        for (n, before, after), field in zip(group, estimates, strict=True):
+            seconds = snippets[n].seconds[after] - snippets[n].seconds[before]
+            # No time passes only where the clip has ended.
+            fields[n, before, after] = field / (seconds * FRAME_RATE) if seconds else field * 0
+    return [[fields[n, *step] for step in snippet.steps] for n, snippet in enumerate(snippets)]

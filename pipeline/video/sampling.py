@@ -1,15 +1,23 @@
-"""From frames to a snippet a second. A change here raises decode.ALGORITHM_VERSION."""
+"""From frames to a snippet a second.
+
+A change to its picks raises decode.ALGORITHM_VERSION, and one to its steps the versions of the
+streams that read flow.
+"""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pipeline.video.decode import TIME_SLACK_SECONDS, BadClipError, Frame, Span, read_frames
+from pipeline.video.repeats import fresh_frames
 from pipeline.video.snippet import FRAME_RATE, SNIPPET_FRAMES, Snippet
 
 _SNIPPET_SECONDS = SNIPPET_FRAMES / FRAME_RATE
+MAX_FRAMES_COMPARED = 42  # A snippet at 60 fps. Faster files are seldom padded out with repeats.
 
 
 class Sampler:
@@ -43,30 +51,58 @@ class Sampler:
         return snippet
 
 
-def read_snippets(path: Path, span: Span, speed: int = 1) -> Iterator[Snippet]:
-    sampler = Sampler(speed)
+def snippets_at_speeds(
+    path: Path, span: Span, speeds: Iterable[int]
+) -> Iterator[tuple[int, Snippet]]:
+    """Each speed's snippets in order, from one decode."""
+    samplers = {speed: Sampler(speed) for speed in speeds}
     for frame in read_frames(path, span):
-        yield from sampler.feed(frame)
-    yield from sampler.finish()
+        for speed, sampler in samplers.items():
+            yield from ((speed, snippet) for snippet in sampler.feed(frame))
+    for speed, sampler in samplers.items():
+        yield from ((speed, snippet) for snippet in sampler.finish())
 
 
-def _snippet(window: list[Frame], second: int, speed: int) -> Snippet:
-    times = [frame.seconds / speed for frame in window]
-    wanted = second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
+def read_snippets(path: Path, span: Span, speed: int = 1) -> Iterator[Snippet]:
+    return (snippet for _, snippet in snippets_at_speeds(path, span, [speed]))
+
+
+def _nearest(times: list[float], wanted: NDArray[np.float64]) -> list[int]:
     # A tie goes to the earlier frame, however the container has rounded their times.
-    distances = np.abs(np.subtract.outer(wanted - TIME_SLACK_SECONDS, times))
-    picks: list[int] = distances.argmin(axis=1).tolist()
+    return np.abs(np.subtract.outer(wanted - TIME_SLACK_SECONDS, times)).argmin(axis=1).tolist()
+
+
+def _steps(times: list[float], wanted: NDArray[np.float64]) -> list[tuple[int, int]]:
     steps = []
-    for before, after, at in zip(picks, picks[1:], wanted + 0.5 / FRAME_RATE, strict=False):
+    middles = wanted + 0.5 / FRAME_RATE
+    for (before, after), at in zip(pairwise(_nearest(times, wanted)), middles, strict=False):
         if before == after and times[0] < at < times[-1]:
             # A slow source repeats this frame. The scene has not paused, so look either side.
             after = bisect_left(times, at)
             before = after - 1
         steps.append((before, after))
-    used = sorted({*picks, *(frame for step in steps for frame in step)})
+    return steps
+
+
+def _snippet(window: list[Frame], second: int, speed: int) -> Snippet:
+    times = [frame.seconds / speed for frame in window]
+    wanted = second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
+    picks, steps = _nearest(times, wanted), _steps(times, wanted)
+    looked_at = (
+        range(len(window)) if len(window) <= MAX_FRAMES_COMPARED else [*picks, *chain(*steps)]
+    )
     # A stream may change size midway, and arrays cannot.
-    if len({window[frame].image.shape for frame in used}) > 1:
+    if len({window[frame].image.shape for frame in looked_at}) > 1:
         raise BadClipError("unreadable", "the picture changes shape midway")
+    if len(window) <= MAX_FRAMES_COMPARED and (fresh := fresh_frames([f.image for f in window])):
+        # The source's own frames came evenly, whichever of the file's they were put in.
+        even = np.linspace(times[fresh[0]], times[fresh[-1]], len(fresh)).tolist()
+        within = np.clip(wanted[:-1] + 0.5 / FRAME_RATE, even[0], even[-1])
+        places = np.searchsorted(even, within).clip(1, len(fresh) - 1)
+        steps = [(fresh[place - 1], fresh[place]) for place in places]
+        for frame, seconds in zip(fresh, even, strict=True):
+            times[frame] = seconds
+    used = sorted({*picks, *chain(*steps)})
     return Snippet(
         images=[window[frame].image for frame in used],
         seconds=[times[frame] for frame in used],

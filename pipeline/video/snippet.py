@@ -29,5 +29,5 @@ class Snippet:
 
 def centre(height: int, width: int, side_px: int) -> tuple[slice, slice]:
     """The rows and columns of the square in the middle of a picture."""
-    top, left = (height - side_px) // 2, (width - side_px) // 2
+    top, left = max(height - side_px, 0) // 2, max(width - side_px, 0) // 2
     return slice(top, top + side_px), slice(left, left + side_px)

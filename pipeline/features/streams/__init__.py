@@ -8,6 +8,7 @@ from pipeline.features.streams.i3d import I3DFlow, I3DRgb
 from pipeline.features.streams.image_model import ImageModel
 from pipeline.features.streams.imported import Imported
 from pipeline.features.streams.motion import Motion
+from pipeline.features.streams.xclip import XClip
 from pipeline.sections import parse
 
 STREAMS: dict[str, type[Stream | Imported]] = {
@@ -16,10 +17,13 @@ STREAMS: dict[str, type[Stream | Imported]] = {
     "image_model": ImageModel,
     "imported": Imported,
     "motion": Motion,
+    "xclip": XClip,
 }
 
 
-def open_streams(streams: dict[str, dict[str, Any]]) -> dict[str, Stream | Imported]:
+def open_streams(
+    streams: dict[str, dict[str, Any]], source: str = "params.yaml"
+) -> dict[str, Stream | Imported]:
     """From the `streams` section. A stream's kind is its name, unless it says otherwise."""
     checked: dict[str, Any] = {}
     for name, values in streams.items():
@@ -29,6 +33,6 @@ def open_streams(streams: dict[str, dict[str, Any]]) -> dict[str, Stream | Impor
             raise unknown(f"streams.{name}.kind", kind, STREAMS)
         checked[name] = (
             STREAMS[kind],
-            parse(STREAMS[kind].Settings, own, "params.yaml", "streams", name),
+            parse(STREAMS[kind].Settings, own, source, "streams", name),
         )
     return {name: kind(settings, f"streams.{name}") for name, (kind, settings) in checked.items()}

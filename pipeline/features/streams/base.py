@@ -20,13 +20,16 @@ class Stream(ABC):
     # All that decides the numbers: settings, weight hashes and a version, which is raised when
     # the same snippet would give other features. Stored features are keyed by it.
     identity: dict[str, Any]
+    # A stream that gains nothing from a batch takes fewer, and its clip is shared among the cores.
+    snippets_per_call = 8
+    is_loaded = False
 
     @abstractmethod
     def __init__(self, settings: Any, key: str) -> None:
         """`key` is the place of `settings` in params.yaml, for messages."""
 
     def load(self) -> None:  # noqa: B027
-        """Slow preparation, which is skipped when every clip is in the store."""
+        """Slow preparation, on the machine that extracts. Until then a stream is small to send."""
 
     @abstractmethod
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:

@@ -2,27 +2,34 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Literal
+from contextlib import nullcontext
+from threading import Semaphore
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pipeline import assets
-from pipeline.device import best_device
-from pipeline.features.flow import snippet_flow
+from pipeline.device import best_device, has_fast_bfloat16
+from pipeline.features.flow import Grey, dis, flow_fields
 from pipeline.features.i3d import load_i3d
 from pipeline.features.streams.base import Rows, Stream
+from pipeline.features.tvl1 import tvl1
 from pipeline.files import file_sha256
 from pipeline.sections import Section
 from pipeline.video.snippet import Snippet, centre
 
 CROP_PX = 224
 FLOW_LIMIT_PX = 20
+DIS_PX = 288  # DIS is local, so it needs only the crop and what may move into it.
+# One batch can be copied while another runs. More would only take the GPU's memory.
+_GPU_TURNS = Semaphore(2)
 
 
 class RgbSettings(Section):
     weights: str | None = None
+    precision: Literal["auto", "float32"] = "auto"
 
 
 class FlowSettings(RgbSettings):
@@ -35,26 +42,35 @@ class _I3DStream(Stream):
 
     def __init__(self, settings: RgbSettings, key: str) -> None:
         if settings.weights is None:
-            path = assets.fetch(self.published, assets.supply(f"{key}.weights"))
+            self._path = assets.fetch(self.published, assets.supply(f"{key}.weights"))
         else:
-            path = assets.existing(settings.weights, f"{key}.weights")
-        self._network = load_i3d(path, self.channels)
-        self._device = best_device()
-        self.identity = {"network": "i3d", "weights_sha256": file_sha256(path), "version": 1}
+            self._path = assets.existing(settings.weights, f"{key}.weights").absolute()
+        load_i3d(self._path, self.channels)  # So that wrong weights stop the run before any work.
+        self.identity = {"network": "i3d", "weights_sha256": file_sha256(self._path), "version": 1}
+        if settings.precision != "auto":
+            self.identity["precision"] = settings.precision
 
     def load(self) -> None:
-        self._network.to(self._device)
+        self._device = best_device()
+        may_round = "precision" not in self.identity and has_fast_bfloat16(self._device)
+        dtype = torch.bfloat16 if may_round else torch.float32
+        self._network = load_i3d(self._path, self.channels).tuned_for(self._device, dtype)
+        if self._device.type == "cpu":
+            self.snippets_per_call = 1
 
     @abstractmethod
-    def _input(self, snippet: Snippet) -> Tensor:
-        """Frames x 224 x 224 x channels in [-1, 1], on the device."""
+    def _input(self, snippets: Sequence[Snippet]) -> Tensor:
+        """Snippets x frames x 224 x 224 x channels in [-1, 1], on the device."""
 
     @torch.inference_mode()
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        video = torch.stack([self._input(snippet) for snippet in snippets])
-        # A core gains nothing from a batch, and would pay for it in memory.
-        batches = video.split(1) if self._device.type == "cpu" else [video]
-        return torch.cat([self._network(batch) for batch in batches]).cpu().numpy()
+        with _GPU_TURNS if self._device.type == "cuda" else nullcontext():
+            batches = self._input(snippets).split(self.snippets_per_call)
+            return torch.cat([self._network(batch) for batch in batches]).cpu().numpy()
+
+
+def cropped(picture: Any, side_px: int = CROP_PX) -> Any:
+    return picture[centre(picture.shape[0], picture.shape[1], side_px)]
 
 
 class I3DRgb(_I3DStream):
@@ -62,9 +78,9 @@ class I3DRgb(_I3DStream):
     channels = 3
     published = assets.I3D_RGB
 
-    def _input(self, snippet: Snippet) -> Tensor:
-        frames = np.stack([f[centre(f.shape[0], f.shape[1], CROP_PX)] for f in snippet.frames])
-        return torch.from_numpy(frames).to(self._device) / 127.5 - 1
+    def _input(self, snippets: Sequence[Snippet]) -> Tensor:
+        frames = np.array([list(map(cropped, snippet.frames)) for snippet in snippets])
+        return torch.from_numpy(frames).to(self._device).float().div_(127.5).sub_(1)
 
 
 class I3DFlow(_I3DStream):
@@ -74,11 +90,16 @@ class I3DFlow(_I3DStream):
 
     def __init__(self, settings: FlowSettings, key: str) -> None:
         super().__init__(settings, key)
-        self._algorithm = settings.flow
-        self.identity["flow"] = settings.flow
+        self.identity |= {"flow": settings.flow, "version": 2}
 
-    def _input(self, snippet: Snippet) -> Tensor:
-        flow = snippet_flow(snippet, self._algorithm)
-        rows, columns = centre(flow.shape[1], flow.shape[2], CROP_PX)
-        cropped = torch.from_numpy(flow[:, rows, columns]).to(self._device)
-        return cropped.clamp(-FLOW_LIMIT_PX, FLOW_LIMIT_PX) / FLOW_LIMIT_PX
+    def _estimate(self, pairs: list[tuple[Grey, Grey]]) -> list[Tensor]:
+        if self.identity["flow"] == "dis":
+            near = [(cropped(a, DIS_PX).copy(), cropped(b, DIS_PX).copy()) for a, b in pairs]
+            return [torch.from_numpy(cropped(field)) for field in dis(near)]
+        before, after = torch.from_numpy(np.array(pairs)).to(self._device).split(1, dim=1)
+        return list(map(cropped, tvl1(before, after).movedim(1, -1)))
+
+    def _input(self, snippets: Sequence[Snippet]) -> Tensor:
+        fields = [field for own in flow_fields(snippets, self._estimate) for field in own]
+        flow = torch.stack(fields).to(self._device).unflatten(0, (len(snippets), -1))
+        return flow.clamp_(-FLOW_LIMIT_PX, FLOW_LIMIT_PX).div_(FLOW_LIMIT_PX)

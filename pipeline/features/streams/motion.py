@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.features.flow import snippet_flow
+from pipeline.features.flow import flow_fields, rough_dis
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.sections import Section
 from pipeline.video.snippet import FRAME_RATE, Snippet
@@ -29,9 +29,10 @@ class MotionSettings(Section):
 
 class Motion(Stream):
     Settings = MotionSettings
+    snippets_per_call = 2
 
     def __init__(self, settings: MotionSettings, key: str) -> None:
-        self.identity = {"network": "motion", "version": 1}
+        self.identity = {"network": "motion", "version": 2}
 
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
         return np.array([list(describe_motion(s).values()) for s in snippets], np.float32)
@@ -52,7 +53,7 @@ def _fit_similarity(velocity: Array, points: Array, weights: Array) -> tuple[Arr
 
 
 def _per_frame(snippet: Snippet) -> dict[str, Array]:
-    flow = snippet_flow(snippet, "dis_fast", FLOW_SHORT_SIDE_PX)
+    flow = np.stack(flow_fields([snippet], rough_dis, FLOW_SHORT_SIDE_PX)[0])
     _, height, width, _ = flow.shape
     grid = slice(GRID_STEP_PX // 2, None, GRID_STEP_PX)
     down, right = (axis[grid, grid].ravel() for axis in np.indices((height, width)))

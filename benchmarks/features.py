@@ -1,0 +1,182 @@
+"""I3D, TV-L1 and whole clips beside the usual recipe, with every model loaded and warm."""
+
+import random
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+
+from benchmarks.measure import i3d_weights, real_data
+from benchmarks.plain_i3d import PlainI3D
+from benchmarks.result import Result
+from pipeline.device import best_device
+from pipeline.features.extract import Job, extract_clips, side_by_side
+from pipeline.features.flow import Grey, flow_fields
+from pipeline.features.streams import open_streams
+from pipeline.features.streams.base import Stream
+from pipeline.features.streams.i3d import FLOW_LIMIT_PX, cropped
+from pipeline.features.tvl1 import tvl1
+from pipeline.features.views import View
+from pipeline.video.decode import BadClipError, Span
+from pipeline.video.sampling import read_snippets
+from pipeline.video.snippet import Snippet
+
+CLIPS, SPAN = 4, Span(2, 5)  # The usual recipe takes three minutes over these.
+REPEATS = 4  # Our I3D would otherwise be timed over two seconds.
+Pair = tuple[Grey, Grey]
+
+
+def _opencv_tvl1(pairs: Sequence[Pair]) -> list[Any]:
+    estimator = cv2.optflow.DualTVL1OpticalFlow_create()  # type: ignore[attr-defined]
+    return [estimator.calc(*pair, None) for pair in pairs]
+
+
+def _our_tvl1(pairs: Sequence[Pair]) -> list[Any]:
+    before, after = torch.from_numpy(np.array(pairs)).to(best_device()).split(1, dim=1)
+    return list(tvl1(before, after).movedim(1, -1).cpu().numpy())
+
+
+class UsualRecipe:
+    """OpenCV's TV-L1 and plain I3D, each with its own threads, on the frames that we use."""
+
+    def __init__(self, weights: dict[str, Path]) -> None:
+        self._networks = {name: PlainI3D(path) for name, path in weights.items()}
+        self._networks["i3d_rgb"](torch.zeros(1, 16, 224, 224, 3))
+        self.seconds: dict[str, float] = defaultdict(float)
+        self.snippets: list[Snippet] = []
+        self.flows: list[tuple[Pair, Any]] = []
+        self.features: dict[str, list[Any]] = {name: [] for name in weights}
+
+    def _estimate(self, pairs: list[Pair]) -> list[Any]:
+        with timed(self.seconds, "tvl1"):
+            fields = _opencv_tvl1(pairs)
+        self.flows += zip(pairs, fields, strict=True)
+        return fields
+
+    def extract(self, path: Path) -> None:
+        with timed(self.seconds, "clip"):
+            for snippet in read_snippets(path, SPAN):
+                self.snippets.append(snippet)
+                flow = np.array(list(map(cropped, flow_fields([snippet], self._estimate)[0])))
+                self._embed("i3d_flow", flow.clip(-FLOW_LIMIT_PX, FLOW_LIMIT_PX) / FLOW_LIMIT_PX)
+                with timed(self.seconds, "i3d"):
+                    self._embed(
+                        "i3d_rgb",
+                        np.array(list(map(cropped, snippet.frames)), np.float32) / 127.5 - 1,
+                    )
+
+    def _embed(self, name: str, video: Any) -> None:
+        self.features[name] += self._networks[name](torch.from_numpy(video)[None]).tolist()
+
+
+@contextmanager
+def timed(seconds: Any, case: str) -> Iterator[None]:
+    started = time.perf_counter()
+    yield
+    seconds[case] += time.perf_counter() - started
+
+
+def _in_parallel(work: Callable[[Any], Any], items: Sequence[Any], size: int = 1) -> list[Any]:
+    with side_by_side() as pool:
+        calls = [items[first : first + size] for first in range(0, len(items), size)]
+        return [result for results in pool.map(work, calls) for result in results]
+
+
+def _extract(streams: dict[str, Stream], paths: list[Path]) -> dict[str, Any]:
+    jobs = [Job(path.name, path, SPAN, list(streams)) for path in paths]
+    views = {name: View(stream) for name, stream in streams.items()}
+    outcomes = [
+        rows for _, rows in extract_clips(views, jobs) if not isinstance(rows, BadClipError)
+    ]
+    return {name: np.concatenate([rows[name] for rows in outcomes]) for name in streams}
+
+
+def _least_cosine(ours: Any, theirs: Any) -> float:
+    first, second = (
+        torch.tensor(np.array(features), dtype=torch.float64) for features in (ours, theirs)
+    )
+    return float(torch.cosine_similarity(first, second).min())
+
+
+def _mean_px(fields: Sequence[Any], others: Sequence[Any]) -> float:
+    gaps = [np.linalg.norm(a - b, axis=-1).mean() for a, b in zip(fields, others, strict=True)]
+    return float(np.mean(gaps))
+
+
+def _errors_on_known_motion(pictures: list[Grey]) -> dict[str, float]:
+    """Real frames under a random shift, turn and zoom, scored where the network looks."""
+    draw, pairs, truths = np.random.default_rng(0).uniform, [], []
+    for picture in pictures:
+        height, width = picture.shape
+        matrix = cv2.getRotationMatrix2D((width / 2, height / 2), draw(-1, 1), draw(0.98, 1.02))
+        matrix = matrix + np.c_[np.zeros((2, 2)), draw(-4, 4, 2)]
+        moved = cv2.warpAffine(
+            picture, matrix, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REFLECT
+        )
+        places = np.stack(np.meshgrid(range(width), range(height)), axis=-1)
+        pairs.append((picture, moved))
+        truths.append(cropped(places @ matrix[:, :2].T + matrix[:, 2] - places))
+    return {
+        f"known_motion_px_{side}": _mean_px([cropped(estimate([p])[0]) for p in pairs], truths)
+        for side, estimate in {"ours": _our_tvl1, "opencv": _opencv_tvl1}.items()
+    }
+
+
+def run() -> Result:
+    videos = sorted((real_data() / "videos/kinetics").glob("*/*.mp4"))
+    warming, *paths = random.Random(1).sample(videos, CLIPS + 1)
+    weights = i3d_weights()
+    usual = UsualRecipe(weights)
+    for path in paths:
+        usual.extract(path)
+
+    def streams(flow: str) -> dict[str, Any]:
+        settings = {name: {"weights": str(path)} for name, path in weights.items()}
+        opened = open_streams(settings | {"i3d_flow": settings["i3d_flow"] | {"flow": flow}})
+        _extract(opened, [warming, warming])  # type: ignore[arg-type]
+        return opened
+
+    seconds: dict[str, float] = defaultdict(float)
+    features = {}
+    for case, both in {"clip": streams("tvl1"), "clip_dis": streams("dis")}.items():
+        with timed(seconds, case):
+            features[case] = _extract(both, paths)
+    rgb = both["i3d_rgb"]
+    with timed(seconds, "i3d"):
+        _in_parallel(rgb, usual.snippets * REPEATS, rgb.snippets_per_call)
+    seconds["i3d"] /= REPEATS
+    pairs, their_fields = zip(*usual.flows, strict=True)
+    with timed(seconds, "tvl1"):
+        fields = _in_parallel(_our_tvl1, pairs)
+
+    usual.seconds["clip_dis"] = usual.seconds["clip"]
+    units = dict.fromkeys(["i3d", "clip", "clip_dis"], ("second of video", len(usual.snippets)))
+    units["tvl1"] = "pair of frames", len(pairs)
+    sides = {"Baseline ms": usual.seconds, "Our ms": seconds}
+    cosine = partial(_least_cosine, theirs=usual.features["i3d_flow"])
+    quality = {
+        "i3d_cosine": _least_cosine(features["clip"]["i3d_rgb"], usual.features["i3d_rgb"]),
+        "clip_flow_cosine": cosine(features["clip"]["i3d_flow"]),
+        "clip_dis_flow_cosine": cosine(features["clip_dis"]["i3d_flow"]),
+        "tvl1_px_from_opencv": _mean_px(fields, their_fields),
+        **_errors_on_known_motion([before for before, _ in pairs[:: len(pairs) // 12]]),
+    }
+    return Result(
+        [
+            {
+                "Case": case,
+                "For each": unit,
+                **{k: 1000 * s[case] / count for k, s in sides.items()},
+            }
+            for case, (unit, count) in units.items()
+        ],
+        {case: round(usual.seconds[case] / seconds[case], 1) for case in units},
+        {name: round(figure, 3 if "px" in name else 5) for name, figure in quality.items()},
+    )

@@ -1,0 +1,23 @@
+"""Not for training: how finely each second was filmed. The report counts the slow clips."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pipeline.features.streams.base import Rows, Stream
+from pipeline.video.snippet import FRAME_RATE, Snippet
+
+
+class FrameRate(Stream):
+    """Distinct pictures a second, up to the 25 that are used."""
+
+    def __init__(self) -> None:
+        self.identity = {"network": "frame_rate", "version": 1}
+
+    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
+        return np.array([[self._rate(snippet)] for snippet in snippets], np.float32)
+
+    @staticmethod
+    def _rate(snippet: Snippet) -> float:
+        gaps = [snippet.seconds[b] - snippet.seconds[a] for a, b in snippet.steps if a != b]
+        return min(1 / float(np.median(gaps)), FRAME_RATE) if gaps else 0

@@ -1,0 +1,39 @@
+"""X-CLIP (Ni et al., 2022), shown frames from all through each snippet."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from pipeline.errors import UserError
+from pipeline.features.streams.base import Rows
+from pipeline.features.streams.hub_stream import HubStream
+from pipeline.sections import Section
+from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
+
+
+class XClipSettings(Section):
+    model: str = "microsoft/xclip-base-patch32"
+
+
+class XClip(HubStream):
+    """The video's place in the space that the model shares with text."""
+
+    Settings = XClipSettings
+    snippets_per_call = 2
+
+    def __init__(self, settings: XClipSettings, key: str) -> None:
+        super().__init__(settings, key)
+        config = self._json("config.json")
+        if config.get("model_type") != "xclip":
+            raise UserError(f"{key}.model: {settings.model} is not an X-CLIP model. Choose one.")
+        vision = config["vision_config"]
+        self._size_px, frames = vision.get("image_size", 224), vision.get("num_frames", 8)
+        self._places = np.arange(frames) * SNIPPET_FRAMES // frames
+        self.identity |= {"network": "xclip", "version": 1}
+
+    @torch.inference_mode()
+    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
+        images = [s.images[s.picks[place]] for s in snippets for place in self._places]
+        pixels = self._pixels(images, self._size_px).unflatten(0, (len(snippets), -1))
+        return self._model.get_video_features(pixels).pooler_output.cpu().numpy()
