@@ -8,7 +8,7 @@ repro: .venv/.installed
 	$(IN_VENV) dvc repro
 
 test: lint
-	$(IN_VENV) pytest $(ARGS)
+	$(IN_VENV) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed
 	$(IN_VENV) ruff check && ruff format --check && mypy

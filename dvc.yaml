@@ -13,11 +13,23 @@ stages:
       - pipeline/captions/lexicon.py
       - pipeline/device.py
       - pipeline/errors.py
+      - pipeline/features/compiled.py
       - pipeline/features/flow.py
       - pipeline/features/i3d.py
+      - pipeline/features/pooling.py
       - pipeline/features/shards.py
-      - pipeline/features/streams
+      - pipeline/features/streams/__init__.py
+      - pipeline/features/streams/base.py
+      - pipeline/features/streams/hub_stream.py
+      - pipeline/features/streams/i3d.py
+      - pipeline/features/streams/image_model.py
+      - pipeline/features/streams/imported.py
+      - pipeline/features/streams/motion.py
+      - pipeline/features/streams/xclip.py
       - pipeline/features/text.py
+      - pipeline/features/tvl1.py
+      - pipeline/features/tvl1_solvers.py
+      - pipeline/features/winograd.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/learning/bags.py
@@ -134,6 +146,7 @@ stages:
       - pipeline/captions/mining.py
       - pipeline/captions/parsing.py
       - pipeline/captions/uncovered.py
+      - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
       - pipeline/files.py
@@ -166,6 +179,7 @@ stages:
       - pipeline/captions/mining.py
       - pipeline/captions/parsing.py
       - pipeline/captions/uncovered.py
+      - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
       - pipeline/features/text.py
@@ -224,6 +238,7 @@ stages:
         - ${item.clips}
         - stages/download.py
         - stages/common.py
+        - pipeline/cluster.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/parallel.py
@@ -236,6 +251,7 @@ stages:
         - pipeline/video/download.py
         - pipeline/video/encode.py
         - pipeline/video/folder.py
+        - pipeline/video/isolation.py
         - pipeline/video/snippet.py
         - pipeline/video/source.py
         - pipeline/video/web.py
@@ -251,16 +267,24 @@ stages:
       - stages/features.py
       - stages/common.py
       - pipeline/assets.py
+      - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
+      - pipeline/features/compiled.py
       - pipeline/features/extract.py
+      - pipeline/features/fill.py
       - pipeline/features/flow.py
       - pipeline/features/gather.py
       - pipeline/features/i3d.py
+      - pipeline/features/per_clip.py
+      - pipeline/features/pooling.py
       - pipeline/features/shards.py
       - pipeline/features/store.py
       - pipeline/features/streams
+      - pipeline/features/tvl1.py
+      - pipeline/features/tvl1_solvers.py
       - pipeline/features/views.py
+      - pipeline/features/winograd.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/parallel.py
@@ -269,6 +293,8 @@ stages:
       - pipeline/tables.py
       - pipeline/video/augment.py
       - pipeline/video/decode.py
+      - pipeline/video/isolation.py
+      - pipeline/video/repeats.py
       - pipeline/video/sampling.py
       - pipeline/video/snippet.py
     outs: [data/features]

@@ -35,6 +35,7 @@ GLOVE = Pinned(
 )
 HUB_COMMITS = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
 # SHA-256 of conda-forge's packages of spaCy's 3.8.0 models.

@@ -1,5 +1,6 @@
 """Where things are kept, how they are fingerprinted, and writes that a kill cannot tear."""
 
+import errno
 import hashlib
 import json
 import os
@@ -9,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from charset_normalizer import from_bytes
+
+from pipeline.errors import UserError
 
 
 def study_root() -> Path:
@@ -32,13 +35,20 @@ def locate(path: str) -> Path:
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yields a scratch path for a file or folder, which becomes `path` once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
-        partial = Path(scratch) / path.name
-        yield partial
-        # Folders are named by their inputs, so one that another process has finished is as good.
-        if not path.is_dir():
-            partial.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
+            partial = Path(scratch) / path.name
+            yield partial
+            # Folders are named by their inputs, so one that another process finished is as good.
+            if not path.is_dir():
+                partial.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise UserError(
+            f"There is no room to write {path}. Free some and run again: finished work is kept."
+        ) from error
 
 
 def read_text(path: Path) -> str:
@@ -47,9 +57,13 @@ def read_text(path: Path) -> str:
     return str(guesses.best() or "")
 
 
-def write_text(path: Path, text: str) -> None:
+def write_bytes(path: Path, content: bytes | memoryview) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: object) -> None:

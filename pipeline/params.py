@@ -255,6 +255,7 @@ class Params(Section):
     k: PositiveInt
     demo: dict[Name, Demo]
     published: str | None
+    ray: str | None = None
     datasets: Annotated[dict[Name, Dataset], Field(min_length=1)]
     mining: Mining
     filter: Filter

@@ -1,5 +1,6 @@
 """The Parquet tables through which the packages meet. docs/formats.md explains the columns."""
 
+import io
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
@@ -9,9 +10,10 @@ from typing import Any
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.files import atomic
+from pipeline.files import write_bytes
 
 FORMAT_VERSION = 1
+SLOWEST_TRUSTED_RATE = 10
 ROWS_PER_CHUNK = 20_000
 
 
@@ -42,9 +44,9 @@ class Table:
         return frame.select(pl.col(name).cast(kind) for name, kind in self.columns.items())
 
     def write(self, frame: pl.DataFrame, path: Path) -> None:
-        with atomic(path) as partial:
-            stamp = {"adverbs_format": f"{self.name}/{self.version}"}
-            self._typed(frame).rechunk().write_parquet(partial, metadata=stamp)
+        content, stamp = io.BytesIO(), {"adverbs_format": f"{self.name}/{self.version}"}
+        self._typed(frame).rechunk().write_parquet(content, metadata=stamp)
+        write_bytes(path, content.getbuffer())
 
     def read(self, path: Path) -> pl.DataFrame:
         with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
@@ -56,6 +58,13 @@ class Table:
                 )
             file.seek(0)
             return self.completed(pl.read_parquet(file))
+
+    def read_or_empty(self, path: Path) -> pl.DataFrame:
+        """For the store, where a damaged file is passed over and its work done again."""
+        try:
+            return self.read(path)
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, UserError):
+            return self.of([])
 
     def read_named(self, folder: Path, names: Iterable[str]) -> pl.DataFrame:
         """By name and never by pattern, since the tables of earlier params stay on disk."""
@@ -84,6 +93,11 @@ def account(table: pl.DataFrame) -> dict[str, int]:
     reasons = table.drop_nulls("dropped").group_by("dropped").len()
     dropped = dict(reasons.sort("len", "dropped", descending=[True, False]).rows())
     return {"read": table.height, **dropped, "kept": kept(table).height}
+
+
+def too_slow(feature_status: pl.DataFrame) -> int:
+    """How many clips have so few frames a second that their motion is a guess."""
+    return kept(feature_status).filter(pl.col("frame_rate") < SLOWEST_TRUSTED_RATE).height
 
 
 def _text(*names: str) -> dict[str, Any]:
@@ -132,7 +146,9 @@ CLIPS = Table(
 )
 STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
 FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
-FEATURE_STATUS = Table("feature_status", _text(*CLIP_KEY, "dropped", "detail"))
+FEATURE_STATUS = Table(
+    "feature_status", _text(*CLIP_KEY, "dropped", "detail") | _real("frame_rate"), version=2
+)
 ACTION_VECTORS = Table("action_vectors", _text("action") | {"vector": pl.List(pl.Float32)})
 SPLIT = Table(
     "split", _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped")

@@ -1,5 +1,6 @@
 """Gets one dataset's annotated clips, from its folder or through yt-dlp."""
 
+from pipeline.cluster import using_ray
 from pipeline.params import Params
 from pipeline.sheets import write_csv
 from pipeline.tables import ANNOTATIONS, CLIPS, account, kept
@@ -9,7 +10,8 @@ from stages import common
 
 def main(params: Params, name: str) -> None:
     annotations = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))
-    obtained = obtain_clips(annotations, name, params.datasets[name], params.download)
+    with using_ray(params.ray):
+        obtained = obtain_clips(annotations, name, params.datasets[name], params.download)
     status_file = common.DOWNLOADS_DIR / f"{name}.csv"
     write_csv(obtained.status, status_file)
     obtained.check(params.download, status_file)

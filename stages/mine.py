@@ -2,6 +2,7 @@
 
 from pipeline.captions.mining import mine_pairs
 from pipeline.captions.uncovered import uncovered_words
+from pipeline.cluster import using_ray
 from pipeline.params import Params
 from pipeline.tables import CAPTIONS, PAIRS, UNCOVERED
 from stages import common
@@ -13,9 +14,11 @@ def main(params: Params) -> None:
         CAPTIONS.read_named(common.CAPTIONS_DIR, params.datasets),
         open_lexicon(params),
     )
-    pairs = mine_pairs(captions, lexicon, params.mining)
+    with using_ray(params.ray):
+        pairs = mine_pairs(captions, lexicon, params.mining)
+        uncovered = uncovered_words(captions, lexicon, params.mining)
     PAIRS.write(pairs, common.PAIRS_FILE)
-    UNCOVERED.write(uncovered_words(captions, lexicon, params.mining), common.UNCOVERED_FILE)
+    UNCOVERED.write(uncovered, common.UNCOVERED_FILE)
     print(f"Found {pairs.height:,} pairs.")
 
 

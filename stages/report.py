@@ -41,7 +41,9 @@ def main(params: Params) -> None:
     tasks = [_read_task(params, name, accounts["pairs"]) for name in params.tasks]
     out = common.REPORTS_DIR
     write_json(out / "metrics.json", {task.name: task_metrics(task) for task in tasks})
-    write_json(out / "counts.json", {name: tables.account(rows) for name, rows in accounts.items()})
+    counts = {name: tables.account(rows) for name, rows in accounts.items()}
+    slow = {"clips_too_slow_to_trust": tables.too_slow(accounts["clips"])}
+    write_json(out / "counts.json", counts | slow)
     write_plots(tasks, out / "plots")
 
     folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}

@@ -7,6 +7,9 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+# Ray reads these on import. The second keeps all of its addresses on loopback.
+os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -31,6 +34,8 @@ def i3d_checkpoint():
 
 
 def pytest_collection_modifyitems(items):
+    # The demo's tests take half of the time, so one worker starts on them at once.
+    items.sort(key=lambda item: item.path.name != "test_dvc.py")
     for item in items:
         if "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.real)

@@ -77,6 +77,7 @@ def test_a_stage_lists_just_the_params_it_reads(name):
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "params"
     }
+    read -= {"ray"}  # Where the work is done changes no result, so it reruns nothing.
     assert read == {key.split(".")[0] for key in STAGES[name]["params"]}
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pipeline.video.decode import BadClipError, Span, read_frames
+from pipeline.video.decode import BadClipError, Span, check_whole, read_frames
 from pipeline.video.sampling import read_snippets
 from tests import videos
 
@@ -79,6 +79,7 @@ def test_awkward_real_files(real_data):
         snippets = list(read_snippets(path, Span()))
         seconds = list(read_frames(path, Span()))[-1].end_seconds
         assert len(snippets) == max(round(seconds - 0.14), 1), path.name
+        check_whole(path)
         shapes[path.name] = snippets[0].frames[0].shape
     assert {min(shape[:2]) for shape in shapes.values()} == {256}
     assert shapes["nasa_13013_rotated.mp4"] == (456, 256, 3)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,25 +8,16 @@ from pipeline.errors import UserError
 from pipeline.features import extract as extraction
 from pipeline.features import shards
 from pipeline.features.gather import gather_features
-from pipeline.features.streams.base import Stream
-from pipeline.files import file_sha256
+from pipeline.features.views import View
+from pipeline.files import file_sha256, fingerprint
 from pipeline.params import Views
 from pipeline.tables import CLIPS, FEATURE_INDEX
+from pipeline.video import isolation
+from pipeline.video.sampling import snippets_at_speeds
 from tests import videos
+from tests.streams import FrameNumbers, faulty_decoder
 
 NO_VIEWS = Views(stream=None, draws=1, alone=True)
-
-
-class FrameNumbers(Stream):
-    """Gives the first and last frame number of each snippet, and counts its work."""
-
-    def __init__(self, version=1, spoil=None):
-        self.identity, self.snippets, self.spoil = {"version": version}, 0, spoil
-
-    def __call__(self, snippets):
-        self.snippets += len(snippets)
-        rows = np.float32([[videos.number_of(s.frames[n]) for n in (0, -1)] for s in snippets])
-        return self.spoil(rows) if self.spoil else rows
 
 
 @pytest.fixture
@@ -63,11 +56,49 @@ def test_only_new_work_is_done_and_the_bytes_are_the_same(tmp_path, clips, monke
     assert extract(clips, tmp_path / "at_once", FrameNumbers())[1] == stepwise
 
 
-def test_a_damaged_shard_is_redone(tmp_path, clips, own_store):
+@pytest.mark.parametrize("suffix", [".npy", ".parquet"])
+@pytest.mark.parametrize(
+    "damage", [lambda b: b[:-4] + b"\0\0\0\1", lambda b: b[:20], lambda b: b""]
+)
+def test_a_damaged_shard_is_redone_alone(tmp_path, clips, own_store, suffix, damage):
+    extract(clips[1:], tmp_path / "part", FrameNumbers())
+    damaged = list(own_store.rglob(f"*{suffix}"))
     _, before = extract(clips, tmp_path / "a", FrameNumbers())
-    (shard,) = own_store.rglob("*.npy")
-    shard.write_bytes(shard.read_bytes()[:-4] + b"\0\0\0\1")
-    assert extract(clips, tmp_path / "b", FrameNumbers())[1] == before
+    for file in damaged:
+        file.write_bytes(damage(file.read_bytes()))
+    assert extract(clips, tmp_path / "b", stream := FrameNumbers())[1] == before
+    assert stream.snippets == 3
+
+
+def test_shards_of_other_settings_are_not_mixed_in(tmp_path, clips, own_store):
+    extract(clips, tmp_path / "a", FrameNumbers())
+    with pytest.raises(UserError, match="version is 1, and these would have 2"):
+        extract(clips, tmp_path / "a", FrameNumbers(version=2))
+    first, second = (
+        own_store / "features" / fingerprint(View(FrameNumbers(n)).identity) for n in (1, 2)
+    )
+    shutil.copytree(first, second)
+    extract(clips, tmp_path / "b", stream := FrameNumbers(version=2))
+    assert stream.snippets == 15
+
+
+def test_a_store_whose_indices_do_not_name_their_stream_still_opens(tmp_path, clips, own_store):
+    extract(clips, tmp_path / "a", FrameNumbers())
+    for index in list(own_store.rglob("*.parquet")):
+        rows = pl.read_parquet(index).rows()
+        index.rename(index.with_stem(f"{index.stem.partition('-')[0]}-{fingerprint(rows)}"))
+    extract(clips, tmp_path / "b", stream := FrameNumbers())
+    assert stream.snippets == 0
+
+
+def test_a_decoder_that_crashes_or_hangs_costs_its_clip_alone(tmp_path, clips, monkeypatch):
+    monkeypatch.setattr(extraction, "snippets_at_speeds", faulty_decoder)
+    monkeypatch.setattr(isolation, "HANG_SECONDS", 5)
+    status, _ = extract(clips, tmp_path / "a", FrameNumbers())
+    assert status["dropped"].to_list() == [None, "decoder_crashed", "decoder_hung"]
+    monkeypatch.setattr(extraction, "snippets_at_speeds", snippets_at_speeds)
+    status, _ = extract(clips, tmp_path / "b", stream := FrameNumbers())
+    assert (status["dropped"].null_count(), stream.snippets) == (3, 3)
 
 
 def test_a_bug_fails_the_stage_and_keeps_finished_clips(tmp_path, clips):
@@ -92,13 +123,17 @@ def test_bad_clips_are_rows_with_reasons(tmp_path, clips):
     stream = FrameNumbers(spoil=lambda rows: np.where(rows == 100, np.nan, rows))
     status, _ = extract(pl.concat([clips, bad]), tmp_path / "out", stream)
     assert status["dropped"].to_list() == ["not_finite", None, None, "unreadable", "gone"]
+    empty = FrameNumbers(version=2, spoil=lambda rows: rows[: len(rows) * (rows[0, 0] != 25)])
+    assert extract(clips, tmp_path / "empty", empty)[0]["dropped"][1] == "not_finite"
     with pytest.raises(UserError, match=r"None of the 2 clips .* junk, for one, is unreadable"):
         extract(bad, tmp_path / "none", stream)
 
 
 def test_views_come_from_one_decode_and_are_stored(tmp_path, clips, monkeypatch):
-    decoded, read_frames = [], extraction.read_frames
-    monkeypatch.setattr(extraction, "read_frames", lambda *a: decoded.append(a) or read_frames(*a))
+    decoded = []
+    monkeypatch.setattr(
+        extraction, "isolated", lambda *a: decoded.append(a) or isolation.isolated(*a)
+    )
     for draws, decodes in [(1, 3), (1, 3), (2, 6)]:
         views = Views(stream="numbers", draws=draws, alone=True)
         gather_features(clips, {"numbers": (stream := FrameNumbers())}, views, tmp_path / "out")

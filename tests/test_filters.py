@@ -68,6 +68,9 @@ def test_ready_labels_take_antonyms_from_the_lexicon_and_no_filter():
         ("knead dough", "gently", "firmly", None),
         ("knead dough", None, None, None),
     ]
+    own = ready[0].with_columns(adverb=pl.lit("firmly"), antonym=pl.lit("limply"))
+    with pytest.raises(UserError, match="'firmly' has two antonyms, 'gently' and 'limply'"):
+        annotate(pl.concat([ready, own]), LEXICON, SETTINGS, VERDICTS.of([]))
     misspelt = ready.with_columns(adverb_word=pl.lit("gentley"))
     with pytest.raises(UserError, match=r"'gentley', a label of 0 in set.*Did you mean 'gently'"):
         annotate(misspelt, LEXICON, SETTINGS, VERDICTS.of([]))

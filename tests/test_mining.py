@@ -168,7 +168,7 @@ def test_uncovered_words_come_with_examples_and_the_nearest_cluster(tmp_path):
 
 
 def run_mine(file, out, clusters=()):
-    mine.run([file], out, list(clusters), None, SMALL.model, 20)
+    mine.run([file], out, list(clusters), None, SMALL.model, 20, None)
     return pl.read_csv(out, infer_schema=False)
 
 

@@ -10,6 +10,8 @@ demo:  # Clips to render into data/demo/NAME. Use {} with real data.
 
 published: null  # The paper's annotations and splits: github, or a folder.
 
+ray: null  # Mine, download and extract on a Ray cluster: auto, or its HOST:PORT.
+
 datasets:
   daylight:
     format: vatex

@@ -46,7 +46,7 @@ def annotate(
     Ready labels take their verdicts, and no filter.
     """
     rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
-    _check_antonyms(kept(rows).filter(~_IS_MINED), rows, lexicon, settings)
+    _check_antonyms(rows, lexicon, settings)
     # Several captions of a clip often agree. That is one annotation, and one use.
     label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped")
     rows = drop(rows, _IS_MINED & ~label.is_first_distinct(), "repeated")
@@ -75,14 +75,20 @@ def _drop_without_antonym(rows: pl.DataFrame, filtered: pl.Expr) -> pl.DataFrame
     return drop(rows, filtered & ~pl.col("antonym").is_in(present).fill_null(False), "no_antonym")
 
 
-def _check_antonyms(
-    ready: pl.DataFrame, rows: pl.DataFrame, lexicon: Lexicon, settings: Filter
-) -> None:
+def _check_antonyms(rows: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> None:
     """A label that someone typed is never dropped quietly."""
-    unpaired = ready.filter(_HAS_ADVERB & pl.col("antonym").is_null())
+    unpaired = kept(rows).filter(~_IS_MINED & _HAS_ADVERB & pl.col("antonym").is_null())
     for dataset, clip, word in unpaired.select(*CLIP_KEY, "adverb_word").head(1).rows():
         raise UserError(
             f"'{word}', a label of {clip} in {dataset}, has no antonym."
             f"{suggest(word, lexicon.adverb_of)} Give the table an antonym column, or add the "
             f"word to {settings.lexicon}."
+        )
+    pairs = labelled(rows).select("adverb", "antonym").drop_nulls().unique()
+    pairs = pl.concat([pairs, pairs.select(adverb="antonym", antonym="adverb")]).unique()
+    torn = pairs.filter(pl.len().over("adverb") > 1).sort("adverb", "antonym")
+    if torn.height:
+        raise UserError(
+            f"'{torn['adverb'][0]}' has two antonyms, '{torn['antonym'][0]}' and "
+            f"'{torn['antonym'][1]}'. Make the datasets and {settings.lexicon} agree."
         )

@@ -1,15 +1,15 @@
 """Dependency parses from spaCy, stored so that no caption is parsed twice."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from tqdm import tqdm
 
-from pipeline import assets
+from pipeline import assets, cluster
 from pipeline.files import fingerprint, store
 from pipeline.tables import PARSES
 
@@ -28,18 +28,24 @@ def parse_captions(captions: pl.Series, model: str) -> Iterator[pl.DataFrame]:
     weights = assets.SPACY_PACKAGES.get(model) or assets.folder_fingerprint(model_folder)
     folder = store("parses", fingerprint(weights, ALGORITHM_VERSION))
     for shard in sorted(folder.glob("*.parquet")):
-        parses = PARSES.read(shard)
+        parses = PARSES.read_or_empty(shard)
         parses = parses.filter([caption in wanted for caption in parses["caption"]])
         wanted.difference_update(parses["caption"])
         yield parses
 
     by_length = sorted(wanted, key=lambda caption: (len(caption), caption))
+    shards = [
+        by_length[n : n + CAPTIONS_PER_SHARD] for n in range(0, len(wanted), CAPTIONS_PER_SHARD)
+    ]
     with tqdm(desc="Parsing", total=len(wanted), unit=" captions", disable=not wanted) as progress:
-        for first in range(0, len(by_length), CAPTIONS_PER_SHARD):
-            parses = _parse(by_length[first : first + CAPTIONS_PER_SHARD], model_folder)
+        for parses in cluster.spread(partial(_parse_shards, model), shards, per_core=0):
             PARSES.write(parses, folder / f"{fingerprint(parses['caption'].to_list())}.parquet")
             progress.update(parses.height)
             yield parses
+
+
+def _parse_shards(model: str, shards: Sequence[list[str]]) -> Iterator[pl.DataFrame]:
+    return (_parse(shard, assets.spacy_model(model)) for shard in shards)
 
 
 @cache

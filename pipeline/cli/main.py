@@ -61,6 +61,36 @@ def _parser() -> argparse.ArgumentParser:
         metavar="N",
         help="the length of a clip round a pair in subtitles (default: %(default)s)",
     )
+    extract = command("extract", "Extract features from videos, a row for each second.")
+    extract.add_argument("videos", type=Path, nargs="+", metavar="VIDEO_OR_DIR")
+    extract.add_argument("--out", type=Path, required=True, metavar="DIR")
+    extract.add_argument(
+        "--stream",
+        action="append",
+        default=[],
+        dest="names",
+        metavar="NAME",
+        help="i3d_rgb, i3d_flow, xclip, dinov2, motion, or one of the study's; may be repeated "
+        "(default: both of I3D)",
+    )
+    extract.add_argument(
+        "-S",
+        action="append",
+        default=[],
+        dest="changes",
+        metavar="STREAM.KEY=VALUE",
+        help="change a setting, such as i3d_flow.flow=dis or i3d_rgb.weights=PATH",
+    )
+    extract.add_argument(
+        "--per-clip", action="store_true", help="write DIR/STEM_STREAM.npy in place of shards"
+    )
+    for spreads in (mine, extract):
+        spreads.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster, or auto")
+    verify = command("verify", "Check I3D weights against DeepMind's published cricket sample.")
+    verify.add_argument(
+        "sample", type=Path, metavar="NPY", help="v_CricketShot_g04_c01_rgb.npy, or _flow.npy"
+    )
+    verify.add_argument("--weights", type=Path, metavar="FILE", help="default: the pinned download")
     review = command("review", "Draw a sheet of a dataset's labels to check by eye.")
     review.add_argument("dataset", metavar="DATASET")
     review.add_argument("--rows", type=int, default=200, metavar="N", help="default: %(default)s")
@@ -79,5 +109,5 @@ def main() -> None:
     arguments = vars(_parser().parse_args())
     try:
         import_module(f"pipeline.cli.{arguments.pop('command')}").run(**arguments)
-    except UserError as error:
+    except (UserError, PermissionError) as error:
         sys.exit(f"ERROR: {error}")

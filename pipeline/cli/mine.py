@@ -11,6 +11,7 @@ from pipeline.captions.filters import cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.mining import candidates, pairs_of
 from pipeline.captions.readers import read_by_file
+from pipeline.cluster import using_ray
 from pipeline.errors import UserError
 from pipeline.params import Mining
 from pipeline.sections import parse
@@ -46,6 +47,7 @@ def run(
     lexicon: Path | None,
     model: str,
     window_seconds: int,
+    ray: str | None,
 ) -> None:
     settings = parse(Mining, {"model": model, "window_seconds": window_seconds}, "the options")
     for path in [*files, *clusters]:
@@ -68,7 +70,8 @@ def run(
     worth_parsing = pl.concat(wanted)
     _report("Captions", dict(counts) | {"worth parsing": worth_parsing.height})
 
-    rows = cluster(pl.concat([*ready, pairs_of(worth_parsing, words, settings)]), words)
+    with using_ray(ray):
+        rows = cluster(pl.concat([*ready, pairs_of(worth_parsing, words, settings)]), words)
     _report("Pairs", account(rows))
     # One caption may say the same twice. Other captions of its clip keep their own rows.
     label = ["clip_id", "caption", "action", "adverb"]

@@ -50,7 +50,8 @@ def run(name: str, clips: Path | None, captions: Path | None, published: Path | 
     yaml.width = 4096
     before = read_yaml(PARAMS)
     params = yaml.load(PARAMS) or {}
-    params.update(_sections(name, yaml))
+    # Where the work is done is the machine's business, and not the preset's.
+    params.update(_sections(name, yaml) | {"ray": params.get("ray")})
     if published:
         params["published"] = str(published.resolve())
     for dataset in params["datasets"].values():

@@ -1,112 +1,107 @@
-"""Runs the streams over clips, decoding each clip once and none that is already stored."""
+"""Runs streams over clips on one machine: a decoder for each core, feeding one pool of threads."""
 
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import Any
+from threading import Event
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 import torch
 
 from pipeline.errors import UserError
-from pipeline.features.store import FeatureStore
 from pipeline.features.streams.base import Rows
 from pipeline.features.views import View
-from pipeline.files import fingerprint, locate, store
-from pipeline.parallel import cores, in_threads
-from pipeline.video.decode import BadClipError, Span, read_frames
-from pipeline.video.sampling import Sampler
+from pipeline.parallel import cores, in_threads, keep_freed_memory
+from pipeline.video.decode import BadClipError, Span
+from pipeline.video.isolation import isolated
+from pipeline.video.sampling import snippets_at_speeds
 from pipeline.video.snippet import Snippet
 
-SNIPPETS_PER_BATCH = 8  # Memory depends on this, and not on the length of a video.
-SAVE_EVERY_SECONDS = 20  # What a kill can lose.
+# A decoder is at most two batches ahead, so memory does not depend on the length of a video.
+SNIPPETS_PER_BATCH = 8
 
 
-def clip_key(clip: dict[str, Any]) -> str:
-    """Names a row of a CLIPS table by its pixels, wherever its file lies."""
-    return fingerprint(clip["sha256"], clip["start_seconds"], clip["end_seconds"])
+class Job(NamedTuple):
+    key: str
+    path: Path  # Absolute.
+    span: Span
+    views: list[str]  # Those that the store lacks.
 
 
-def _batches(path: Path, span: Span, speeds: set[int]) -> Iterator[tuple[int, list[Snippet]]]:
-    samplers = {speed: Sampler(speed) for speed in speeds}
-    pending: dict[int, list[Snippet]] = {speed: [] for speed in speeds}
-    for frame in read_frames(path, span):
-        for speed, sampler in samplers.items():
-            for snippet in sampler.feed(frame):
-                pending[speed].append(snippet)
-                if len(pending[speed]) == SNIPPETS_PER_BATCH:
-                    yield speed, pending[speed]
-                    pending[speed] = []
-    for speed, sampler in samplers.items():
-        if last := [*pending[speed], *sampler.finish()]:
-            yield speed, last
+Outcome = dict[str, Rows] | BadClipError
 
 
-def extract_clip(path: Path, span: Span, key: str, views: dict[str, View]) -> dict[str, Rows]:
-    embedders = {name: view.for_clip(key) for name, view in views.items()}
-    parts: dict[str, list[Rows]] = {name: [] for name in views}
-    for speed, batch in _batches(path, span, {view.speed for view in views.values()}):
-        for name in (name for name, view in views.items() if view.speed == speed):
-            parts[name].append(embedders[name](batch))
-            if not np.isfinite(parts[name][-1]).all():
-                raise BadClipError("not_finite", f"the {name} stream gave NaN or infinity")
+def _batches(job: Job, speeds: set[int]) -> Iterator[tuple[int, list[Snippet]]]:
+    pending: dict[int, list[Snippet]] = {speed: [] for speed in sorted(speeds)}
+    with closing(isolated(snippets_at_speeds, job.path, job.span, list(pending))) as snippets:
+        for speed, snippet in snippets:
+            pending[speed].append(snippet)
+            if len(pending[speed]) == SNIPPETS_PER_BATCH:
+                yield speed, pending[speed]
+                pending[speed] = []
+    yield from ((speed, last) for speed, last in pending.items() if last)
+
+
+def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: Event) -> Outcome:
+    if not job.path.exists():
+        raise UserError(f"{job.path} is not there. Restore it or, on a cluster, share its folder.")
+    embedders = {name: views[name].for_clip(job.key) for name in job.views}
+    parts: dict[str, list[Rows]] = {name: [] for name in job.views}
+    started: deque[tuple[str, Future[Rows]]] = deque()
+
+    def collect(leaving: int) -> None:
+        while len(started) > leaving:
+            name, rows = started.popleft()
+            if not rows.result().size or not np.isfinite(rows.result()).all():
+                raise BadClipError("not_finite", f"the {name} stream gave NaN, infinity or nothing")
+            parts[name].append(rows.result())
+
+    try:
+        for speed, batch in _batches(job, {views[name].speed for name in job.views}):
+            if stop.is_set():
+                raise BadClipError("not_tried", "the run stopped first")
+            earlier = len(started)
+            for name in (name for name in job.views if views[name].speed == speed):
+                size = views[name].stream.snippets_per_call
+                calls = (batch[first : first + size] for first in range(0, len(batch), size))
+                started.extend((name, pool.submit(embedders[name], call)) for call in calls)
+            collect(leaving=len(started) - earlier)
+        collect(leaving=0)
+    except BadClipError as error:
+        return BadClipError(error.reason, str(error))  # A traceback would keep the frames alive.
+    finally:
+        for _, rows in started:
+            rows.cancel()
     return {name: np.concatenate(rows) for name, rows in parts.items()}
 
 
 @contextmanager
-def _one_thread_per_clip() -> Iterator[None]:
-    """Whole clips side by side use the cores better than threads within each operation."""
+def side_by_side() -> Iterator[ThreadPoolExecutor]:
+    """Whole snippets side by side use the cores better than threads within each operation."""
+    keep_freed_memory()
     torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     try:
-        yield
+        with ThreadPoolExecutor(cores(), initializer=torch.set_num_threads, initargs=(1,)) as pool:
+            yield pool
     finally:
         torch.set_num_threads(torch_threads)
         cv2.setNumThreads(opencv_threads)
 
 
-def fill_stores(
-    rows: list[dict[str, Any]], views: dict[str, View], stores: dict[str, FeatureStore]
-) -> dict[str, BadClipError]:
-    """Extracts what the stores lack for these rows of CLIPS, and returns the failures by key."""
-    clips = {clip_key(clip): clip for clip in rows}
-    lacking = {key: [name for name in views if key not in stores[name]] for key in clips}
-    todo = [key for key in clips if lacking[key]]
-    for stream in {views[name].stream for key in todo for name in lacking[key]}:
-        stream.load()
-
-    def extract(key: str) -> dict[str, Rows] | BadClipError:
-        clip = clips[key]
-        path = store() / clip["path"] if clip["origin"] == "store" else locate(clip["path"])
-        if not path.exists():
-            raise UserError(f"{path} has gone. Restore it, or rerun the download stage.")
-        span = Span(clip["start_seconds"] or 0.0, clip["end_seconds"])
-        try:
-            return extract_clip(path, span, key, {name: views[name] for name in lacking[key]})
-        except BadClipError as error:
-            return error.with_traceback(None)  # A traceback would keep the frames alive.
-
-    def save() -> float:
-        for stream_store in stores.values():
-            stream_store.save()
-        return time.monotonic()
-
-    failures = {}
-    saved_at = time.monotonic()
-    try:
-        with _one_thread_per_clip():
-            results = in_threads(extract, todo, cores(), "Extracting", "clips")
-            for key, result in zip(todo, results, strict=True):
-                if isinstance(result, BadClipError):
-                    failures[key] = result
-                    continue
-                for name, features in result.items():
-                    stores[name].add(key, features)
-                if time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
-                    saved_at = save()
-    finally:
-        save()
-    return failures
+def extract_clips(views: dict[str, View], jobs: Sequence[Job]) -> Iterator[tuple[str, Outcome]]:
+    """Each clip's key with its features, or why it has none."""
+    for stream in {views[name].stream for job in jobs for name in job.views}:
+        if not stream.is_loaded:
+            stream.load()
+            stream.is_loaded = True
+    stop = Event()
+    with side_by_side() as pool:
+        yield from in_threads(
+            lambda job: (job.key, _extract(job, views, pool, stop)), jobs, cores(), stop=stop
+        )

@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 from tqdm import tqdm
 
 from pipeline.errors import UserError
-from pipeline.features.extract import clip_key, fill_stores
+from pipeline.features.fill import clip_key, fill_stores
+from pipeline.features.per_clip import PerClipWriter
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams.base import Rows, Stream
+from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.features.streams.imported import Imported
 from pipeline.features.views import View, training_views
 from pipeline.params import Views
 from pipeline.tables import FEATURE_STATUS, kept
 from pipeline.video.decode import BadClipError
+
+_RATE = "frame rate"  # No stream can have this name.
 
 
 def _choose_views(
@@ -36,12 +41,20 @@ def _choose_views(
 
 
 def gather_features(
-    clips: pl.DataFrame, streams: Mapping[str, Stream | Imported], settings: Views, out: Path
+    clips: pl.DataFrame,
+    streams: Mapping[str, Stream | Imported],
+    settings: Views,
+    out: Path,
+    writer: type[ShardWriter | PerClipWriter] = ShardWriter,
 ) -> pl.DataFrame:
-    """Writes the shards under `out` for a CLIPS table, and returns a FEATURE_STATUS table."""
+    """Writes the features under `out` for a CLIPS table, and returns a FEATURE_STATUS table."""
     imported = {name: stream for name, stream in streams.items() if isinstance(stream, Imported)}
     views, manifest = _choose_views(streams, settings)
     views |= {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
+    identities = {name: source.identity for name, source in (imported | views).items()}
+    writers = {name: writer(out, name, identity) for name, identity in identities.items()}
+    if views:
+        views[_RATE] = View(FrameRate())
     stores = {name: FeatureStore(view.identity) for name, view in views.items()}
     failures = fill_stores(kept(clips).drop_nulls("path").to_dicts(), views, stores)
 
@@ -53,10 +66,8 @@ def gather_features(
         arrays = {n: s.read(clip["clip_id"], clip["arrays"] or []) for n, s in imported.items()}
         return arrays | {name: stored[key] for name, stored in stores.items()}
 
-    identities = {name: source.identity for name, source in (imported | views).items()}
-    writers = {name: ShardWriter(out / name, identity) for name, identity in identities.items()}
     rows = clips.to_dicts()
-    for clip in tqdm(rows, "Writing shards", unit=" clips", mininterval=1, delay=2):
+    for clip in tqdm(rows, "Writing", unit=" clips", mininterval=1, delay=2):
         if clip["dropped"]:
             continue
         try:
@@ -64,21 +75,24 @@ def gather_features(
         except BadClipError as error:
             clip.update(dropped=error.reason, detail=str(error))
             continue
+        if _RATE in features:
+            clip["frame_rate"] = round(float(np.median(features[_RATE])), 1)
         lengths = {name: len(features[name]) for name in streams}
         if len(set(lengths.values())) > 1:
             clip["detail"] = f"trimmed to the shortest of {lengths}"
-        for name, writer in writers.items():
-            writer.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
+        for name, output in writers.items():
+            output.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
 
     status = FEATURE_STATUS.of(rows)
     if kept(status).is_empty():
         example = status.row(0, named=True)
         raise UserError(
             f"None of the {status.height} clips can be used; {example['clip_id']}, for one, is "
-            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check each dataset's "
-            "`clips` and `missing_clips`."
+            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check the files "
+            "and, in a study, each dataset's `clips` and `missing_clips`."
         )
-    for writer in writers.values():
-        writer.finish()
-    manifest.write(out)
+    for output in writers.values():
+        output.finish()
+    if writer is ShardWriter:
+        manifest.write(out)
     return status

@@ -1,8 +1,10 @@
 """A study's features as DVC tracks them: for each stream, NPY shards and a Parquet index."""
 
+import io
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -10,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
-from pipeline.files import atomic, write_json
+from pipeline.files import write_bytes, write_json
 from pipeline.tables import FEATURE_INDEX, FORMAT_VERSION
 
 Clip = tuple[str, str]  # dataset, clip_id
-ROWS_PER_SHARD = 16_384  # 64 MB of I3D.
+ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.
 
 
 @dataclass(frozen=True)
@@ -37,32 +39,70 @@ class Manifest:
         return cls(**fields)
 
 
+def npy_bytes(rows: NDArray[np.float32]) -> memoryview:
+    content = io.BytesIO()
+    np.save(content, rows)
+    return content.getbuffer()
+
+
+def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
+    """Refuses to mix features with those that `record` describes. The result writes it, once."""
+    ours = {"format_version": FORMAT_VERSION, **identity}
+    theirs = json.loads(record.read_bytes()) if record.exists() else ours
+    if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
+        key = differing[0]
+        raise UserError(
+            f"{record.parent} holds features whose {key} is {theirs.get(key)}, and these would "
+            f"have {ours.get(key)}. They cannot be mixed, so choose another folder."
+        )
+    return cache(partial(write_json, record, ours))
+
+
 class ShardWriter:
-    def __init__(self, folder: Path, identity: Mapping[str, object]) -> None:
-        self._folder, self._identity = folder, identity
-        self._index: list[tuple[str, str, str, int, int]] = []
+    """Adds to a stream's folder. The index changes last, so it never names rows that are gone."""
+
+    def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
+        self._folder = out / stream
+        self._record = claim(self._folder / "stream.json", identity)
+        earlier = FEATURE_INDEX.read_or_empty(self._folder / "index.parquet")
+        self._places = {(dataset, clip_id): place for dataset, clip_id, *place in earlier.rows()}
+        self._earlier_shards = set(earlier["shard"])
+        self._number = 1 + max((int(Path(name).stem) for name in self._earlier_shards), default=-1)
         self._pending: list[NDArray[np.float32]] = []
-        self._shards = self._filled = 0
+        self._filled = 0
+
+    def _holds(self, clip: Clip, rows: NDArray[np.float32]) -> bool:
+        if clip not in self._places:
+            return False
+        name, first, length = self._places[clip]
+        try:
+            shard = np.load(self._folder / name, mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            return False
+        return np.array_equal(shard[first : first + length], rows)
 
     def add(self, clip: Clip, rows: NDArray[np.float32]) -> None:
-        self._index.append((*clip, f"{self._shards:05d}.npy", self._filled, len(rows)))
+        if self._holds(clip, rows):
+            return
+        self._places[clip] = [f"{self._number:05d}.npy", self._filled, len(rows)]
         self._pending.append(rows)
         self._filled += len(rows)
         if self._filled >= ROWS_PER_SHARD:
             self._flush()
 
     def _flush(self) -> None:
-        with atomic(self._folder / f"{self._shards:05d}.npy") as partial:
-            np.save(partial, np.concatenate(self._pending))
-        self._pending, self._shards, self._filled = [], self._shards + 1, 0
+        self._record()
+        content = npy_bytes(np.concatenate(self._pending))
+        write_bytes(self._folder / f"{self._number:05d}.npy", content)
+        self._pending, self._number, self._filled = [], self._number + 1, 0
 
     def finish(self) -> None:
         if self._pending:
             self._flush()
-        write_json(
-            self._folder / "stream.json", {"format_version": FORMAT_VERSION, **self._identity}
-        )
-        FEATURE_INDEX.write(FEATURE_INDEX.of(self._index), self._folder / "index.parquet")
+        index = FEATURE_INDEX.of((*clip, *place) for clip, place in self._places.items())
+        FEATURE_INDEX.write(index, self._folder / "index.parquet")
+        for replaced in self._earlier_shards - set(index["shard"]):
+            (self._folder / replaced).unlink(missing_ok=True)
 
 
 def read_features(folder: Path, clips: Sequence[Clip]) -> list[NDArray[np.float32]]:

@@ -1,14 +1,14 @@
 """Features of every clip ever extracted, keyed by what decides them."""
 
 import hashlib
-import io
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.files import atomic, file_sha256, fingerprint, store, write_json
-from pipeline.tables import STORED_FEATURES
+from pipeline.features.shards import npy_bytes
+from pipeline.files import file_sha256, fingerprint, store, write_bytes, write_json
+from pipeline.tables import FORMAT_VERSION, STORED_FEATURES
 
 
 class FeatureStore:
@@ -16,14 +16,21 @@ class FeatureStore:
 
     def __init__(self, identity: dict[str, object]) -> None:
         self._folder = store("features", fingerprint(identity))
-        write_json(self._folder / "stream.json", identity)
+        self._identity = identity
+        write_json(self._folder / "stream.json", {"format_version": FORMAT_VERSION, **identity})
         self._places: dict[str, tuple[Path, slice]] = {}
         self._unsaved: dict[str, NDArray[np.float32]] = {}
         for index in sorted(self._folder.glob("*.parquet")):
-            # A shard is named by its hash. A damaged one is passed over, and its clips redone.
-            shard = self._folder / f"{index.stem.partition('-')[0]}.npy"
-            if shard.exists() and file_sha256(shard) == shard.stem:
-                self._register(shard, STORED_FEATURES.read(index).rows())
+            # Both files are named by hashes. A damaged or foreign pair is passed over, and its
+            # clips are redone. The earliest indices were named without their stream.
+            shard_hash, _, index_hash = index.stem.partition("-")
+            shard, rows = (
+                index.with_name(f"{shard_hash}.npy"),
+                STORED_FEATURES.read_or_empty(index).rows(),
+            )
+            is_ours = index_hash in (fingerprint(rows, identity), fingerprint(rows))
+            if is_ours and shard.exists() and file_sha256(shard) == shard_hash:
+                self._register(shard, rows)
 
     def _register(self, shard: Path, index: list[tuple[str, int, int]]) -> None:
         for key, first_row, rows in index:
@@ -45,12 +52,10 @@ class FeatureStore:
         lengths = [len(rows) for rows in self._unsaved.values()]
         starts = np.cumsum([0, *lengths[:-1]]).tolist()
         index = list(zip(self._unsaved, starts, lengths, strict=True))
-        content = io.BytesIO()
-        np.save(content, np.concatenate(list(self._unsaved.values())))
-        shard = self._folder / f"{hashlib.sha256(content.getbuffer()).hexdigest()}.npy"
-        with atomic(shard) as partial:
-            partial.write_bytes(content.getbuffer())
-        path = self._folder / f"{shard.stem}-{fingerprint(index)}.parquet"
+        content = npy_bytes(np.concatenate(list(self._unsaved.values())))
+        shard = self._folder / f"{hashlib.sha256(content).hexdigest()}.npy"
+        write_bytes(shard, content)
+        path = self._folder / f"{shard.stem}-{fingerprint(index, self._identity)}.parquet"
         STORED_FEATURES.write(STORED_FEATURES.of(index), path)
         self._register(shard, index)
         self._unsaved.clear()

@@ -8,7 +8,7 @@ from pipeline.evaluation.audit import overlaps
 from pipeline.evaluation.scores import BLIND
 from pipeline.reporting.export import Exhibit, escape, markdown_table, signed_interval
 from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
-from pipeline.tables import account, kept
+from pipeline.tables import SLOWEST_TRUSTED_RATE, account, kept, too_slow
 
 TASK_TITLES = {
     "seen_compositions": "Seen compositions",
@@ -119,6 +119,11 @@ def summarise(
         "Below, each line between *read* and *kept* is a reason for a drop.",
         *(_account_table(ACCOUNT_TITLES[name], rows) for name, rows in accounts.items()),
     ]
+    if slow := too_slow(accounts["clips"]):
+        parts.append(
+            f"{slow:,} clips have under {SLOWEST_TRUSTED_RATE} frames a second, too few to trust "
+            "their motion. They are kept; `data/features/status.parquet` has each `frame_rate`."
+        )
     if trimmed := kept(accounts["clips"])["detail"].is_not_null().sum():
         parts.append(
             f"{trimmed:,} clips had streams of unequal length, and were cut to the shortest."

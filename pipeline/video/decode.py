@@ -84,14 +84,9 @@ def check_whole(path: Path) -> None:
     """Refuses a file whose packets stop before its header says, as after a broken transfer."""
     with _opened(path) as container:
         stream, declared = container.streams.video[0], _declared_seconds(container)
-        packets = [
-            p.pts + (p.duration or 0)
-            for p in container.demux(stream)
-            if p.pts is not None and not p.is_corrupt
-        ]
-        seconds = float(
-            (max(packets, default=0) - (stream.start_time or 0)) * (stream.time_base or 0)
-        )
+        whole = (packet for packet in container.demux(stream) if not packet.is_corrupt)
+        end = max(((p.pts or p.dts or 0) + (p.duration or 0) for p in whole), default=0)
+        seconds = float((end - (stream.start_time or 0)) * (stream.time_base or 0))
         if seconds < declared - HEADER_SLACK_SECONDS:
             raise BadClipError("too_short", f"it ends at {seconds:.1f} of {declared:.1f} s")
 

@@ -5,6 +5,7 @@ import time
 
 import tenacity
 
+from pipeline import cluster
 from pipeline.parallel import in_threads
 from pipeline.params import Download
 from pipeline.video.decode import BadClipError
@@ -35,6 +36,8 @@ class Downloader:
 
     def fetch_all(self, sources: list[Source]) -> dict[str, BadClipError | None]:
         """What became of each address. New videos go first, so that every run gains ground."""
+        if sources:
+            cluster.connect()
         ordered = sorted(sources, key=lambda source: source.was_tried)
         workers = self._settings.workers
         outcomes = in_threads(self._fetch, ordered, workers, "Downloading", "videos", self._stop)
@@ -62,7 +65,7 @@ class Downloader:
         """A refusal says nothing of the video, so it is waited out and costs no retry."""
         failure: BadClipError | None = NOT_TRIED
         while self._wait_for_turn():
-            failure = source.fetch(self._settings, self._cookies)
+            failure = cluster.call(source.fetch, self._settings, self._cookies)
             with self._lock:
                 if not failure or failure.reason != "refused":
                     self._refusals = 0

@@ -16,13 +16,25 @@ ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 FILE_SCHEME = "file:"  # Starts a `url` that names a file in the folder.
 
 
+def _is_video(path: Path) -> bool:
+    """macOS leaves a ._ file beside each one that it copies."""
+    return path.suffix.lower() in VIDEO_SUFFIXES and path.name[:2] != "._" and path.is_file()
+
+
+def videos_under(folder: Path) -> list[Path]:
+    visible = (
+        p for p in folder.rglob("*") if not any(n[0] == "." for n in p.relative_to(folder).parts)
+    )
+    return sorted(filter(_is_video, visible))
+
+
 class ClipFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, list[Path]] = defaultdict(list)
         self._arrays: dict[str, list[Path]] = defaultdict(list)
         for path in sorted(root.rglob("*")):
-            if path.suffix.lower() in VIDEO_SUFFIXES and path.is_file():
+            if _is_video(path):
                 self._files[path.stem].append(path)
                 if named_by_yt_dlp := re.search(rf"\[({youtube.ID})\]$", path.stem):
                     self._files[named_by_yt_dlp[1]].append(path)

@@ -3,16 +3,28 @@
 import json
 import math
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from http.cookiejar import Cookie
 from pathlib import Path
 
+from pipeline.errors import UserError
 from pipeline.files import fingerprint, store, write_json
 from pipeline.params import Download
 from pipeline.video.decode import BadClipError, Span, check_whole, read_frames
 from pipeline.video.encode import write_video
+from pipeline.video.isolation import isolated
+from pipeline.video.snippet import Image
 from pipeline.video.web import download_video
+
+
+def _checked(video: Path) -> Iterator[None]:
+    check_whole(video)
+    yield
+
+
+def _timed_images(video: Path, span: Span) -> Iterator[tuple[float, float, Image]]:
+    return ((max(f.seconds, 0), f.end_seconds, f.image) for f in read_frames(video, span))
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,10 @@ class Source:
 
     def fetch(self, settings: Download, cookies: Sequence[Cookie]) -> BadClipError | None:
         """Downloads the video once and cuts the spans that the store lacks, or says why not."""
+        if not self.folder.parent.is_dir():
+            raise UserError(
+                f"{self.folder.parent} is not there. All nodes have to share the store."
+            )
         self.folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="adverbs-") as scratch:
             try:
@@ -57,7 +73,7 @@ class Source:
                     write_json(self.folder / "gone.json", str(error))
                 return error
             try:
-                check_whole(video)
+                list(isolated(_checked, video))
                 failures = [self._cut(video, span) for span in self.spans if self.lacks(span)]
             except BadClipError as error:
                 failures = [error]
@@ -66,9 +82,8 @@ class Source:
         return None
 
     def _cut(self, video: Path, span: Span) -> BadClipError | None:
-        frames = ((max(f.seconds, 0), f.end_seconds, f.image) for f in read_frames(video, span))
         try:
-            write_video(self.clip_path(span), frames)
+            write_video(self.clip_path(span), isolated(_timed_images, video, span))
         except BadClipError as error:
             if error.reason != "too_short":
                 return error

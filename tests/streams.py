@@ -1,0 +1,47 @@
+"""A stream that shows which frames it was given. Other processes import it too."""
+
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+
+from pipeline.features.streams.base import Stream
+from pipeline.video.sampling import snippets_at_speeds
+from tests import videos
+
+
+class FrameNumbers(Stream):
+    """Gives the first and last frame number of each snippet, and counts its work."""
+
+    def __init__(self, version=1, spoil=None):
+        self.identity, self.calls, self.spoil = {"version": version}, [], spoil
+
+    @property
+    def snippets(self):
+        return sum(self.calls)
+
+    def __call__(self, snippets):
+        self.calls.append(len(snippets))
+        rows = np.float32([[videos.number_of(s.frames[n]) for n in (0, -1)] for s in snippets])
+        return self.spoil(rows) if self.spoil else rows
+
+
+def faulty_decoder(path, span, speeds):
+    """Dies or hangs midway, as FFmpeg can, on the spans that start at 1 and 8 seconds."""
+    for item in snippets_at_speeds(Path(path), span, speeds):
+        yield item
+        if span.start_seconds == 1:
+            os.kill(os.getpid(), 11)
+        if span.start_seconds == 8:
+            time.sleep(600)
+
+
+def note_node(folder, doomed, rows):
+    """Marks the Ray node as at work. The doomed one never finishes, so its task has to move."""
+    import ray
+
+    node = ray.get_runtime_context().get_node_id()
+    (folder / node).touch()
+    time.sleep(600 if node == doomed else 0.05)
+    return rows
