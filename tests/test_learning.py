@@ -55,7 +55,7 @@ def task_data(folder, annotations=ANNOTATIONS, task=TASK, seed=0, has_views=True
     lengths = random.integers(1, 9, len(clips))
     views = {"weak": ["a.weak0", "a.weak1"], "strong": ["a.strong0"], "fast": ["a.fast0"]}
     for name in ["a", "b", *chain(*views.values())]:
-        writer = ShardWriter(folder / name, {})
+        writer = ShardWriter(folder, name, {})
         for clip, length in zip(
             clips, (lengths + 1) // 2 if "fast" in name else lengths, strict=True
         ):
