@@ -1,5 +1,8 @@
 # Each stage lists its data, then the modules it imports, and only the params it reads.
 # tests/test_dag.py holds these lists to the code.
+vars:
+  - edits: {}  # So that params.yaml may leave the section out.
+
 stages:
   check:
     desc: Find every file and model before any work starts
@@ -32,21 +35,25 @@ stages:
       - pipeline/features/winograd.py
       - pipeline/files.py
       - pipeline/hub.py
+      - pipeline/learning/attention.py
       - pipeline/learning/bags.py
       - pipeline/learning/data.py
       - pipeline/learning/embedding.py
       - pipeline/learning/inputs.py
       - pipeline/learning/losses.py
       - pipeline/learning/methods/__init__.py
+      - pipeline/learning/methods/action_changes.py
       - pipeline/learning/methods/base.py
       - pipeline/learning/methods/fixmatch.py
       - pipeline/learning/methods/linear_probe.py
       - pipeline/learning/methods/pseudo_adverbs.py
       - pipeline/learning/methods/pseudo_label.py
+      - pipeline/learning/methods/regada.py
       - pipeline/learning/methods/tcl.py
       - pipeline/learning/pseudo_labels.py
       - pipeline/learning/ragged.py
       - pipeline/learning/vocabulary.py
+      - pipeline/learning/words.py
       - pipeline/params.py
       - pipeline/sections.py
       - pipeline/sheets.py
@@ -74,6 +81,35 @@ stages:
         - pipeline/video/encode.py
         - pipeline/video/snippet.py
       outs: ["data/demo/${key}"]
+
+  edit:
+    foreach: ${edits}
+    do:
+      desc: Edit action clips into exactly labelled adverbs
+      cmd: python -m stages.edit ${key}
+      params: ["edits.${key}"]
+      deps:
+        - data/checked
+        - ${item.clips}
+        - stages/edit.py
+        - stages/common.py
+        - pipeline/assets.py
+        - pipeline/edits
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/tables.py
+        - pipeline/video/decode.py
+        - pipeline/video/encode.py
+        - pipeline/video/folder.py
+        - pipeline/video/isolation.py
+        - pipeline/video/repeats.py
+        - pipeline/video/snippet.py
+        - pipeline/youtube.py
+      outs: ["data/edits/${key}"]
 
   fetch:
     desc: Get the paper's annotations and splits, if the params ask for them
@@ -300,7 +336,7 @@ stages:
     outs: [data/features]
 
   embed:
-    desc: Give each action's name a vector
+    desc: Give the actions, adverbs and their phrases vectors
     cmd: python -m stages.embed
     params: [text]
     deps:

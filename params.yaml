@@ -10,6 +10,8 @@ demo:  # Clips to render into data/demo/NAME. Use {} with real data.
     seed: 0
     clips: 500
 
+edits: {}  # Folders of action clips to edit into labelled ones, in data/edits/NAME.
+
 published: null  # The paper's annotations and splits: github, or a folder.
 
 ray: null  # Mine, download and extract on a Ray cluster: auto, or its HOST:PORT.
@@ -114,9 +116,13 @@ warmup:
   action_only: false
 
 train:
-  methods: [linear_probe, supervised, pseudo_label, fixmatch, tcl, pseudo_adverbs]
+  methods: [linear_probe, supervised, pseudo_label, fixmatch, tcl, pseudo_adverbs,
+            regada, action_changes_cls, action_changes_reg]
   epochs: 30  # The paper: 800
   learning_rate: 0.01  # The authors' code: 0.00001
+  # The later methods have schedules of their own. Leave these out for the published ones.
+  regada: {width: 64, epochs: 20, learning_rate: 0.003, batch_size: 128, text_dropout: 0.1}
+  action_changes: {width: 64, epochs: 20, learning_rate: 0.003, batch_size: 128}
 
 pseudo_labels:
   ranks: mean

@@ -37,6 +37,13 @@ class Demo(Section):
     clips: Annotated[int, Field(ge=24, le=20_000)]
 
 
+class Edits(Section):
+    clips: str
+    seed: NonNegativeInt = 0
+    per_clip: Annotated[int, Field(ge=1, le=100)] = 6
+    seconds: Annotated[float, Field(ge=2, le=20)] = 4
+
+
 class Dataset(Section):
     format: Literal[
         "auto", "table", "subtitles", "vatex", "msrvtt", "activitynet", "annotations"
@@ -129,7 +136,7 @@ class SeenCompositions(TaskBase):
     labelled: Distinct[Annotated[float, Field(gt=0, le=1)]]
     test: Share = 0.2
     action_only_ratio: PositiveFloat | None = None
-    published: Literal["vatex", "howto100m"] | None = None
+    published: Literal["vatex", "howto100m", "air"] | None = None
 
     @property
     def regimes(self) -> list[str]:
@@ -139,6 +146,8 @@ class SeenCompositions(TaskBase):
     def _leaves_training_rows(self) -> Self:
         if self.test + self.validation >= 1:
             raise ValueError("test and validation should add up to less than 1")
+        if self.published == "air" and self.labelled != [1]:
+            raise ValueError("Adverbs in Recipes is published with `labelled: [1]` alone")
         if self.published and not set(self.labelled) <= set(PUBLISHED_FRACTIONS):
             raise ValueError(f"the published fractions for `labelled` are {PUBLISHED_FRACTIONS}")
         return self
@@ -212,9 +221,34 @@ class Warmup(Phase):
     action_only: bool
 
 
+class OwnSchedule(Phase):
+    """Of a later method. These defaults are those of Action Changes."""
+
+    epochs: PositiveInt = 1000
+    learning_rate: PositiveFloat = 1e-4
+    batch_size: PositiveInt = 512
+    width: Annotated[int, Field(ge=1, le=4096)] = 512
+
+
+class ReGaDaSettings(OwnSchedule):
+    """The defaults are its authors' for VATEX, MSR-VTT and ActivityNet."""
+
+    epochs: PositiveInt = 2000
+    learning_rate: PositiveFloat = 1e-5
+    width: Annotated[int, Field(ge=1, le=4096)] = 400
+    video_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    text_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    gate_layers: Annotated[int, Field(ge=1, le=16)] = 2
+    residual_layers: Annotated[int, Field(ge=1, le=16)] = 2
+    adverb_weight: NonNegativeFloat = 2
+    regression_weight: NonNegativeFloat = 1
+
+
 class Train(Phase):
     epochs: PositiveInt
     methods: Distinct[Name]
+    regada: ReGaDaSettings = ReGaDaSettings()
+    action_changes: OwnSchedule = OwnSchedule()
 
 
 class PseudoLabels(Section):
@@ -254,6 +288,7 @@ class Params(Section):
     tau: Proportion
     k: PositiveInt
     demo: dict[Name, Demo]
+    edits: dict[Name, Edits] = Field(default_factory=dict)
     published: str | None
     ray: str | None = None
     datasets: Annotated[dict[Name, Dataset], Field(min_length=1)]

@@ -23,7 +23,7 @@ def main(params: Params) -> None:
     for name, dataset in params.datasets.items():
         for key, path in {"captions": dataset.captions, "clips": dataset.clips}.items():
             is_fetched = params.published and Path(path).is_relative_to(common.PUBLISHED_DIR)
-            if not is_fetched and not common.is_rendered(path, params.demo):
+            if not (is_fetched or common.is_edited(path) or common.is_rendered(path, params.demo)):
                 assets.existing(path, f"datasets.{name}.{key}")
     load_lexicon(assets.existing(params.filter.lexicon, "filter.lexicon"))
     open_streams(params.streams)

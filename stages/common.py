@@ -9,6 +9,7 @@ from pipeline.params import load_params
 
 CHECKED_FILE = Path("data/checked")
 DEMO_DIR = Path("data/demo")
+EDITS_DIR = Path("data/edits")
 PUBLISHED_DIR = Path("data/published")
 CAPTIONS_DIR = Path("data/captions")
 PAIRS_FILE = Path("data/pairs.parquet")
@@ -33,6 +34,10 @@ def run(stage: Callable[..., None]) -> None:
         stage(load_params(), *sys.argv[1:])
     except UserError as error:
         sys.exit(f"\nERROR: {error}\n")
+
+
+def is_edited(path: str) -> bool:
+    return Path(path).is_relative_to(EDITS_DIR)
 
 
 def is_rendered(path: str, demos: Iterable[str]) -> bool:

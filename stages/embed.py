@@ -1,15 +1,18 @@
-"""Gives each action's name a vector."""
+"""Gives each action a vector, and the adverbs and phrases that the later methods read."""
 
 from pipeline.features.text import embed_names
 from pipeline.params import Params
-from pipeline.tables import ACTION_VECTORS, ANNOTATIONS, kept
+from pipeline.tables import ACTION_VECTORS, ANNOTATIONS, kept, labelled
 from stages import common
 
 
 def main(params: Params) -> None:
-    actions = sorted(set(kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))["action"]))
-    vectors = embed_names(actions, params.text.encoder).tolist()
-    table = ACTION_VECTORS.of(zip(actions, vectors, strict=True))
+    rows = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))
+    labels = set(labelled(rows).select("action", "adverb", "antonym").rows())
+    texts = {text for a, *pair in labels for m in pair for text in (m, f"{a} {m}")}
+    actions = sorted(set(rows["action"]))
+    vectors = embed_names(actions, params.text.encoder, optional=sorted(texts))
+    table = ACTION_VECTORS.of((text, vector.tolist()) for text, vector in vectors.items())
     ACTION_VECTORS.write(table, common.ACTION_VECTORS_FILE)
 
 

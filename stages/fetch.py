@@ -11,6 +11,7 @@ def main(params: Params) -> None:
     if params.published is not None:
         fetch_published(params.published, common.PUBLISHED_DIR)
         credit = "By Hazel Doughty and Cees Snoek: https://github.com/hazeld/PseudoAdverbs\n"
+        credit += "air/ is by Davide Moltisanti et al.: https://github.com/dmoltisanti/air-cvpr23\n"
     write_text(common.PUBLISHED_DIR / "README.txt", credit)
 
 

@@ -23,6 +23,7 @@ def _read_task(params: Params, name: str, annotations: pl.DataFrame) -> TaskFind
         name,
         task,
         any(common.is_rendered(params.datasets[d].clips, params.demo) for d in task.datasets),
+        any(common.is_edited(params.datasets[d].clips) for d in task.datasets),
         params.learning.shuffle_features,
         tables.labelled(annotations).filter(pl.col("dataset").is_in(task.datasets)),
         tables.SPLIT.read(common.SPLITS_DIR / name / "rows.parquet"),

@@ -17,7 +17,7 @@ STAGES = {
 }
 # Each package may import those before it.
 LAYERS = [
-    {"captions", "video", "features", "splits", "demo"},
+    {"captions", "video", "features", "splits", "demo", "edits"},
     {"learning"},
     {"evaluation"},
     {"reporting"},

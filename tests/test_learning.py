@@ -1,6 +1,7 @@
+import json
 import subprocess
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import chain, product
 
 import numpy as np
@@ -9,9 +10,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import save_file
 
 from pipeline.features.shards import Manifest, ShardWriter
-from pipeline.learning import runs
+from pipeline.learning import progress, runs
 from pipeline.learning.bags import Bags
 from pipeline.learning.checkpoints import load_model
 from pipeline.learning.data import Clips, Rows, TaskData
@@ -27,13 +29,20 @@ from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Ablations, Learning, Model, SeenCompositions, Train, Warmup
 from pipeline.splits.build import build_split
 from pipeline.tables import ACTION_VECTORS, CLIP_KEY, PREDICTIONS, kept
-from tests.annotations import draw_annotations, status_of
+from tests.annotations import ADVERBS, draw_annotations, status_of
 from tests.conftest import ROOT
 
 MODEL = Model(width=16, heads=4, dropout=0.1, inputs="standardised")
 LEARNING = Learning(seeds=[0], batch_size=64, margin=1, weight_decay=5e-5, shuffle_features=False)
 WARMUP = Warmup(epochs=2, learning_rate=0.01, action_only=False)
-TRAIN = Train(epochs=3, learning_rate=0.01, methods=["supervised", "pseudo_adverbs"])
+LATER = {"width": 8, "epochs": 3, "learning_rate": 0.01, "batch_size": 50}
+TRAIN = Train(
+    epochs=3,
+    learning_rate=0.01,
+    methods=["supervised", "pseudo_adverbs"],
+    regada=LATER,
+    action_changes=LATER,
+)
 SETTINGS = MethodSettings(
     margin=1,
     ranks="mean",
@@ -62,7 +71,9 @@ def task_data(folder, annotations=ANNOTATIONS, task=TASK, seed=0, has_views=True
             writer.add(clip, random.standard_normal((length, 7 if name == "b" else 10), np.float32))
         writer.finish()
     Manifest(["a", "b"], *(["a", views, None] if has_views else [None, {}, "why"])).write(folder)
-    vectors = ACTION_VECTORS.of((f"a{n}", random.standard_normal(5).tolist()) for n in range(6))
+    actions = [f"a{n}" for n in range(6)]
+    texts = [*actions, *ADVERBS, *map(" ".join, product(actions, ADVERBS))]
+    vectors = ACTION_VECTORS.of((text, random.standard_normal(5).tolist()) for text in texts)
     split, antonyms = build_split("task", task, annotations, status_of(annotations), None)
     return TaskData(split, antonyms, vectors, folder)
 
@@ -130,9 +141,52 @@ def test_the_warm_up_leaves_adverbs_alone_and_can_use_action_only_rows(tmp_path)
     assert not torch.equal(models[0].value.weight, models[1].value.weight)
 
 
-def test_a_saved_model_gives_the_saved_predictions(tmp_path):
+@pytest.mark.parametrize(
+    "method", ["pseudo_adverbs", "fixmatch", "tcl", "regada", "action_changes_reg"]
+)
+def test_a_run_stopped_in_every_epoch_ends_as_an_unbroken_one(
+    tmp_path, own_store, monkeypatch, method
+):
     data = task_data(tmp_path)
-    folder = tmp_path / train(data, tmp_path)[0]["folder"][1]
+    finish_epoch, epochs = progress.Progress.finish_epoch, []
+
+    def stop_after(self):
+        finish_epoch(self)
+        epochs.append(self.epochs)
+        torch.manual_seed(len(epochs))  # A new process has other random numbers.
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(progress, "SAVE_EVERY_SECONDS", 0)
+        patch.setattr(progress.Progress, "finish_epoch", stop_after)
+        for _ in range(2 * WARMUP.epochs + 3):
+            with pytest.raises(KeyboardInterrupt):
+                train(data, tmp_path / "broken", methods=[method])
+        train(data, tmp_path / "broken", methods=[method])
+    assert epochs == [1, 2, 1, 2, 1, 2, 3]
+    assert not list(own_store.rglob("*.progress"))
+    monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
+    train(data, tmp_path / "unbroken", methods=[method])
+    broken, unbroken = (
+        {path.relative_to(out): path.read_bytes() for path in out.rglob("*.*")}
+        for out in (tmp_path / "broken", tmp_path / "unbroken")
+    )
+    assert broken == unbroken
+
+
+def test_a_model_saved_before_models_had_kinds_still_opens(tmp_path):
+    path = tmp_path / train(task_data(tmp_path), tmp_path)[0]["folder"][0] / runs.MODEL_FILE
+    model = load_model(path)
+    description = {"format_version": 1, "vocabulary": asdict(model.vocabulary)}
+    description |= {"streams": model.streams, "settings": MODEL.model_dump()}
+    save_file(model.state_dict(), tmp_path / "old", {"adverbs": json.dumps(description)})
+    torch.testing.assert_close(load_model(tmp_path / "old").state_dict(), model.state_dict())
+
+
+@pytest.mark.parametrize("method", ["pseudo_adverbs", "regada", "action_changes_cls"])
+def test_a_saved_model_gives_the_saved_predictions(tmp_path, method):
+    data = task_data(tmp_path)
+    folder = tmp_path / train(data, tmp_path, methods=[method])[0]["folder"][0]
     model = load_model(folder / runs.MODEL_FILE)
     clips = data.clips(("a", "b"))
     clips = replace(clips, seconds=model.layout(clips.seconds))
@@ -179,7 +233,13 @@ def test_each_ablation_changes_the_run_unless_it_is_the_default(tmp_path):
 def test_with_every_row_labelled_only_the_supervised_methods_run(tmp_path):
     task = TASK.model_copy(update={"labelled": [1]})
     table, _ = train(task_data(tmp_path, task=task), tmp_path, methods=list(METHODS), task=task)
-    assert table["method"].to_list() == ["linear_probe", "supervised"]
+    assert table["method"].to_list() == [
+        "linear_probe",
+        "supervised",
+        "regada",
+        "action_changes_cls",
+        "action_changes_reg",
+    ]
 
 
 @given(st.lists(st.integers(0, 4), min_size=6, max_size=6))

@@ -9,7 +9,7 @@ import torch
 from pipeline.learning.data import Clips, Rows
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.methods import METHODS, tcl
-from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.methods.base import Method, MethodSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.vocabulary import Vocabulary
@@ -92,13 +92,13 @@ def batch(view):
 def action_only_loss(name, model, **settings):
     method = METHODS[name](model, MethodSettings(MARGIN, **settings))
     assert method.start_epoch(0)
-    return pytest.approx(float(method.action_only_loss(batch, model.compositions())), abs=1e-5)
+    return pytest.approx(float(method.action_only_loss(batch, model.text_for_step())), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "linear_probe"])
-def test_the_labelled_loss_of_every_method(model, name):
+@pytest.mark.parametrize("name", [name for name in METHODS if issubclass(METHODS[name], Method)])
+def test_the_labelled_loss_of_each_of_the_papers_methods(model, name):
     loss = METHODS[name](model, MethodSettings(MARGIN)).labelled_loss(
-        batch(None), model.compositions()
+        batch(None), model.text_for_step()
     )
     assert float(loss) == pytest.approx(loss_of_labels(None, ADVERBS), abs=1e-5)
 
@@ -106,7 +106,9 @@ def test_the_labelled_loss_of_every_method(model, name):
 def test_the_warm_up(model):
     method = WarmUp(model, MethodSettings(MARGIN), action_only=False)
     expected = fmean(action_loss(*row) for row in triples(None, [0] * 4))
-    assert float(method.labelled_loss(batch(None), model.compositions())) == pytest.approx(expected)
+    assert float(method.labelled_loss(batch(None), model.text_for_step())) == pytest.approx(
+        expected
+    )
 
 
 def test_pseudo_label(model):

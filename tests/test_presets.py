@@ -1,4 +1,5 @@
 import pytest
+from ruamel.yaml import YAML
 
 from pipeline.features.streams import STREAMS
 from pipeline.params import load_params
@@ -85,6 +86,20 @@ def test_the_own_preset_goes_from_a_workbook_to_a_report(study, tmp_path_factory
     }
     assert study.json("reports/metrics.json")["seen"]["100%"]["linear_probe"]["accuracy"] == 100
     assert "75.0 (30.1 to 95.4)" in (study.root / "reports/summary.md").read_text()
+
+
+@pytest.mark.parametrize(("name", "stage"), [("edits", "edit@edited"), ("field", "train@air")])
+def test_other_presets_give_their_stages(study, name, stage):
+    study.run(f"adverbs preset {name}")
+    assert stage in study.run("dvc stage list --name-only").split()
+
+
+def test_params_without_the_optional_settings_still_work(study):
+    params = read_yaml(study.root / "params.yaml")
+    del params["edits"], params["ray"], params["filter"]["clusters"], params["train"]["regada"]
+    YAML().dump(params, study.root / "params.yaml")
+    assert load_params(study.root / "params.yaml").train.regada.epochs == 2000
+    assert "changed deps" in study.run("dvc status")
 
 
 def test_a_misspelt_preset_changes_nothing(study):

@@ -8,12 +8,13 @@ import pytest
 from pipeline import published
 from pipeline.captions.readers import read_captions
 from pipeline.errors import UserError
+from pipeline.evaluation.scores import Evaluator
 from pipeline.params import Params
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.quoted import DATASETS, quoted_score
 from pipeline.sections import read_yaml
 from pipeline.splits.build import build_split
-from pipeline.tables import VERDICTS, kept
+from pipeline.tables import RUNS, VERDICTS, kept
 from tests.annotations import status_of
 from tests.conftest import ROOT
 from tests.server import serving
@@ -84,6 +85,33 @@ def test_our_own_unseen_compositions_keep_vatexs_words_on_both_sides(annotations
     )
 
 
+def test_adverbs_in_recipes_gives_its_authors_split_and_priors(root, tmp_path):
+    field = Params(
+        **read_yaml(ROOT / "params.yaml")
+        | {
+            key: value
+            for key, value in read_yaml(ROOT / "data/presets/field.yaml").items()
+            if key != "extends"
+        }
+    )
+    published.fetch_published(str(root), tmp_path)
+    rows = read_captions(tmp_path / "air", "annotations", "air")
+    assert rows["clip_id", "start_seconds", "action", "antonym"].row(0) == (
+        "YbcQL_nBBdI_104-111",
+        104.1,
+        "stir",
+        "quickly",
+    )
+    split, antonyms = build_split("air", field.tasks["air"], rows, status_of(rows), tmp_path)
+    assert dict(kept(split).group_by("role").len().rows()) == {"labelled": 5602, "test": 1401}
+    evaluator = Evaluator(field.tasks["air"], antonyms, rows, field.evaluation)
+    scores, _ = evaluator.evaluate(split, RUNS.of([]))
+    blind = dict(scores.filter(part="all")["metric", "score"].rows())
+    assert blind["over_clips"] == pytest.approx(85.4, abs=0.05)  # As Moltisanti et al. report.
+    assert (blind["map_w"], blind["map_m"]) == pytest.approx((65.7, 32.4), abs=0.05)
+    assert quoted_score(field.tasks["air"], "100%", "supervised", "all") is None
+
+
 def test_a_missing_clip_leaves_every_regime(root, annotations):
     clip = "5-xGskbsBgI_000055_000065"
     split, _ = build_split(
@@ -111,9 +139,11 @@ def test_figures_are_quoted_only_for_the_papers_own_split_and_metric():
 
 def test_the_pinned_checksums_are_those_of_the_published_files(root, tmp_path, monkeypatch):
     files = {f"/{path.relative_to(root)}": path.read_bytes() for path in root.rglob("*.csv")}
+    files |= {f"/air/{p.name}": p.read_bytes() for p in root.glob("../air-cvpr23/air/*.csv")}
     monkeypatch.setenv("ADVERBS_CACHE", str(tmp_path / "cache"))
     with serving(files) as (address, _):
         monkeypatch.setattr(published, "ADDRESS", address)
+        monkeypatch.setattr(published, "AIR_ADDRESS", address)
         published.fetch_published("github", tmp_path / "out")
     name = "datasets/VATEX_Adverbs/annotations.csv"
     assert (tmp_path / "out" / name).read_bytes() == files[f"/{name}"]

@@ -66,11 +66,11 @@ def test_the_embedding(model, batch, expected):
     assert_matches(model.attention(batch), expected["attention"])
     video = model.embed(batch)
     assert_matches(video, expected["video_embedding"])
-    assert_matches(model.compositions().distance_to_all(video, batch.action), expected["distance"])
+    assert_matches(model.text_for_step().distance_to_all(video, batch.action), expected["distance"])
 
 
 def test_the_supervised_losses(model, batch, expected):
-    method, text = Method(model, SETTINGS), model.compositions()
+    method, text = Method(model, SETTINGS), model.text_for_step()
     triplets = method.triplets(model.embed(batch), text, batch.action, batch.adverb[:, None])
     assert_matches(triplets.action.mean(), expected["action_loss"])
     assert_matches(triplets.adverb.mean(), expected["adverb_loss"])
@@ -80,7 +80,7 @@ def test_the_supervised_losses(model, batch, expected):
 
 
 def test_the_pseudo_labels(model, batch, expected):
-    video, text = model.embed(batch), model.compositions()
+    video, text = model.embed(batch), model.text_for_step()
     sureness, adverb = confidence(text.distance_to_all(video, batch.action), model.antonym).topk(2)
     assert_matches(adverb, expected["pseudo_adverbs"])
     assert_matches(sureness, expected["confidence"])
@@ -93,7 +93,7 @@ def test_the_pseudo_labels(model, batch, expected):
 def test_an_epoch_of_the_method(model, batch, expected):
     method = PseudoAdverbs(model, SETTINGS)
     method.start_epoch(0)
-    loss = method.action_only_loss(lambda _: batch, model.compositions())
+    loss = method.action_only_loss(lambda _: batch, model.text_for_step())
     assert_matches(loss, expected["pseudo_action_loss"] + expected["pseudo_adverb_loss"])
     accepted = expected["pseudo_adverbs"][expected["accepted"]]
     assert_matches(method.tally.accepted, np.bincount(accepted, minlength=6))

@@ -95,12 +95,13 @@ def test_word_vectors_are_averaged(tmp_path, zipped):
     if zipped:
         with zipfile.ZipFile(path := tmp_path / "glove.6B.zip", "w") as archive:
             archive.writestr("glove.6B.300d.txt", text)
-    assert embed_names(["null", "pick up"], str(path)).tolist() == [[5, 5], [2, -1]]
+    vectors = embed_names(["null", "pick up"], str(path), optional=["pick zorb"])
+    assert {k: v.tolist() for k, v in vectors.items()} == {"null": [5, 5], "pick up": [2, -1]}
     with pytest.raises(UserError, match="no vector for zorb"):
         embed_names(["pick", "zorb"], str(path))
 
 
 def test_the_sentence_encoder_knows_synonyms():
     vectors = embed_names(["run", "jog", "fold"], "sentence-transformers/all-MiniLM-L6-v2")
-    run, jog, fold = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    run, jog, fold = (vector / np.linalg.norm(vector) for vector in vectors.values())
     assert run @ jog > run @ fold + 0.05

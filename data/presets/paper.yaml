@@ -4,6 +4,7 @@ lambda: 0.1
 tau: 0.6
 k: 5
 demo: {}
+edits: {}
 published: github
 datasets:
   vatex:

@@ -16,7 +16,9 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     preset = command("preset", "Apply a preset of data/presets to params.yaml.")
-    preset.add_argument("name", metavar="NAME", help="demo, own, mine, paper or paper-features")
+    preset.add_argument(
+        "name", metavar="NAME", help="demo, own, edits, mine, paper, paper-features or field"
+    )
     preset.add_argument(
         "--clips",
         type=Path,

@@ -54,6 +54,8 @@ def run(name: str, clips: Path | None, captions: Path | None, published: Path | 
     params.update(_sections(name, yaml) | {"ray": params.get("ray")})
     if published:
         params["published"] = str(published.resolve())
+    for edits in params.get("edits", {}).values():
+        edits["clips"] = _place(edits["clips"], clips, "Actions' folders")
     for dataset in params["datasets"].values():
         dataset["clips"] = _place(dataset["clips"], clips, "Clips")
         dataset["captions"] = _place(dataset["captions"], captions or clips, "Captions")

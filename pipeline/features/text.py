@@ -1,7 +1,7 @@
 """A vector for each action's name, from word vectors or a sentence encoder."""
 
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,14 +34,16 @@ def known_vectors(names: list[str], encoder: str) -> dict[str, NDArray[np.float3
     return dict(zip(names, _encode_sentences(names, path), strict=True))
 
 
-def embed_names(names: list[str], encoder: str) -> NDArray[np.float32]:
-    vectors = known_vectors(names, encoder)
+def embed_names(
+    names: list[str], encoder: str, optional: Sequence[str] = ()
+) -> dict[str, NDArray[np.float32]]:
+    vectors = known_vectors([*names, *optional], encoder)
     if missing := sorted(set(names) - vectors.keys()):
         raise UserError(
             f"{encoder} has no vector for {', '.join(missing)}. Rename those actions in the "
             f"lexicon, or set {SETTING} to a sentence encoder."
         )
-    return np.stack([vectors[name] for name in names])
+    return vectors
 
 
 def _lines(path: Path) -> Iterator[str]:

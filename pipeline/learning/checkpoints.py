@@ -11,26 +11,34 @@ from safetensors.torch import load_file, save_file
 
 from pipeline.errors import UserError
 from pipeline.files import atomic
+from pipeline.learning.attention import VideoModel
 from pipeline.learning.embedding import ActionModifiers
+from pipeline.learning.methods.action_changes import ActionChangesModel
+from pipeline.learning.methods.regada import ReGaDaModel
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
 
 FORMAT_VERSION = 1
+_KINDS: dict[str, type[VideoModel]] = {
+    model.kind: model for model in (ActionModifiers, ReGaDaModel, ActionChangesModel)
+}
 
 
-def save_model(model: ActionModifiers, path: Path) -> None:
+def save_model(model: VideoModel, path: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "vocabulary": asdict(model.vocabulary),
         "streams": model.streams,
         "settings": model.settings.model_dump(),
+        "kind": model.kind,
+        "options": model.options,
     }
     with atomic(path) as partial:
         # One key, since safetensors writes several in an order that varies from run to run.
         save_file(model.state_dict(), partial, {"adverbs": json.dumps(description)})
 
 
-def load_model(path: Path) -> ActionModifiers:
+def load_model(path: Path) -> VideoModel:
     with safe_open(path, "pt") as file:
         description = json.loads((file.metadata() or {}).get("adverbs", "{}"))
     if (version := description.get("format_version")) != FORMAT_VERSION:
@@ -38,10 +46,11 @@ def load_model(path: Path) -> ActionModifiers:
             f"{path} has model format {version}, not {FORMAT_VERSION}. "
             "If a later release wrote it, upgrade."
         )
-    model = ActionModifiers(
+    model = _KINDS[description.get("kind", ActionModifiers.kind)](
         Vocabulary(**description["vocabulary"]),
         description["streams"],
         Model(**description["settings"]),
+        **description.get("options", {}),
     )
     model.load_state_dict(load_file(path))
     return model

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pipeline.features.shards import Manifest, read_features
-from pipeline.learning.embedding import Batch
+from pipeline.learning.attention import Batch
 from pipeline.learning.ragged import Seconds
 from pipeline.learning.vocabulary import Vocabulary
+from pipeline.learning.words import Words
 from pipeline.tables import CLIP_KEY, kept
 
 ROLES = ("labelled", "action_only", "validation", "test")
@@ -80,8 +81,8 @@ class TaskData:
         # Actions whose clips are all missing count too, as they do in the authors' checkpoints.
         actions, adverbs = sorted(set(split["action"])), antonyms["adverb"].to_list()
         self.vocabulary = Vocabulary(actions, adverbs, antonyms["antonym"].to_list())
-        vector_of = dict(vectors.rows())
-        self.action_vectors = torch.tensor([vector_of[action] for action in actions])
+        self.words = Words(dict(vectors.rows()))
+        self.action_vectors = self.words(actions)
 
         clips = kept(split).select(CLIP_KEY).unique().sort(CLIP_KEY)
         self.manifest = Manifest.read(features)
@@ -148,12 +149,17 @@ class TaskData:
                 digest.update(clip.data)
         return {name: digest.hexdigest() for name, digest in digests.items()}
 
+    @cached_property
+    def _words_sha256(self) -> str:
+        texts = sorted(self.words.vector_of)
+        return hashlib.sha256(str(texts).encode() + self.words(texts).numpy().tobytes()).hexdigest()
+
     def identity(self, regime: str, streams: tuple[str, ...], views: tuple[str, ...]) -> object:
         """All that a run on this part of the data can see."""
         names = [*streams, *(draw for view in views for draw in self.manifest.views[view])]
         return [
             [(name, self._sha256[name]) for name in names],
             [self.vocabulary.actions, self.vocabulary.adverbs, self.vocabulary.antonyms],
-            hashlib.sha256(self.action_vectors.numpy().data).hexdigest(),
+            self._words_sha256,
             {role: rows.listed() for role, rows in self.regimes[regime].items()},
         ]

@@ -7,7 +7,7 @@ import polars as pl
 from torch import Tensor
 
 from pipeline.learning.data import Clips, Rows
-from pipeline.learning.methods.base import Method
+from pipeline.learning.methods.base import Objective
 from pipeline.tables import PREDICTIONS, PSEUDO_LABELS
 
 
@@ -31,7 +31,7 @@ def write_predictions(
     PREDICTIONS.write(pl.concat(tables), out / "predictions.parquet")
 
 
-def write_pseudo_labels(method: Method, out: Path) -> None:
+def write_pseudo_labels(method: Objective, out: Path) -> None:
     if method.tally is not None and method.thresholds is not None and method.tally.proposed.any():
         counts = method.tally.proposed.long().tolist(), method.tally.accepted.long().tolist()
         rows = zip(

@@ -21,7 +21,8 @@ class Tally:
     """One epoch's pseudo-labels, by adverb. It stays on the device, so no step waits for it."""
 
     def __init__(self, adverbs: int, device: torch.device) -> None:
-        self.proposed, self.accepted, self.confidence = torch.zeros(3, adverbs, device=device)
+        self.sums = torch.zeros(3, adverbs, device=device)
+        self.proposed, self.accepted, self.confidence = self.sums
 
     def add(self, adverb: Tensor, confidence: Tensor, accepted: Tensor) -> None:
         # On CUDA, a sum is repeatable and a scatter is not.

@@ -1,28 +1,30 @@
-"""Carries out a task's runs. Each is kept in the store when done, and never done again."""
+"""Carries out a task's runs. Each is kept in the store when done, and its progress until then."""
 
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 import torch
 
 from pipeline.device import best_device
 from pipeline.files import atomic, file_sha256, fingerprint, store, write_text
+from pipeline.learning.attention import VideoModel
 from pipeline.learning.checkpoints import load_authors_model, load_model, save_model
 from pipeline.learning.data import Clips, TaskData
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.inputs import fit_action_vectors
 from pipeline.learning.methods import find_method
-from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods.base import MethodSettings, Objective, Start
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.outputs import write_predictions, write_pseudo_labels
 from pipeline.learning.plan import Run
 from pipeline.learning.trainer import fit, score_adverbs
-from pipeline.params import Learning, Model, Phase, Warmup
+from pipeline.params import Learning, Model, OwnSchedule, Phase, Train, Warmup
 from pipeline.tables import HISTORY, RUNS
 
 MODEL_FILE = "model.safetensors"
@@ -37,6 +39,11 @@ def _code_fingerprint() -> str:
 
 def _folder(run: Run, name: str) -> Path:
     return Path(run.regime.replace("%", "_percent"), name, f"seed_{run.seed}")
+
+
+def _progress_file(folder: Path) -> Path:
+    """A run's folder has the run's key for a name, even while it is partial."""
+    return store("runs") / f"{folder.name}.progress"
 
 
 def _warmup_folder(run: Run) -> Path:
@@ -64,7 +71,7 @@ class Runner:
         inputs = [model_settings.model_dump(), phase.model_dump()]
         self._cached(work, run, (), inputs, out / _warmup_folder(run))
 
-    def train(self, runs: list[Run], phase: Phase, warmups: Path, out: Path) -> pl.DataFrame:
+    def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pl.DataFrame:
         """Trains each run on from its warm-up, and returns a RUNS table."""
         rows = []
         for run in runs:
@@ -77,7 +84,9 @@ class Runner:
                 self._cached(partial(self._probe, run), run, (), None, out / folder)
             else:
                 start = warmups / _warmup_folder(run) / MODEL_FILE
-                inputs = [phase.epochs, phase.learning_rate, file_sha256(start)]
+                shared = Phase(epochs=schedules.epochs, learning_rate=schedules.learning_rate)
+                phase = getattr(schedules, method.section) if method.section else shared
+                inputs = [phase.model_dump(), file_sha256(start)]
                 work = partial(self._continue, method, run, start, phase)
                 self._cached(work, run, method.views, inputs, out / folder)
             note = out / folder / "note.txt"
@@ -100,9 +109,12 @@ class Runner:
         return RUNS.of([asdict(run) | {"title": "Given checkpoint", "folder": folder.as_posix()}])
 
     def _continue(
-        self, kind: type[Method], run: Run, start: Path, phase: Phase, folder: Path
+        self, kind: type[Objective], run: Run, start: Path, phase: Phase, folder: Path
     ) -> None:
-        method = kind(load_model(start).to(best_device()), run.settings)
+        warm = cast(ActionModifiers, load_model(start).to(best_device()))
+        labelled = self.data.regimes[run.regime]["labelled"]
+        torch.manual_seed(run.seed)
+        method = kind.starting(Start(warm, self.data.words, labelled, phase), run.settings)
         clips = self._fit(method, run, phase, folder)
         score = partial(score_adverbs, method.model)
         write_predictions(score, clips, self.data.regimes[run.regime], run.seed, folder)
@@ -117,18 +129,20 @@ class Runner:
         write_predictions(probe.score_adverbs, clips, rows, run.seed, folder)
         probe.save(folder / MODEL_FILE)
 
-    def _fit(self, method: Method, run: Run, phase: Phase, folder: Path) -> Clips:
+    def _fit(self, method: Objective, run: Run, phase: Phase, folder: Path) -> Clips:
         views = {view: self._laid_out(method.model, run, view) for view in (None, *method.views)}
         variant = f" with {run.setting} {run.value}" if run.setting else ""
+        own = {"batch_size": phase.batch_size} if isinstance(phase, OwnSchedule) else {}
         history = fit(
             method,
             views,
             self.data.regimes[run.regime],
             phase=phase,
-            learning=self.learning,
+            learning=self.learning.model_copy(update=own),
             action_only_ratio=run.action_only_ratio,
             seed=run.seed,
             title=f"{method.title}{variant}, {run.regime}, seed {run.seed}",
+            progress_file=_progress_file(folder),
         )
         HISTORY.write(HISTORY.of(history), folder / "history.parquet")
         save_model(method.model, folder / MODEL_FILE)
@@ -152,13 +166,14 @@ class Runner:
         if not stored.exists():
             with atomic(stored) as folder:
                 work(folder)
+        _progress_file(stored).unlink(missing_ok=True)
         shutil.copytree(stored, out, dirs_exist_ok=True)
 
     def _clips(self, run: Run, view: str | None = None) -> Clips:
         clips = self.data.clips(run.streams, view)
         return clips.shuffled(run.seed) if self.learning.shuffle_features else clips
 
-    def _laid_out(self, model: ActionModifiers, run: Run, view: str | None = None) -> Clips:
+    def _laid_out(self, model: VideoModel, run: Run, view: str | None = None) -> Clips:
         """Moves the model to the device, and gives it the features as its heads read them."""
         clips, device = self._clips(run, view), best_device()
         return replace(clips, seconds=model.to(device).layout(clips.seconds.to(device)))

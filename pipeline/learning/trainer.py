@@ -1,16 +1,17 @@
 """The one training loop."""
 
-from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
 from pipeline.errors import UserError
+from pipeline.learning.attention import Batch, VideoModel
 from pipeline.learning.data import Clips, Rows
-from pipeline.learning.embedding import ActionModifiers, Batch
-from pipeline.learning.methods.base import Method
+from pipeline.learning.methods.base import Objective
+from pipeline.learning.progress import Progress
 from pipeline.params import Learning, Phase
 
 HISTORY_POINTS = 25
@@ -18,17 +19,16 @@ ROWS_PER_SCORING_BATCH = 512
 
 
 @torch.no_grad()
-def score_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> Tensor:
+def score_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> Tensor:
     """Rows x adverbs at each row's own action; higher is likelier."""
-    text = model.compositions()
+    text = model.text_for_scoring()
     # Clips of like length share a batch, so little is padding.
     order = clips.length[rows.clip].argsort(stable=True)
     batches = (clips.batch(rows[part]) for part in order.split(ROWS_PER_SCORING_BATCH))
-    distances = torch.cat([text.distance_to_all(model.embed(b), b.action) for b in batches])
-    return -distances.cpu()[order.argsort()]
+    return torch.cat([model.scores(batch, text) for batch in batches]).cpu()[order.argsort()]
 
 
-def _accuracy_over_adverbs(model: ActionModifiers, clips: Clips, rows: Rows) -> float | None:
+def _accuracy_over_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> float | None:
     if not len(rows):
         return None
     scores = score_adverbs(model, clips, rows)
@@ -43,7 +43,7 @@ def _batch_in_view(views: dict[str | None, Clips], rows: Rows, view: str | None)
 
 
 def fit(
-    method: Method,
+    method: Objective,
     views: dict[str | None, Clips],
     rows: dict[str, Rows],
     *,
@@ -52,8 +52,9 @@ def fit(
     action_only_ratio: float | None,
     seed: int,
     title: str,
-) -> Iterator[dict[str, float | None]]:
-    """Trains `method.model` for the whole schedule, yielding rows of a HISTORY table on the way.
+    progress_file: Path,
+) -> list[dict[str, float | None]]:
+    """Trains `method.model` for the whole schedule, and returns the rows of a HISTORY table.
 
     The plain clips are the view None. Validation rows are only watched: nothing is chosen by them.
     """
@@ -69,11 +70,12 @@ def fit(
         weight_decay=learning.weight_decay,
         fused=True,
     )
-    for epoch in tqdm(range(phase.epochs), title, unit=" epochs", mininterval=1):
+    progress = Progress(progress_file, method, optimiser, batch_order)
+    for epoch in tqdm(range(progress.epochs, phase.epochs), title, unit=" epochs", mininterval=1):
         uses_action_only = method.start_epoch(epoch) and len(action_only) > 0
         steps = []
         for part in torch.randperm(len(labelled), generator=batch_order).split(learning.batch_size):
-            text = model.compositions()
+            text = model.text_for_step()
             losses = [method.labelled_loss(clips.batch(labelled[part]), text)]
             if uses_action_only:
                 drawn = torch.randint(len(action_only), (max(round(ratio * len(part)), 1),))
@@ -90,12 +92,16 @@ def fit(
             if not means.isfinite().all():
                 raise UserError(f"{title}: the loss is not finite. Lower the learning rate.")
             tally = method.tally if uses_action_only else None
-            yield {
-                "epoch": epoch + 1,
-                "labelled_loss": float(means[0]),
-                "action_only_loss": float(means[1]) if uses_action_only else None,
-                "accepted": float(100 * tally.accepted.sum() / tally.proposed.sum())
-                if tally
-                else None,
-                "validation": _accuracy_over_adverbs(model, clips, rows["validation"]),
-            }
+            progress.history.append(
+                {
+                    "epoch": epoch + 1,
+                    "labelled_loss": float(means[0]),
+                    "action_only_loss": float(means[1]) if uses_action_only else None,
+                    "accepted": float(100 * tally.accepted.sum() / tally.proposed.sum())
+                    if tally
+                    else None,
+                    "validation": _accuracy_over_adverbs(model, clips, rows["validation"]),
+                }
+            )
+        progress.finish_epoch()
+    return progress.history

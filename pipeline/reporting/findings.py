@@ -23,6 +23,7 @@ class TaskFindings:
     name: str
     settings: Task
     is_rendered: bool
+    is_edited: bool
     is_control: bool  # Trained on shuffled features.
     annotations: pl.DataFrame
     split: pl.DataFrame
@@ -51,12 +52,13 @@ class TaskFindings:
     @property
     def caveat(self) -> str:
         """What has to be said wherever the task's scores are shown."""
-        rendered = " The clips are rendered, so the scores say nothing of real footage."
-        control = " This is a control: features were shuffled between clips before training."
-        return (
-            f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained."
-            f"{rendered if self.is_rendered else ''}{control if self.is_control else ''}"
-        )
+        holds = {
+            f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained.": True,
+            "The clips are rendered, so the scores say nothing of real footage.": self.is_rendered,
+            "Manners made by editing are not natural ones.": self.is_edited,
+            "This is a control: features were shuffled before training.": self.is_control,
+        }
+        return " ".join(sentence for sentence in holds if holds[sentence])
 
     def without_ablations(self, table: pl.DataFrame) -> pl.DataFrame:
         return table.filter(pl.col("method").is_in(list(self.titles)))

@@ -67,14 +67,14 @@ _ABLATIONS = {
 def quoted_score(task: Task, regime: str, method: str, part: str) -> float | None:
     """The paper's figure, if it has one for this split and metric."""
     metric = "over_clips" if task.published == "howto100m" else "over_adverbs"
-    if task.published is None or task.metric != metric:
+    if task.published in (None, "air") or task.metric != metric:
         return None
     if task.kind != "seen_compositions":
         if part != "all":
             return None
         if task.kind == "unseen_compositions":
             return _TABLE_4.get((regime, method))
-        return _TABLE_5.get((regime, method), {}).get(task.published)
+        return _TABLE_5.get((regime, method), {}).get(str(task.published))
 
     if regime == "mean" and not set(_FRACTIONS[:5]) <= set(task.regimes):
         return None
@@ -84,4 +84,6 @@ def quoted_score(task: Task, regime: str, method: str, part: str) -> float | Non
         return by_part.get(part) if on_ablation_split else None
     if "." in method:
         return _ABLATIONS.get(method.partition(".")[2]) if on_ablation_split else None
-    return dict(zip(_FRACTIONS, _TABLE_3[task.published].get(method, ()), strict=False)).get(regime)
+    return dict(zip(_FRACTIONS, _TABLE_3[str(task.published)].get(method, ()), strict=False)).get(
+        regime
+    )

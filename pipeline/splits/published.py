@@ -14,6 +14,8 @@ def _folders(task: Task, root: Path) -> dict[str, Path]:
     semi, full = root / "splits/with_unlabelled", root / "splits/without_unlabelled"
     if not isinstance(task, SeenCompositions):
         return {task.regimes[0]: semi / task.kind / str(task.published)}
+    if task.published == "air":
+        return {"100%": root / "air"}
     name = f"{task.kind}/{task.published}_adverbs"
     return {
         regime: full / name if regime == "100%" else semi / f"{name}_{regime.rstrip('%')}"

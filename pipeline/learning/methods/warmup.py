@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from pipeline.learning.embedding import ActionModifiers, Batch, Compositions
+from pipeline.learning.attention import Batch
+from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.methods.base import ActionOnly, Method, MethodSettings
 
 

@@ -1,0 +1,43 @@
+"""Edits of real clips with their features, made once and kept in the store."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from benchmarks.measure import real_data
+from pipeline import edits
+from pipeline.captions.readers import read_captions
+from pipeline.edits.render import render_edits
+from pipeline.features.gather import gather_features
+from pipeline.features.streams import open_streams
+from pipeline.features.text import embed_names
+from pipeline.files import atomic, file_sha256, fingerprint, store
+from pipeline.params import Dataset, Download, Edits, Views
+from pipeline.tables import ACTION_VECTORS
+from pipeline.video.clips import obtain_clips
+
+SETTINGS = Edits(clips="kinetics", per_clip=8, seconds=4)
+STREAMS: dict[str, dict[str, Any]] = {
+    "dinov2": {"kind": "image_model", "size_px": 70},
+    "motion": {},
+}
+VIEWS = Views(stream="dinov2", draws=1, alone=False)
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+def prepare(features: Path) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+    """Writes the features, and returns the annotations, the clips' status and the text vectors."""
+    code = [file_sha256(path) for path in sorted(Path(edits.__file__).parent.glob("*.py"))]
+    folder = store("benchmarks") / fingerprint(SETTINGS.model_dump(), code)
+    if not folder.exists():
+        with atomic(folder) as partial:
+            print(render_edits(SETTINGS, real_data() / "videos/kinetics", partial))
+    rows = read_captions(folder / "labels.csv", "table", "edits")
+    dataset = Dataset(captions="", clips=str(folder / "videos"))
+    clips = obtain_clips(rows, "edits", dataset, Download(workers=1, pause_seconds=0, retries=0))
+    status = gather_features(clips.clips, open_streams(STREAMS), VIEWS, features)
+    actions, adverbs = (sorted(set(rows[column])) for column in ("action", "adverb"))
+    texts = [*adverbs, *(f"{action} {adverb}" for action in actions for adverb in adverbs)]
+    vectors = embed_names(actions, ENCODER, texts)
+    return rows, status, ACTION_VECTORS.of((text, v.tolist()) for text, v in vectors.items())

@@ -1,0 +1,1 @@
+"""Exactly labelled adverbs from any action clips, by editing them."""
