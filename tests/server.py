@@ -53,8 +53,8 @@ def serving(answers):
             self.wfile.write(body[:sent])
             while answer.fault != "closes" and not closing.wait(0.05):
                 if answer.fault == "trickles":
-                    self.wfile.write(body[sent : sent + 50])
-                    sent += 50
+                    self.wfile.write(body[sent : sent + 40])
+                    sent += 40
 
         def log_message(self, *_):
             pass

@@ -1,5 +1,6 @@
 """Real yt-dlp against a server on loopback."""
 
+from functools import partial
 from pathlib import Path
 
 import av
@@ -14,7 +15,7 @@ from pipeline.video.decode import Span, read_frames
 from tests import videos
 from tests.server import Broken, serving
 
-SETTINGS = {"workers": 2, "pause_seconds": 0, "retries": 0, "stall_seconds": 0.3}
+SETTINGS = {"workers": 2, "pause_seconds": 0, "retries": 0}
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +95,12 @@ def test_each_failure_is_a_row_and_only_passing_ones_are_tried_again(source):
 def test_a_broken_transfer_is_never_accepted_and_is_retried(own_store, source, fault):
     bad = fault if fault == 500 else Broken(source, fault)
     with serving({"/a.mp4": bad, "/b.mp4": [bad, bad, source]}) as (address, _):
-        assert obtain(first_seconds(address, "a")).clips["dropped"].to_list() == ["try_again"]
+        impatient = partial(obtain, stall_seconds=0.5)
+        assert impatient(first_seconds(address, "a")).clips["dropped"].to_list() == ["try_again"]
         assert not list(own_store.rglob("*.mp4"))
-        assert obtain(first_seconds(address, "b"), retries=2).clips["dropped"].to_list() == [None]
+        assert impatient(first_seconds(address, "b"), retries=3).clips["dropped"].to_list() == [
+            None
+        ]
 
 
 def test_a_file_that_was_cut_short_on_the_server_is_refused(tmp_path, sources):

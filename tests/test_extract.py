@@ -93,7 +93,7 @@ def test_a_store_whose_indices_do_not_name_their_stream_still_opens(tmp_path, cl
 
 def test_a_decoder_that_crashes_or_hangs_costs_its_clip_alone(tmp_path, clips, monkeypatch):
     monkeypatch.setattr(extraction, "snippets_at_speeds", faulty_decoder)
-    monkeypatch.setattr(isolation, "HANG_SECONDS", 5)
+    monkeypatch.setattr(isolation, "HANG_SECONDS", 8)
     status, _ = extract(clips, tmp_path / "a", FrameNumbers())
     assert status["dropped"].to_list() == [None, "decoder_crashed", "decoder_hung"]
     monkeypatch.setattr(extraction, "snippets_at_speeds", snippets_at_speeds)

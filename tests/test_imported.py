@@ -7,6 +7,7 @@ from pipeline.features.gather import gather_features
 from pipeline.features.shards import Manifest, read_features
 from pipeline.features.streams import open_streams
 from pipeline.params import Dataset, Download, Views
+from pipeline.tables import ANNOTATIONS
 from pipeline.video.clips import obtain_clips
 
 STREAMS = {name: {"kind": "imported", "suffix": f"_{name}"} for name in ("rgb", "flow")}
@@ -15,8 +16,9 @@ ROWS = np.arange(12, dtype=np.float32).reshape(4, 3)
 
 def find(folder, clip_ids):
     rows = pl.DataFrame({"clip_id": clip_ids, "video_id": "v", "dataset": "set"})
+    rows = ANNOTATIONS.completed(rows)
     dataset = Dataset(format="annotations", captions="", clips=str(folder))
-    return obtain_clips(rows, dataset, Download(workers=1, pause_seconds=0, retries=0))
+    return obtain_clips(rows, "set", dataset, Download(workers=1, pause_seconds=0, retries=0)).clips
 
 
 def gather(tmp_path, arrays, clip_ids):

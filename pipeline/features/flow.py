@@ -45,7 +45,7 @@ def flow_fields(
         group = list(same_size)
         estimates = estimate([(greys[n][before], greys[n][after]) for n, before, after in group])
         for (n, before, after), field in zip(group, estimates, strict=True):
-            seconds = snippets[n].seconds[after] - snippets[n].seconds[before]
+            seconds = float(snippets[n].seconds[after] - snippets[n].seconds[before])
             # No time passes only where the clip has ended.
             fields[n, before, after] = field / (seconds * FRAME_RATE) if seconds else field * 0
     return [[fields[n, *step] for step in snippet.steps] for n, snippet in enumerate(snippets)]

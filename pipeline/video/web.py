@@ -73,15 +73,18 @@ class _Silence:
 def _options(folder: Path, settings: Download) -> dict[str, Any]:
     from yt_dlp.utils import match_filter_func
 
-    checked_at, checked_bytes = time.monotonic(), 0
+    checked_at: float | None = None
+    checked_bytes = 0
 
     def refuse_trickle(progress: dict[str, Any]) -> None:
         nonlocal checked_at, checked_bytes
-        seconds, received = time.monotonic() - checked_at, progress.get("downloaded_bytes", 0)
-        if seconds > 4 * settings.stall_seconds:
-            if 0 <= received - checked_bytes < SLOWEST_BYTES_PER_SECOND * seconds:
+        now, received = time.monotonic(), progress.get("downloaded_bytes", 0)
+        if checked_at is None:  # Finding the video's address was no part of the transfer.
+            checked_at, checked_bytes = now, received
+        elif progress["status"] == "downloading" and now - checked_at > 4 * settings.stall_seconds:
+            if 0 <= received - checked_bytes < SLOWEST_BYTES_PER_SECOND * (now - checked_at):
                 raise BadClipError("try_again", "the transfer slowed to a trickle")
-            checked_at, checked_bytes = time.monotonic(), received
+            checked_at, checked_bytes = now, received
 
     def back_off(n: int) -> float:
         return min(2**n, settings.pause_seconds)
