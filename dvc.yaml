@@ -46,6 +46,7 @@ stages:
       - pipeline/learning/methods/base.py
       - pipeline/learning/methods/fixmatch.py
       - pipeline/learning/methods/linear_probe.py
+      - pipeline/learning/methods/manner_probe.py
       - pipeline/learning/methods/pseudo_adverbs.py
       - pipeline/learning/methods/pseudo_label.py
       - pipeline/learning/methods/regada.py

@@ -7,7 +7,9 @@ from importlib import import_module
 from tabulate import tabulate
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-parser.add_argument("name", choices=["demo", "paper", "intervals", "mining", "features", "extract"])
+parser.add_argument(
+    "name", choices=["demo", "paper", "intervals", "mining", "features", "extract", "accuracy"]
+)
 result = import_module(f"benchmarks.{parser.parse_args().name}").run()
 print(tabulate(result.rows, "keys", "github", floatfmt=".1f"))
 print(json.dumps({"ratios": result.ratios, "quality": result.quality}))

@@ -244,9 +244,23 @@ class ReGaDaSettings(OwnSchedule):
     regression_weight: NonNegativeFloat = 1
 
 
+class ProbeSettings(Section):
+    prior_variance: PositiveFloat = 1
+
+
+class MannerProbeSettings(ProbeSettings):
+    prior_variance: PositiveFloat = 5
+    sharpness: Annotated[float, Field(ge=0, le=4)] = 1.5
+    centre_on_action: bool = True
+    action_stream: bool = True
+    pseudo_label_share: Proportion = 0.5
+
+
 class Train(Phase):
     epochs: PositiveInt
     methods: Distinct[Name]
+    linear_probe: ProbeSettings = ProbeSettings()
+    manner_probe: MannerProbeSettings = MannerProbeSettings()
     regada: ReGaDaSettings = ReGaDaSettings()
     action_changes: OwnSchedule = OwnSchedule()
 

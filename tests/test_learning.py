@@ -239,6 +239,7 @@ def test_with_every_row_labelled_only_the_supervised_methods_run(tmp_path):
         "regada",
         "action_changes_cls",
         "action_changes_reg",
+        "manner_probe",
     ]
 
 

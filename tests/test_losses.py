@@ -13,7 +13,7 @@ from pipeline.learning.methods.base import Method, MethodSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import Model
+from pipeline.params import Model, ProbeSettings
 
 VOCABULARY = Vocabulary(["cut", "mix"], ["in", "out", "on", "off"], ["out", "in", "off", "on"])
 MARGIN, TAU = 1.5, 0.92
@@ -194,12 +194,12 @@ def test_methods_without_a_threshold_wait(model, name, thresholding, waits):
 
 
 def test_the_linear_probe():
-    probe = LinearProbe(VOCABULARY, [1])
+    probe = LinearProbe(VOCABULARY, [1], ProbeSettings(prior_variance=2))
     probe.weights = torch.tensor([[2.0, -1.0], [0.5, 0.0]])
     inputs = torch.tensor([[1.0, 1], [2, 1], [3, 1], [4, 1]])
     # Three rows of "in" weigh 4 / 6 each, and one of "out" 4 / 2. The logits are 1, 3, 5 and 7.
     fit = sum(4 / 6 * log(1 + exp(-logit)) for logit in (1, 3, 5)) + 2 * log(1 + exp(7))
-    assert float(probe.loss(inputs, torch.tensor([0, 0, 0, 1]))) == pytest.approx(fit + 5.25 / 2)
+    assert float(probe.loss(inputs, torch.tensor([0, 0, 0, 1]))) == pytest.approx(fit + 5.25 / 4)
 
 
 def test_the_linear_probe_learns_a_rare_adverb():
@@ -207,8 +207,8 @@ def test_the_linear_probe_learns_a_rare_adverb():
     clip = torch.arange(400)
     adverb = (clip % 20 == 0).long()
     clips = Clips(torch.randn(400, 3) + 3 * adverb[:, None], clip, torch.ones_like(clip))
-    rows, probe = Rows(clip, 0 * clip, adverb), LinearProbe(VOCABULARY, [3])
-    probe.fit(clips, rows[:200])
+    rows, probe = Rows(clip, 0 * clip, adverb), LinearProbe(VOCABULARY, [3], ProbeSettings())
+    probe.fit(clips, {"labelled": rows[:200]})
     scores = probe.score_adverbs(clips, rows[200:])
     assert ((scores[:, 1] > scores[:, 0]) == adverb[200:]).float().mean() > 0.97
     assert (scores[adverb[200:] == 1, 1] > 0).all()

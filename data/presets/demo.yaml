@@ -115,7 +115,7 @@ warmup:
 
 train:
   methods: [linear_probe, supervised, pseudo_label, fixmatch, tcl, pseudo_adverbs,
-            regada, action_changes_cls, action_changes_reg]
+            regada, action_changes_cls, action_changes_reg, manner_probe]
   epochs: 30  # The paper: 800
   learning_rate: 0.01  # The authors' code: 0.00001
   # The later methods have schedules of their own. Leave these out for the published ones.

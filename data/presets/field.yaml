@@ -36,6 +36,7 @@ tasks:
     labelled: [1]
     metric: over_clips
 train:
-  methods: [linear_probe, supervised, pseudo_adverbs, regada, action_changes_cls, action_changes_reg]
+  methods: [linear_probe, supervised, pseudo_adverbs,
+            regada, action_changes_cls, action_changes_reg, manner_probe]
   epochs: 800
   learning_rate: 0.00001

@@ -26,6 +26,6 @@ tasks:
     test: 0.2
     validation: 0.1
 train:
-  methods: [linear_probe, supervised, pseudo_label, pseudo_adverbs]
+  methods: [linear_probe, supervised, pseudo_label, pseudo_adverbs, manner_probe]
   epochs: 30
   learning_rate: 0.01

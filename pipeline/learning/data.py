@@ -1,7 +1,7 @@
 """A task's features and rows as tensors."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -35,6 +35,10 @@ class Rows:
 
     def __getitem__(self, index: Tensor | slice) -> "Rows":
         return Rows(self.clip[index], self.action[index], self.adverb[index])
+
+    def __add__(self, other: "Rows") -> "Rows":
+        columns = zip(astuple(self), astuple(other), strict=True)
+        return Rows(*map(torch.cat, columns))
 
     def listed(self) -> list[list[int]]:
         return [self.clip.tolist(), self.action.tolist(), self.adverb.tolist()]

@@ -74,7 +74,7 @@ def plan_runs(
         variants = [run]
         if name == ABLATED_METHOD and task.ablations and task.ablations.regime == regime:
             variants += _ablate(run, task.ablations)
-        own_seeds = seeds[:1] if method is LinearProbe else seeds
+        own_seeds = seeds[:1] if issubclass(method, LinearProbe) else seeds
         runs += [replace(variant, seed=seed) for variant in variants for seed in own_seeds]
     return runs
 

@@ -24,7 +24,7 @@ from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.outputs import write_predictions, write_pseudo_labels
 from pipeline.learning.plan import Run
 from pipeline.learning.trainer import fit, score_adverbs
-from pipeline.params import Learning, Model, OwnSchedule, Phase, Train, Warmup
+from pipeline.params import Learning, Model, OwnSchedule, Phase, ProbeSettings, Train, Warmup
 from pipeline.tables import HISTORY, RUNS
 
 MODEL_FILE = "model.safetensors"
@@ -81,7 +81,9 @@ class Runner:
                 rows.append(row | {"note": f"Left out, since {run.left_out}."})
                 continue
             if issubclass(method, LinearProbe):
-                self._cached(partial(self._probe, run), run, (), None, out / folder)
+                own = getattr(schedules, method.section)
+                work = partial(self._probe, method, own, run)
+                self._cached(work, run, (), own.model_dump(), out / folder)
             else:
                 start = warmups / _warmup_folder(run) / MODEL_FILE
                 shared = Phase(epochs=schedules.epochs, learning_rate=schedules.learning_rate)
@@ -122,10 +124,10 @@ class Runner:
         if method.note:
             write_text(folder / "note.txt", method.note)
 
-    def _probe(self, run: Run, folder: Path) -> None:
+    def _probe(self, kind: type[LinearProbe], own: ProbeSettings, run: Run, folder: Path) -> None:
         clips, rows = self._clips(run), self.data.regimes[run.regime]
-        probe = LinearProbe(self.data.vocabulary, list(self.data.widths(run.streams).values()))
-        probe.fit(clips, rows["labelled"])
+        probe = kind(self.data.vocabulary, list(self.data.widths(run.streams).values()), own)
+        probe.fit(clips, rows)
         write_predictions(probe.score_adverbs, clips, rows, run.seed, folder)
         probe.save(folder / MODEL_FILE)
 

@@ -5,6 +5,7 @@ from pipeline.learning.methods.action_changes import Classification, Regression
 from pipeline.learning.methods.base import Method, Objective
 from pipeline.learning.methods.fixmatch import FixMatch
 from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.methods.manner_probe import MannerProbe
 from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
 from pipeline.learning.methods.pseudo_label import PseudoLabel
 from pipeline.learning.methods.regada import ReGaDa
@@ -20,6 +21,7 @@ METHODS: dict[str, type[Objective] | type[LinearProbe]] = {
     "regada": ReGaDa,
     "action_changes_cls": Classification,
     "action_changes_reg": Regression,
+    "manner_probe": MannerProbe,
 }
 
 

@@ -1,5 +1,6 @@
 """A baseline with no embedding: class-balanced logistic regression for each antonym pair."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
@@ -11,8 +12,22 @@ from torch.nn import functional
 from pipeline.learning.data import Clips, Rows
 from pipeline.learning.inputs import StreamLayout
 from pipeline.learning.vocabulary import Vocabulary
+from pipeline.params import ProbeSettings
 
 MAX_ITERATIONS = 300
+
+
+def minimise(loss: Callable[[], Tensor], weights: Tensor) -> None:
+    optimiser = torch.optim.LBFGS(
+        [weights], max_iter=MAX_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
+    )
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        (value := loss()).backward()
+        return value
+
+    optimiser.step(step)
 
 
 class LinearProbe:
@@ -22,8 +37,10 @@ class LinearProbe:
     uses_action_only: ClassVar[bool] = False
     views: ClassVar[tuple[str, ...]] = ()
     reads: ClassVar[tuple[str, ...]] = ()
+    section: ClassVar[str] = "linear_probe"
 
-    def __init__(self, vocabulary: Vocabulary, widths: list[int]) -> None:
+    def __init__(self, vocabulary: Vocabulary, widths: list[int], own: ProbeSettings) -> None:
+        self.own = own
         self._layout = StreamLayout(widths, heads=1, standardise=True)
         self._antonym = torch.tensor(vocabulary.antonym_indices)
         adverb = torch.arange(len(self._antonym))
@@ -43,26 +60,19 @@ class LinearProbe:
         return (inputs @ self.weights.T)[:, self._pair] * self._sign
 
     def loss(self, inputs: Tensor, adverb: Tensor) -> Tensor:
-        """An adverb weighs as much as its antonym, and the weights have a unit Gaussian prior."""
+        """An adverb weighs as much as its antonym, and the weights have a Gaussian prior."""
         counts = adverb.bincount(minlength=len(self._antonym))
         balance = (counts + counts[self._antonym])[adverb] / (2 * counts[adverb])
         margins = self._scores(inputs).gather(1, adverb[:, None])[:, 0]
-        return (balance * functional.softplus(-margins)).sum() + self.weights.square().sum() / 2
+        prior = self.weights.square().sum() / (2 * self.own.prior_variance)
+        return (balance * functional.softplus(-margins)).sum() + prior
 
-    def fit(self, clips: Clips, labelled: Rows) -> None:
+    def fit(self, clips: Clips, rows: dict[str, Rows]) -> None:
+        labelled = rows["labelled"]
         means = self._means(clips, labelled)
         self._layout.measure(means)
         inputs = self._inputs(means)
-        optimiser = torch.optim.LBFGS(
-            [self.weights], max_iter=MAX_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
-        )
-
-        def step() -> Tensor:
-            optimiser.zero_grad()
-            (loss := self.loss(inputs, labelled.adverb)).backward()
-            return loss
-
-        optimiser.step(step)
+        minimise(lambda: self.loss(inputs, labelled.adverb), self.weights)
 
     @torch.no_grad()
     def score_adverbs(self, clips: Clips, rows: Rows) -> Tensor:
