@@ -50,15 +50,19 @@ def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: E
     if not job.path.exists():
         raise UserError(f"{job.path} is not there. Restore it or, on a cluster, share its folder.")
     embedders = {name: views[name].for_clip(job.key) for name in job.views}
-    parts: dict[str, list[Rows]] = {name: [] for name in job.views}
+    # Thousands of small arrays would lie between the networks' large ones, and fragment the heap.
+    parts = {name: bytearray() for name in job.views}
+    widths: dict[str, int] = {}
     started: deque[tuple[str, Future[Rows]]] = deque()
 
     def collect(leaving: int) -> None:
         while len(started) > leaving:
-            name, rows = started.popleft()
-            if not rows.result().size or not np.isfinite(rows.result()).all():
+            name, future = started.popleft()
+            rows = future.result()
+            if not rows.size or not np.isfinite(rows).all():
                 raise BadClipError("not_finite", f"the {name} stream gave NaN, infinity or nothing")
-            parts[name].append(rows.result())
+            parts[name] += rows.astype(np.float32).tobytes()
+            widths[name] = rows.shape[1]
 
     try:
         for speed, batch in _batches(job, {views[name].speed for name in job.views}):
@@ -76,7 +80,9 @@ def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: E
     finally:
         for _, rows in started:
             rows.cancel()
-    return {name: np.concatenate(rows) for name, rows in parts.items()}
+    return {
+        name: np.frombuffer(parts[name], np.float32).reshape(-1, widths[name]) for name in parts
+    }
 
 
 @contextmanager
