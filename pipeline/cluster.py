@@ -127,10 +127,24 @@ def spread(work: Work[Item, Result], items: Sequence[Item], per_core: float) -> 
     if not items or not (ray := connect()):
         yield from work(items) if items else ()
         return
+    workers: dict[Post, Any] = {}
+    try:
+        yield from _dispatch(ray, workers, work, items, per_core)
+    finally:
+        for worker in workers.values():  # The next work needs their cores.
+            ray.kill(worker)
+
+
+def _dispatch(
+    ray: Any,
+    workers: dict[Post, Any],
+    work: Work[Item, Result],
+    items: Sequence[Item],
+    per_core: float,
+) -> Iterator[Result]:
     faults = ray.exceptions
     deaths = faults.RayActorError, faults.ActorUnschedulableError, faults.ObjectLostError
     waiting = deque((item, 1) for item in items)  # With the number of its next try.
-    workers: dict[Post, Any] = {}
     running: dict[Any, tuple[Post, list[tuple[Item, int]]]] = {}
     while waiting or running:
         posts = list(_posts(ray))

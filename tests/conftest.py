@@ -10,6 +10,8 @@ settings.load_profile("seeded")
 # Ray reads these on import. The second keeps all of its addresses on loopback.
 os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 
+os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112  Or other tests starve its workers.
+
 ROOT = Path(__file__).parent.parent
 
 

@@ -45,7 +45,8 @@ def nodes():
 
 def test_mining_and_downloads_give_what_they_give_here(nodes, tmp_path, monkeypatch):
     monkeypatch.setattr(parsing, "CAPTIONS_PER_SHARD", 2)
-    table = captions([f"Dog {n} runs quickly." for n in range(7)])
+    table = captions([*(f"Dog {n} runs quickly." for n in range(6)), "A dog is running."])
+    settings = SMALL.model_copy(update={"action_only_rows": 1})  # A second round of workers.
     video = videos.write(tmp_path / "a.mp4", videos.numbered(50)).read_bytes()
     results = []
     with serving({"/a.mp4": video, "/b.mp4": video}) as (address, _):
@@ -53,7 +54,7 @@ def test_mining_and_downloads_give_what_they_give_here(nodes, tmp_path, monkeypa
             monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / place))
             with cluster.using_ray(ray):
                 clips = obtain(first_seconds(address, "abc")).clips
-                results.append((mine_pairs(table, LEXICON, SMALL).rows(), clips.rows()))
+                results.append((mine_pairs(table, LEXICON, settings).rows(), clips.rows()))
                 assert bool(cluster.connect()) == bool(ray)
     assert results[0] == results[1]
     assert (len(results[0][0]), clips["dropped"].to_list()) == (7, [None, None, "gone"])
