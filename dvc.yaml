@@ -20,7 +20,6 @@ stages:
       - pipeline/features/flow.py
       - pipeline/features/i3d.py
       - pipeline/features/pooling.py
-      - pipeline/features/shards.py
       - pipeline/features/streams/__init__.py
       - pipeline/features/streams/base.py
       - pipeline/features/streams/hub_stream.py
@@ -36,10 +35,12 @@ stages:
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/learning/attention.py
-      - pipeline/learning/bags.py
-      - pipeline/learning/data.py
+      - pipeline/learning/clips.py
       - pipeline/learning/embedding.py
+      - pipeline/learning/fused.py
       - pipeline/learning/inputs.py
+      - pipeline/learning/kernels.py
+      - pipeline/learning/linear.py
       - pipeline/learning/losses.py
       - pipeline/learning/methods/__init__.py
       - pipeline/learning/methods/action_changes.py
@@ -51,8 +52,10 @@ stages:
       - pipeline/learning/methods/pseudo_label.py
       - pipeline/learning/methods/regada.py
       - pipeline/learning/methods/tcl.py
+      - pipeline/learning/probe.py
       - pipeline/learning/pseudo_labels.py
       - pipeline/learning/ragged.py
+      - pipeline/learning/threads.py
       - pipeline/learning/vocabulary.py
       - pipeline/learning/words.py
       - pipeline/params.py
@@ -393,11 +396,14 @@ stages:
         - stages/warmup.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
+        - pipeline/features/compiled.py
         - pipeline/features/shards.py
         - pipeline/files.py
         - pipeline/learning
+        - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/tables.py
@@ -418,11 +424,14 @@ stages:
         - stages/common.py
         - stages/runner.py
         - pipeline/assets.py
+        - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
+        - pipeline/features/compiled.py
         - pipeline/features/shards.py
         - pipeline/files.py
         - pipeline/learning
+        - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/tables.py
@@ -442,11 +451,14 @@ stages:
         - stages/train_adaptive.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
+        - pipeline/features/compiled.py
         - pipeline/features/shards.py
         - pipeline/files.py
         - pipeline/learning
+        - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/tables.py

@@ -48,7 +48,9 @@ PSEUDO_LABELS: dict[str, Any] = {
 }
 # Six candidates for each method and condition, of which validation rows choose one.
 SCHEDULES = [
-    {"steps": n, "learning_rate": rate} for n, rate in product([150, 600], [1e-3, 3e-3, 1e-2])
+    {"steps": steps, "learning_rate": rate}
+    for steps, rates in {150: [3e-3, 1e-2], 600: [3e-3, 1e-2], 2400: [1e-3, 3e-3]}.items()
+    for rate in rates
 ]
 PRIORS = [{"prior_variance": variance} for variance in (0.01, 0.1, 0.3, 1, 3, 10)]
 ABLATIONS = {
@@ -112,7 +114,7 @@ def _accuracy(
             epochs=WARMUP_STEPS // steps_per_epoch, learning_rate=3e-3, action_only=False
         )
         start = Run(regime, "warmup", seed, run.streams, MethodSettings(LEARNING.margin), None)
-        runner.warm_up(start, MODEL, warmup, out)
+        runner.warm_up([start], MODEL, warmup, out)
         trained = out / runner.train([run], train, out, out)["folder"].item()
         scores = PREDICTIONS.read(trained / "predictions.parquet").filter(role=role)["scores"]
     judge = Judge.of(split.filter(role=role), antonyms, resamples=0)
@@ -135,8 +137,9 @@ def run() -> Result:
     scores: dict[str, dict[str, list[float]]] = {}
     with tempfile.TemporaryDirectory() as scratch:
         _write_splits(folder := Path(scratch))
-        os.environ.update(OMP_NUM_THREADS="1", TQDM_DISABLE="1")  # For the workers.
-        with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
+        workers = cores()
+        os.environ["ADVERBS_CORES"] = "1"  # For each of them.
+        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             jobs = {job: pool.submit(_tuned, folder, *job) for job in product(CONDITIONS, METHODS)}
             for (condition, _), job in jobs.items():
                 for name, by_seed in job.result().items():

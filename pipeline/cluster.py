@@ -20,25 +20,26 @@ TRIES_PER_TASK = 4  # More deaths than this are the task's doing, and not the no
 _SHARED_VARIABLES = ("ADVERBS_CACHE", "HF_HOME")
 
 _address: str | None = None
-_connection: list[Any] = []  # Ray, once there has been work for it.
+_ray: Any = None  # The module, once there has been work for it.
 
 
 @contextmanager
 def using_ray(address: str | None) -> Iterator[None]:
     """Within this, work goes to the cluster at `address`, if any. Only work connects to it."""
-    global _address
+    global _address, _ray
     _address = address
     try:
         yield
     finally:
-        if _connection:
-            _connection.pop().shutdown()
-        _address = None
+        if _ray:
+            _ray.shutdown()
+        _address = _ray = None
 
 
 def connect() -> Any:
     """Ray, or None for local work. Call it from the main thread first."""
-    if _address and not _connection:
+    global _ray
+    if _address and not _ray:
         try:
             import ray
         except ImportError as error:
@@ -56,8 +57,8 @@ def connect() -> Any:
             raise UserError(
                 f"No Ray cluster answers at {_address}. Start one, or set `ray` to null.\n({error})"
             ) from error
-        _connection.append(ray)
-    return _connection[0] if _connection else None
+        _ray = ray
+    return _ray
 
 
 def _result(ray: Any, reference: Any) -> Any:
@@ -75,6 +76,16 @@ def call(work: Callable[..., Result], *arguments: object) -> Result:
         return work(*arguments)
     task = ray.remote(_call).options(max_retries=TRIES_PER_TASK - 1, scheduling_strategy="SPREAD")
     return _result(ray, task.remote(work, *arguments))
+
+
+def call_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """All at once on the connected cluster: each on a GPU if it has any, or else on a core."""
+    gpus = int(_ray.cluster_resources().get("GPU", 0) > 0)
+    task = _ray.remote(_call).options(max_retries=TRIES_PER_TASK - 1, num_gpus=gpus)
+    running = [task.remote(work, item) for item in items]
+    while running:
+        (done,), running = _ray.wait(running)
+        _result(_ray, done)
 
 
 def _call(work: Callable[..., Result], *arguments: object) -> Result:

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -28,6 +29,8 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 # Names become folders and stage names, so they hold nothing that a shell or a path would act on.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_without_repeats)]
+# A list in place of a number is a sweep. Its first value is the one for the method itself.
+Swept = Annotated[Distinct[Item], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
@@ -298,9 +301,9 @@ class Evaluation(Section):
 
 
 class Params(Section):
-    smoothing: Annotated[Proportion, Field(alias="lambda")]
-    tau: Proportion
-    k: PositiveInt
+    smoothing: Annotated[Swept[Proportion], Field(alias="lambda")]
+    tau: Swept[Proportion]
+    k: Swept[PositiveInt]
     demo: dict[Name, Demo]
     edits: dict[Name, Edits] = Field(default_factory=dict)
     published: str | None

@@ -33,7 +33,7 @@ def parse(schema: type[Schema], values: object, source: str, *under: str) -> Sch
     except ValidationError as error:
         faults = []
         for fault in error.errors():
-            key = ".".join(map(str, (*under, *fault["loc"])))
+            key = ".".join(part for part in (*under, *fault["loc"]) if isinstance(part, str))
             if fault["type"] == "extra_forbidden":
                 hint = suggest(str(fault["loc"][-1]), _keys(Section)) or " Remove it."
                 advice = f"there is no such setting.{hint}"

@@ -12,7 +12,7 @@ from pipeline.reporting.figures import distributions, draw_figure
 from pipeline.reporting.findings import TaskFindings
 from pipeline.reporting.metrics import task_metrics
 from pipeline.reporting.plots import write_plots
-from pipeline.reporting.score_tables import further_tables, paper_tables
+from pipeline.reporting.score_tables import further_tables, paper_tables, sweep_tables
 from pipeline.reporting.summary import summarise
 from stages import common
 
@@ -53,6 +53,7 @@ def main(params: Params) -> None:
     exhibits = [
         dataset_table(accounts["pairs"], accounts["clips"], verdicts, published),
         *paper_tables(tasks),
+        *sweep_tables(tasks),
     ]
     described = [task for task in tasks if task.settings.ablations] or tasks[:1]
     exhibits += [exhibit for task in described for exhibit in distributions(task)]

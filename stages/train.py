@@ -1,6 +1,7 @@
 """Trains the methods that do not read `lambda` on one task."""
 
 from pipeline.assets import existing
+from pipeline.cluster import using_ray
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import plan_runs
 from pipeline.params import Params
@@ -10,12 +11,15 @@ from stages.runner import methods_among, open_runner, write_runs
 
 def main(params: Params, name: str) -> None:
     task, runner, models = params.tasks[name], open_runner(params, name), common.MODELS_DIR / name
-    settings = MethodSettings(params.learning.margin, params.pseudo_labels.delay_epochs, params.tau)
+    settings = MethodSettings(
+        params.learning.margin, params.pseudo_labels.delay_epochs, params.tau[0]
+    )
     methods = methods_among(task.methods or params.train.methods, adaptive=False)
     plan = plan_runs(
         task, runner.data, methods, params.learning.seeds, settings, params.views.alone
     )
-    runs = runner.train(plan, params.train, models / "warmup", models / "fixed")
+    with using_ray(params.ray):
+        runs = runner.train(plan, params.train, models / "warmup", models / "fixed")
     if task.checkpoint:
         path = existing(task.checkpoint, f"tasks.{name}.checkpoint")
         runs.extend(runner.score_checkpoint(path, task.regimes[0], models / "fixed"))

@@ -16,6 +16,7 @@ from pipeline.captions.mining import mine_pairs
 from pipeline.errors import UserError
 from pipeline.features.gather import gather_features
 from pipeline.files import file_sha256
+from pipeline.learning.jobs import Job
 from pipeline.tables import CLIPS
 from tests import videos
 from tests.conftest import ROOT
@@ -23,6 +24,7 @@ from tests.server import serving
 from tests.streams import FrameNumbers, note_node
 from tests.test_download import first_seconds, obtain
 from tests.test_extract import NO_VIEWS
+from tests.test_learning import task_data, train
 from tests.test_mining import LEXICON, SMALL, captions
 
 NODE = {
@@ -58,6 +60,15 @@ def test_mining_and_downloads_give_what_they_give_here(nodes, tmp_path, monkeypa
                 assert bool(cluster.connect()) == bool(ray)
     assert results[0] == results[1]
     assert (len(results[0][0]), clips["dropped"].to_list()) == (7, [None, None, "gone"])
+
+
+def test_a_sweep_over_seeds_gives_the_bytes_that_it_gives_here(nodes, tmp_path, monkeypatch):
+    sweep = partial(train, task_data(tmp_path), seeds=[0, 1], sweep={"smoothing": [0.1, 0.4]})
+    with monkeypatch.context() as patch, cluster.using_ray(nodes.address):
+        patch.setattr(Job, "__call__", None)  # So that only the cluster can train.
+        there = sweep(tmp_path / "there")[1]
+    monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
+    assert (len(set(there)), there) == (6, sweep(tmp_path / "here")[1])
 
 
 def test_extraction_survives_the_loss_of_a_node(nodes, tmp_path, monkeypatch):

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from pipeline.errors import UserError
-from pipeline.learning.data import Clips, Rows
+from pipeline.learning.clips import Clips, Rows
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.methods import METHODS, action_changes
 from pipeline.learning.methods.base import MethodSettings, Start
@@ -23,7 +23,7 @@ TEXTS += map(" ".join, product(VOCABULARY.actions, VOCABULARY.adverbs))
 
 def started(name, own, texts=TEXTS):
     torch.manual_seed(0)
-    words = Words({text: torch.randn(5).tolist() for text in texts})
+    words = Words({text: torch.randn(5).numpy() for text in texts})
     warm = ActionModifiers(VOCABULARY, {"s": 6}, Model(width=4, heads=2, dropout=0, inputs="raw"))
     method = METHODS[name].starting(Start(warm, words, ROWS, own), MethodSettings(0))
     for parameter in method.model.requires_grad_(False).parameters():

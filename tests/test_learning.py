@@ -13,12 +13,12 @@ from hypothesis import strategies as st
 from safetensors.torch import save_file
 
 from pipeline.features.shards import Manifest, ShardWriter
-from pipeline.learning import progress, runs
-from pipeline.learning.bags import Bags
+from pipeline.learning import jobs, progress, runs, workers
 from pipeline.learning.checkpoints import load_model
-from pipeline.learning.data import Clips, Rows, TaskData
+from pipeline.learning.clips import Clips, Rows
+from pipeline.learning.data import TaskData
 from pipeline.learning.embedding import ActionModifiers
-from pipeline.learning.inputs import fit_action_vectors
+from pipeline.learning.inputs import StreamLayout, fit_action_vectors
 from pipeline.learning.losses import draw_other_actions
 from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import MethodSettings
@@ -79,13 +79,22 @@ def task_data(folder, annotations=ANNOTATIONS, task=TASK, seed=0, has_views=True
 
 
 def train(
-    data, out, settings=SETTINGS, warmup=WARMUP, seeds=(0,), methods=TRAIN.methods, task=TASK
+    data,
+    out,
+    settings=SETTINGS,
+    warmup=WARMUP,
+    seeds=(0,),
+    methods=TRAIN.methods,
+    task=TASK,
+    sweep=None,
 ):
     runner = runs.Runner(data, LEARNING)
-    for (regime, streams), seed in product(plan_warmups(task, data, views_alone=True), seeds):
-        run = Run(regime, "warmup", seed, streams, MethodSettings(1), None)
-        runner.warm_up(run, MODEL, warmup, out / "warmup")
-    plan = plan_runs(task, data, methods, seeds, settings, views_alone=True)
+    starts = product(plan_warmups(task, data, views_alone=True), seeds)
+    starts = [
+        Run(regime, "warmup", seed, s, MethodSettings(1), None) for (regime, s), seed in starts
+    ]
+    runner.warm_up(starts, MODEL, warmup, out / "warmup")
+    plan = plan_runs(task, data, methods, seeds, settings, True, sweep)
     table = runner.train(plan, TRAIN, out / "warmup", out)
     return table, [(out / f / runs.MODEL_FILE).read_bytes() for f in table["folder"].drop_nulls()]
 
@@ -111,8 +120,8 @@ def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
     data = task_data(tmp_path)
     table, weights = train(data, tmp_path / "first")
     assert table["note"].to_list() == [None, "k is capped at 4, the number of antonym pairs."]
-    fitted, fit = [], runs.fit
-    monkeypatch.setattr(runs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
+    fitted, fit = [], jobs.fit
+    monkeypatch.setattr(jobs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
     _, more = train(data, tmp_path / "more", seeds=[0, 1])
     assert fitted == [1, 1, 1, 1]  # Two warm-ups and two methods.
     assert more[::2] == weights
@@ -183,17 +192,37 @@ def test_a_model_saved_before_models_had_kinds_still_opens(tmp_path):
     torch.testing.assert_close(load_model(tmp_path / "old").state_dict(), model.state_dict())
 
 
-@pytest.mark.parametrize("method", ["pseudo_adverbs", "regada", "action_changes_cls"])
+@pytest.mark.parametrize(
+    "method", ["pseudo_adverbs", "regada", "action_changes_cls", "manner_probe"]
+)
 def test_a_saved_model_gives_the_saved_predictions(tmp_path, method):
     data = task_data(tmp_path)
     folder = tmp_path / train(data, tmp_path, methods=[method])[0]["folder"][0]
-    model = load_model(folder / runs.MODEL_FILE)
-    clips = data.clips(("a", "b"))
-    clips = replace(clips, seconds=model.layout(clips.seconds))
+    model, rows = load_model(folder / runs.MODEL_FILE), data.regimes["40%"]["test"]
+    if method == "manner_probe":
+        scores = model.scores(data.features.means(("a", "b"))[rows.clip], rows.action)
+    else:
+        clips = data.features.laid_out(("a", "b"), None, model.layout, tmp_path)
+        scores = score_adverbs(model, clips, rows)
     saved = PREDICTIONS.read(folder / "predictions.parquet").filter(role="test")["scores"].to_list()
-    np.testing.assert_allclose(
-        score_adverbs(model, clips, data.regimes["40%"]["test"]), saved, atol=1e-4
-    )
+    np.testing.assert_allclose(scores, saved, atol=1e-4)
+
+
+def test_a_sweep_in_processes_gives_the_bytes_of_separate_runs(tmp_path, own_store, monkeypatch):
+    data, lambdas = task_data(tmp_path), [0.1, 0, 0.5]
+    with monkeypatch.context() as patch:
+        patch.setenv("ADVERBS_CORES", "2")
+        patch.setattr(workers, "SECONDS_TO_START_PROCESSES", 0.08)  # Not for the warm-ups.
+        patch.setattr(jobs.MethodJob, "rough_seconds", lambda _: 1)
+        patch.setattr(jobs.MethodJob, "_work", None)  # So that only another process can train.
+        sweep = {"smoothing": lambdas, "k": [9]}
+        table, swept = train(data, tmp_path / "swept", methods=["pseudo_adverbs"], sweep=sweep)
+    assert table["value"].to_list() == [None, "lambda=0.1", "lambda=0", "lambda=0.5"]
+    assert (len(set(swept)), list((own_store / "tables").iterdir())) == (3, [])
+    monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
+    for value, weights in zip(lambdas, swept[1:], strict=True):
+        settings = replace(SETTINGS, smoothing=value)
+        assert train(data, tmp_path / str(value), settings)[1][1] == weights
 
 
 def test_fixmatch_and_tcl_see_one_stream_or_are_left_out(tmp_path):
@@ -209,15 +238,16 @@ def test_fixmatch_and_tcl_see_one_stream_or_are_left_out(tmp_path):
 
 def test_other_streams_join_a_view_unaugmented(tmp_path):
     data = task_data(tmp_path)
-    plain, weak, fast = (data.clips(("a", "b"), view) for view in (None, "weak", "fast"))
-    assert torch.equal(weak.seconds[:, 10:], plain.seconds[:, 10:].repeat(2, 1))
-    assert not torch.equal(*weak.seconds[:, :10].chunk(2))
-    rows = data.regimes["40%"]["test"][
-        plain.length[data.regimes["40%"]["test"].clip].argmax()[None]
-    ]
-    assert torch.equal(fast.seconds_of(rows)[:, 10:], plain.seconds_of(rows)[::2, 10:])
-    drawn = replace(weak, seconds=weak.seconds[:, None]).batch(rows[torch.zeros(50, dtype=int)])
-    assert len(drawn.seconds.bags.entries.unique()) == 2 * len(plain.seconds_of(rows))
+    features, streams = data.features, ("a", "b")
+    plain, weak = (torch.cat(list(features.seconds(streams, view))) for view in (None, "weak"))
+    assert torch.equal(weak[:, 10:], plain[:, 10:].repeat(2, 1))
+    assert not torch.equal(*weak[:, :10].chunk(2))
+    longest = features.lengths("a").argmax()[None]
+    (normal,), (fast,) = (features.seconds(streams, view, longest) for view in (None, "fast"))
+    assert torch.equal(fast[:, 10:], normal[::2, 10:])
+    clips = features.laid_out(streams, "weak", StreamLayout([10, 7], 1, False), tmp_path)
+    drawn = clips.batch(Rows(*[longest.repeat(50)] * 3)).seconds.gathered()
+    assert len(drawn.unique(dim=0)) == 2 * len(normal)
 
 
 def test_each_ablation_changes_the_run_unless_it_is_the_default(tmp_path):
@@ -241,15 +271,6 @@ def test_with_every_row_labelled_only_the_supervised_methods_run(tmp_path):
         "action_changes_reg",
         "manner_probe",
     ]
-
-
-@given(st.lists(st.integers(0, 4), min_size=6, max_size=6))
-def test_products_have_the_right_gradients(entries):
-    bags = Bags.of_equal_size(torch.tensor(entries).view(2, 3))
-    table, vectors = (torch.randn(n, 3, dtype=torch.float64, requires_grad=True) for n in (5, 2))
-    expected = (table[entries] * vectors.repeat_interleave(3, dim=0)).sum(dim=1)
-    torch.testing.assert_close(bags.products(table, vectors), expected)
-    assert torch.autograd.gradcheck(bags.products, (table, vectors))
 
 
 def test_a_checkpoint_of_the_authors_is_scored_like_a_run(tmp_path):

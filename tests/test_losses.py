@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 import torch
 
-from pipeline.learning.data import Clips, Rows
+from pipeline.learning.clips import Clips, Rows
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.methods import METHODS, tcl
 from pipeline.learning.methods.base import Method, MethodSettings
@@ -193,23 +193,29 @@ def test_methods_without_a_threshold_wait(model, name, thresholding, waits):
     assert [method.start_epoch(epoch) for epoch in range(3)] == [not waits, not waits, True]
 
 
-def test_the_linear_probe():
-    probe = LinearProbe(VOCABULARY, [1], ProbeSettings(prior_variance=2))
-    probe.weights = torch.tensor([[2.0, -1.0], [0.5, 0.0]])
-    inputs = torch.tensor([[1.0, 1], [2, 1], [3, 1], [4, 1]])
-    # Three rows of "in" weigh 4 / 6 each, and one of "out" 4 / 2. The logits are 1, 3, 5 and 7.
-    fit = sum(4 / 6 * log(1 + exp(-logit)) for logit in (1, 3, 5)) + 2 * log(1 + exp(7))
-    assert float(probe.loss(inputs, torch.tensor([0, 0, 0, 1]))) == pytest.approx(fit + 5.25 / 4)
+def test_the_linear_probe_minimises_its_balanced_loss():
+    probe = LinearProbe(VOCABULARY, {"s": 1}, ProbeSettings(prior_variance=2))
+    clip, means = torch.arange(4), torch.tensor([[-1.0], [1], [-1], [1]])
+    probe.fit(means, {"labelled": Rows(clip, 0 * clip, torch.tensor([0, 0, 0, 1]))})
+
+    def loss(weight, bias):
+        # Three rows of "in" weigh 4 / 6 each, and one of "out" 4 / 2.
+        fit = sum(4 / 6 * log(1 + exp(-weight * x - bias)) for x in (-1, 1, -1))
+        return fit + 2 * log(1 + exp(weight + bias)) + (weight**2 + bias**2) / 4
+
+    weight, bias = probe.model.weights[0].tolist()
+    for step in (-0.01, 0.01):
+        assert loss(weight + step, bias) > loss(weight, bias) < loss(weight, bias + step)
 
 
 def test_the_linear_probe_learns_a_rare_adverb():
     torch.manual_seed(0)
     clip = torch.arange(400)
     adverb = (clip % 20 == 0).long()
-    clips = Clips(torch.randn(400, 3) + 3 * adverb[:, None], clip, torch.ones_like(clip))
-    rows, probe = Rows(clip, 0 * clip, adverb), LinearProbe(VOCABULARY, [3], ProbeSettings())
-    probe.fit(clips, {"labelled": rows[:200]})
-    scores = probe.score_adverbs(clips, rows[200:])
+    means = torch.randn(400, 3) + 3 * adverb[:, None]
+    rows, probe = Rows(clip, 0 * clip, adverb), LinearProbe(VOCABULARY, {"s": 3}, ProbeSettings())
+    probe.fit(means, {"labelled": rows[:200]})
+    scores = probe.model.scores(means[200:], rows.action[200:])
     assert ((scores[:, 1] > scores[:, 0]) == adverb[200:]).float().mean() > 0.97
     assert (scores[adverb[200:] == 1, 1] > 0).all()
     assert not scores[:, 2:].any()  # A pair with no labels is a tie.

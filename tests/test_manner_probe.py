@@ -2,10 +2,10 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import load_file
 
-from pipeline.learning.data import Clips, Rows
-from pipeline.learning.methods.manner_probe import MannerProbe, balanced, separation, surest
+from pipeline.learning.clips import Rows
+from pipeline.learning.methods.manner_probe import MannerProbe, separation, surest
+from pipeline.learning.probe import balanced
 from pipeline.params import MannerProbeSettings
 from tests.test_losses import VOCABULARY
 
@@ -14,10 +14,10 @@ CLIP = torch.arange(1000)
 
 def fitted(features, action, adverb, labelled, **settings):
     """Rows from 500 on are for testing. Returns the probe, and its accuracy over adverbs."""
-    clips, rows = Clips(features, CLIP, torch.ones_like(CLIP)), Rows(CLIP, action, adverb)
-    probe = MannerProbe(VOCABULARY, [features.shape[1]], MannerProbeSettings(**settings))
-    probe.fit(clips, {"labelled": rows[:labelled], "action_only": rows[labelled:500]})
-    scores = probe.score_adverbs(clips, rows[500:])
+    rows = Rows(CLIP, action, adverb.where(labelled > CLIP, -1))
+    probe = MannerProbe(VOCABULARY, {"s": features.shape[1]}, MannerProbeSettings(**settings))
+    probe.fit(features, {"labelled": rows[:labelled], "action_only": rows[labelled:500]})
+    scores = probe.model.scores(features[500:], action[500:])
     assert not scores[:, 2:].any()  # A pair with no labels is a tie.
     right = (scores[:, :2].argmax(dim=1) == adverb[500:]).float()
     return probe, float(sum(right[adverb[500:] == m].mean() for m in (0, 1)) / 2)
@@ -28,7 +28,7 @@ def test_it_finds_one_channel_among_hundreds_for_a_rare_adverb():
     adverb, features = (CLIP % 5 == 0).long(), torch.randn(1000, 400)
     features[:, 7] += 4 * adverb
     probe, accuracy = fitted(features, CLIP % 2, adverb, 40)
-    assert probe.weights[0].abs().argmax() == 7
+    assert probe.model.weights[0].abs().argmax() == 7
     assert accuracy > 0.9 > fitted(features, CLIP % 2, adverb, 40, sharpness=0)[1] + 0.1
 
 
@@ -38,23 +38,6 @@ def test_it_knows_how_each_action_is_usually_done():
     adverb = action ^ (torch.rand(1000) < 0.15)
     assert fitted(features, action, adverb, 200)[1] > 0.8
     assert fitted(features, action, adverb, 200, action_stream=False)[1] < 0.6
-
-
-def test_its_file_holds_all_that_its_scores_need(tmp_path):
-    torch.manual_seed(0)
-    features, action = torch.randn(1000, 3), CLIP % 2
-    probe, _ = fitted(features, action, (features[:, 0] > 0).long(), 50)
-    probe.save(tmp_path / "model")
-    saved = load_file(tmp_path / "model")
-    inputs = (torch.cat([features, torch.eye(2)[action]], dim=1) - saved["usual"][action]) * saved[
-        "scale"
-    ]
-    scores = probe.score_adverbs(
-        Clips(features, CLIP, torch.ones_like(CLIP)), Rows(CLIP, action, action)
-    )
-    torch.testing.assert_close(
-        scores[:, 0], inputs @ saved["weights"][0, :-1] + saved["weights"][0, -1]
-    )
 
 
 def test_separation_by_hand():

@@ -44,7 +44,7 @@ def test_a_bad_param_is_named(tmp_path, old, new, message):
 
 
 def test_exponents_are_numbers_as_in_dvc(tmp_path):
-    assert load_params(edited(tmp_path, "lambda: 0.1", "lambda: 2e-1")).smoothing == 0.2
+    assert load_params(edited(tmp_path, "lambda: 0.1", "lambda: 2e-1")).smoothing == [0.2]
 
 
 def test_windows_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):

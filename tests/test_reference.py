@@ -6,7 +6,7 @@ import torch
 
 from pipeline.errors import UserError
 from pipeline.learning.checkpoints import load_authors_model
-from pipeline.learning.data import Clips, Rows
+from pipeline.learning.clips import Clips, Rows
 from pipeline.learning.methods import base
 from pipeline.learning.methods.base import Method, MethodSettings
 from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
@@ -63,7 +63,8 @@ def test_a_checkpoint_of_another_task_is_refused(real_data, model):
 
 
 def test_the_embedding(model, batch, expected):
-    assert_matches(model.attention(batch), expected["attention"])
+    weights = model.attention(batch, batch.seconds.gathered()).split(expected["lengths"].tolist())
+    assert_matches(torch.nn.utils.rnn.pad_sequence(weights, True).mT, expected["attention"])
     video = model.embed(batch)
     assert_matches(video, expected["video_embedding"])
     assert_matches(model.text_for_step().distance_to_all(video, batch.action), expected["distance"])

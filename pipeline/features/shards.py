@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -105,11 +105,22 @@ class ShardWriter:
             (self._folder / replaced).unlink(missing_ok=True)
 
 
+class ShardReader:
+    """Some clips of a stream's folder. It holds no file open, so what was read leaves memory."""
+
+    def __init__(self, folder: Path, clips: Sequence[Clip]) -> None:
+        index = FEATURE_INDEX.read(folder / "index.parquet")
+        places = {(dataset, clip_id): place for dataset, clip_id, *place in index.iter_rows()}
+        self._folder, self._places = folder, [places[clip] for clip in clips]
+        self.lengths = np.array([rows for _, _, rows in self._places])
+        self.width: int = self.read([0])[0].shape[1] if clips else 0
+
+    def read(self, positions: Iterable[int]) -> list[NDArray[np.float32]]:
+        """Seconds x width for each clip, as views of the files on disk."""
+        shard = cache(lambda name: np.asarray(np.load(self._folder / name, mmap_mode="r")))
+        places = map(self._places.__getitem__, positions)
+        return [shard(name)[first : first + rows] for name, first, rows in places]
+
+
 def read_features(folder: Path, clips: Sequence[Clip]) -> list[NDArray[np.float32]]:
-    """Seconds x width for each clip, as views of the files on disk."""
-    index = FEATURE_INDEX.read(folder / "index.parquet")
-    shards = {name: np.load(folder / name, mmap_mode="r") for name in index["shard"].unique()}
-    places = {(dataset, clip_id): place for dataset, clip_id, *place in index.iter_rows()}
-    return [
-        shards[name][first : first + rows] for name, first, rows in map(places.__getitem__, clips)
-    ]
+    return ShardReader(folder, clips).read(range(len(clips)))

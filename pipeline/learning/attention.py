@@ -1,6 +1,6 @@
 """What every trained model shares: a clip's seconds, pooled by attention that its action directs.
 
-Sizes: B clips, T seconds, H heads, M adverbs, E embedding width.
+Sizes: B clips with N seconds in all, A actions, H heads of V values, M adverbs, E embedding width.
 """
 
 import math
@@ -11,7 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.learning.fused import Attend
 from pipeline.learning.inputs import StreamLayout
+from pipeline.learning.linear import linear
 from pipeline.learning.ragged import Seconds
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
@@ -55,23 +57,43 @@ class VideoModel(nn.Module):
         """B x M, at each clip's own action; higher is likelier."""
         raise NotImplementedError
 
-    def attention(self, batch: Batch) -> Tensor:
-        """B x H x T. The query is pulled through the key projection, so no second is projected.
+    def _queries(self) -> Tensor:
+        """A x H x V"""
+        by_head = self.action_vectors.unflatten(1, (self.settings.heads, -1))
+        return self.query(by_head) / math.sqrt(self.query.out_features)
 
-        The key's bias adds the same to every second's score, and the softmax removes it.
-        """
-        queries = self.query(self.action_vectors.unflatten(1, (self.settings.heads, -1)))
-        pulled = queries @ self.key.weight / math.sqrt(self.key.out_features)
-        return batch.seconds.scores(pulled.index_select(0, batch.action)).softmax(dim=-1)
+    def attention(self, batch: Batch, features: Tensor) -> Tensor:
+        """N x H, from the batch's gathered seconds."""
+        queries = batch.seconds.for_each_second(self._queries().index_select(0, batch.action))
+        # The key's bias adds the same to every second's score, and the softmax would remove it.
+        keys = functional.linear(features, self.key.weight)
+        return batch.seconds.softmax((keys * queries).sum(dim=-1))
 
-    def pool(self, batch: Batch, attention: Tensor, dropout: bool = False) -> Tensor:
-        """f(x, a), B x E. Time is pooled before the value projection, which is linear."""
-        weights = functional.dropout(attention, self.settings.dropout, training=dropout)
-        pooled = batch.seconds.weighted_sums(weights)
-        # After dropout the weights no longer add up to one, and the bias must follow them.
-        bias = weights.sum(dim=-1, keepdim=True) * self.value.bias
-        values = functional.linear(pooled, self.value.weight) + bias
-        return self.output(values.mT.flatten(1))  # The authors' checkpoints interleave the heads.
+    def pool_plainly(self, batch: Batch, kept: Tensor) -> list[Tensor]:
+        """B x H x V for each N x H draw of dropout. This suits a GPU."""
+        features = batch.seconds.gathered()
+        weights, values = self.attention(batch, features), self.value(features)
+        return [batch.seconds.reduce((weights * draw)[..., None] * values, "sum") for draw in kept]
+
+    def pool_fused(self, batch: Batch, kept: Tensor) -> list[Tensor]:
+        """The same with no second projected: queries go through the key, and pooling is first."""
+        value = torch.cat([self.value.weight, self.value.bias[:, None]], dim=1)
+        pulled = linear(self._queries().flatten(0, 1), self.key.weight.T)
+        pulled = pulled.unflatten(0, (-1, self.settings.heads))
+        return Attend.apply(batch.seconds, batch.action, pulled, value, kept)
+
+    def embeddings(self, batch: Batch, dropouts: tuple[bool, ...]) -> list[Tensor]:
+        """f(x, a) with or without dropout, each B x E. Only the last has a gradient."""
+        device, heads = batch.action.device, self.settings.heads
+        kept = torch.ones(len(dropouts), len(batch.seconds), heads, device=device)
+        for draw, dropout in zip(kept, dropouts, strict=True):
+            functional.dropout(draw, self.settings.dropout, dropout, inplace=True)
+        *judged, trained = (self.pool_fused if kept.is_cpu else self.pool_plainly)(batch, kept)
+        # The authors' checkpoints interleave the heads.
+        weight = self.output.weight.unflatten(1, (-1, heads)).mT.flatten(1)
+        with torch.no_grad():
+            judged = [linear(values.flatten(1), weight, self.output.bias) for values in judged]
+        return [*judged, linear(trained.flatten(1), weight, self.output.bias)]
 
     def embed(self, batch: Batch, dropout: bool = False) -> Tensor:
-        return self.pool(batch, self.attention(batch), dropout)
+        return self.embeddings(batch, (dropout,))[0]

@@ -15,21 +15,23 @@ from pipeline.learning.attention import VideoModel
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.methods.action_changes import ActionChangesModel
 from pipeline.learning.methods.regada import ReGaDaModel
+from pipeline.learning.probe import Probe
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
 
 FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
 _KINDS: dict[str, type[VideoModel]] = {
     model.kind: model for model in (ActionModifiers, ReGaDaModel, ActionChangesModel)
 }
 
 
-def save_model(model: VideoModel, path: Path) -> None:
+def save_model(model: VideoModel | Probe, path: Path) -> None:
     description = {
         "format_version": FORMAT_VERSION,
         "vocabulary": asdict(model.vocabulary),
         "streams": model.streams,
-        "settings": model.settings.model_dump(),
+        "settings": None if isinstance(model, Probe) else model.settings.model_dump(),
         "kind": model.kind,
         "options": model.options,
     }
@@ -38,7 +40,7 @@ def save_model(model: VideoModel, path: Path) -> None:
         save_file(model.state_dict(), partial, {"adverbs": json.dumps(description)})
 
 
-def load_model(path: Path) -> VideoModel:
+def load_model(path: Path) -> VideoModel | Probe:
     with safe_open(path, "pt") as file:
         description = json.loads((file.metadata() or {}).get("adverbs", "{}"))
     if (version := description.get("format_version")) != FORMAT_VERSION:
@@ -46,11 +48,12 @@ def load_model(path: Path) -> VideoModel:
             f"{path} has model format {version}, not {FORMAT_VERSION}. "
             "If a later release wrote it, upgrade."
         )
-    model = _KINDS[description.get("kind", ActionModifiers.kind)](
-        Vocabulary(**description["vocabulary"]),
-        description["streams"],
-        Model(**description["settings"]),
-        **description.get("options", {}),
+    kind, options = description.get("kind", ActionModifiers.kind), description.get("options", {})
+    known = Vocabulary(**description["vocabulary"]), description["streams"]
+    model = (
+        Probe(*known, **options)
+        if kind == Probe.kind
+        else _KINDS[kind](*known, Model(**description["settings"]), **options)
     )
     model.load_state_dict(load_file(path))
     return model

@@ -5,10 +5,10 @@ Sizes: B clips, A actions, M adverbs, E embedding width.
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.bags import Bags
+from pipeline.learning.fused import Distances
+from pipeline.learning.linear import linear
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
 
@@ -18,16 +18,14 @@ class Compositions:
 
     def __init__(self, table: Tensor) -> None:
         self.table = table  # A x M x E
-        self._squares = table.square().sum(dim=-1).flatten()
 
     def distance(self, video: Tensor, action: Tensor, adverb: Tensor) -> Tensor:
         """B x K, from each of B videos to K compositions, given by indices that broadcast."""
-        index = action * self.table.shape[1] + adverb
-        bags = Bags.of_equal_size(index)
-        # Expanding the square saves making B x K x E differences, which took half of a step.
-        products = bags.products(self.table.flatten(0, 1), video)
-        text_part = (self._squares.index_select(0, bags.entries) - 2 * products).view_as(index)
-        return (text_part + video.square().sum(dim=1, keepdim=True)).clamp(min=1e-12).sqrt()
+        index, table = action * self.table.shape[1] + adverb, self.table.flatten(0, 1)
+        if video.is_cpu:
+            return Distances.apply(video, table, index)
+        chosen = table.index_select(0, index.flatten()).unflatten(0, index.shape)
+        return (video[:, None] - chosen).norm(dim=-1)
 
     def distance_to_all(self, video: Tensor, action: Tensor) -> Tensor:
         """B x M, from each video to its own action under every adverb."""
@@ -44,8 +42,8 @@ class ActionModifiers(VideoModel):
         self.modifiers = nn.Parameter(identities)
 
     def text_for_step(self) -> Compositions:
-        modified = functional.linear(self.action_vectors, self.modifiers.flatten(0, 1))
-        return Compositions(modified.relu().unflatten(1, (len(self.modifiers), -1)))
+        modified = linear(self.action_vectors, self.modifiers.flatten(0, 1))
+        return Compositions(modified.relu_().unflatten(1, (len(self.modifiers), -1)))
 
     def scores(self, batch: Batch, text: Compositions) -> Tensor:
         return -text.distance_to_all(self.embed(batch), batch.action)

@@ -1,14 +1,18 @@
 """Fits any streams and any text encoder to the model."""
 
 import math
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.errors import UserError
+
 # Confidence is a sigmoid of distances, so it depends on the scale of the space. The paper's tau
 # suits GloVe, whose vectors are about this long; at length 1, no pseudo-label would pass it.
 GLOVE_LENGTH = 6.0
+LARGEST_FEATURE = torch.finfo(torch.float16).max
 
 
 def fit_action_vectors(vectors: Tensor, width: int, standardise: bool) -> Tensor:
@@ -20,8 +24,17 @@ def fit_action_vectors(vectors: Tensor, width: int, standardise: bool) -> Tensor
     return GLOVE_LENGTH * functional.normalize(vectors) if standardise else vectors
 
 
+def floored(deviation: Tensor, widths: list[int]) -> Tensor:
+    """A channel that barely varies in a few clips may vary much more in others."""
+    parts = deviation.split(widths)
+    return torch.cat([part.clamp(min=0.1 * float(part.mean()) + 1e-6) for part in parts])
+
+
 class StreamLayout(nn.Module):
-    """Cuts seconds x channels, the streams side by side, into seconds x heads x channels."""
+    """Cuts seconds x channels, the streams side by side, into seconds x heads x channels.
+
+    They are rounded to float16, which halves what a step has to read. All arithmetic is float32.
+    """
 
     mean: Tensor
     scale: Tensor
@@ -36,22 +49,28 @@ class StreamLayout(nn.Module):
         self.register_buffer("mean", torch.zeros(sum(widths)))
         self.register_buffer("scale", torch.ones(sum(widths)))
 
-    def measure(self, seconds: Tensor) -> None:
-        """Standardises by this training data. Every stream gets the same total variance."""
-        deviation, self.mean = torch.std_mean(seconds, dim=0, correction=0)
-        scales = []
-        for spread in deviation.split(self.widths):
-            weight = math.sqrt(min(self.widths) / len(spread))
-            # A channel that barely varies in a few clips may vary much more in others.
-            scales.append(weight / spread.clamp(min=0.1 * float(spread.mean()) + 1e-6))
-        self.scale = torch.cat(scales)
+    def measure(self, blocks: Iterable[Tensor]) -> None:
+        """Standardises by these blocks of seconds. Every stream gets the same total variance."""
+        moments = torch.zeros(3, len(self.mean), dtype=torch.float64)
+        for block in blocks:
+            variance, mean = torch.var_mean(block.double(), dim=0, correction=0)
+            moments += len(block) * torch.stack([torch.ones_like(mean), mean, variance + mean**2])
+        mean, square = moments[1:] / moments[0]
+        deviation = floored((square - mean**2).relu().sqrt().float(), self.widths)
+        weights = [torch.full([n], math.sqrt(min(self.widths) / n)) for n in self.widths]
+        self.mean, self.scale = mean.float(), torch.cat(weights) / deviation
 
     def forward(self, seconds: Tensor) -> Tensor:
         if self.standardise:
-            seconds = (seconds - self.mean) * self.scale
+            seconds = ((seconds - self.mean) * self.scale).clamp(-LARGEST_FEATURE, LARGEST_FEATURE)
+        elif max(map(abs, seconds.aminmax())) > LARGEST_FEATURE:
+            raise UserError(
+                f"A feature is beyond ±{LARGEST_FEATURE:,.0f}. Set model.inputs to standardised."
+            )
+        seconds = seconds.half()
         slices = []
         for part in seconds.split(self._parts, dim=-1):
-            if padding := -part.shape[-1] % self.heads:  # Even no padding would copy gigabytes.
+            if padding := -part.shape[-1] % self.heads:
                 part = functional.pad(part, (0, padding))
             slices.append(part.unflatten(-1, (self.heads, -1)))
         return torch.cat(slices, dim=-1) if len(slices) > 1 else slices[0]

@@ -6,23 +6,19 @@ from pathlib import Path
 import polars as pl
 from torch import Tensor
 
-from pipeline.learning.data import Clips, Rows
+from pipeline.learning.clips import Rows
 from pipeline.learning.methods.base import Objective
 from pipeline.tables import PREDICTIONS, PSEUDO_LABELS
 
 
 def write_predictions(
-    score: Callable[[Clips, Rows], Tensor],
-    clips: Clips,
-    rows: dict[str, Rows],
-    seed: int,
-    out: Path,
+    score: Callable[[Rows], Tensor], rows: dict[str, Rows], clips: int, seed: int, out: Path
 ) -> None:
     tables = [
         pl.DataFrame(
             {
-                "scores": score(clips, rows[role]).numpy(),
-                "shuffled": score(clips.shuffled(seed + 1), rows[role]).numpy(),
+                "scores": score(rows[role]).numpy(),
+                "shuffled": score(rows[role].shuffled(clips, seed + 1)).numpy(),
             }
         ).with_columns(role=pl.lit(role))
         for role in ("validation", "test")

@@ -1,6 +1,6 @@
-"""Which runs a task has: regimes, methods and seeds, then the ablations."""
+"""Which runs a task has: regimes, methods and seeds, then the ablations and the sweep."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
@@ -58,6 +58,7 @@ def plan_runs(
     seeds: list[int],
     settings: MethodSettings,
     views_alone: bool,
+    sweep: Mapping[str, Sequence[float]] | None = None,
 ) -> list[Run]:
     runs = []
     for regime, name in product(data.regimes, methods):
@@ -74,6 +75,8 @@ def plan_runs(
         variants = [run]
         if name == ABLATED_METHOD and task.ablations and task.ablations.regime == regime:
             variants += _ablate(run, task.ablations)
+        if name == ABLATED_METHOD and sweep:
+            variants += _sweep(run, sweep)
         own_seeds = seeds[:1] if issubclass(method, LinearProbe) else seeds
         runs += [replace(variant, seed=seed) for variant in variants for seed in own_seeds]
     return runs
@@ -94,3 +97,17 @@ def _ablate(run: Run, ablations: Ablations) -> Iterator[Run]:
             yield replace(
                 run, setting=setting.replace("smoothing", "lambda"), value=label, **change
             )
+
+
+def _sweep(run: Run, sweep: Mapping[str, Sequence[float]]) -> Iterator[Run]:
+    """Every combination of the settings that have several values."""
+    varied = {setting: values for setting, values in sweep.items() if len(values) > 1}
+    for values in product(*varied.values()) if varied else ():
+        change: dict[str, Any] = dict(zip(varied, values, strict=True))
+        label = ",".join(f"{key}={value}" for key, value in change.items())
+        yield replace(
+            run,
+            settings=replace(run.settings, **change),
+            setting="sweep",
+            value=label.replace("smoothing", "lambda"),
+        )

@@ -25,11 +25,8 @@ class Tally:
         self.proposed, self.accepted, self.confidence = self.sums
 
     def add(self, adverb: Tensor, confidence: Tensor, accepted: Tensor) -> None:
-        # On CUDA, a sum is repeatable and a scatter is not.
-        is_adverb = adverb[..., None] == torch.arange(len(self.proposed), device=adverb.device)
-        self.proposed += is_adverb.sum(dim=(0, 1))
-        self.accepted += (is_adverb & accepted[..., None]).sum(dim=(0, 1))
-        self.confidence += (is_adverb * confidence[..., None]).sum(dim=(0, 1))
+        terms = torch.stack([torch.ones_like(confidence), accepted, confidence])
+        self.sums.index_add_(1, adverb.flatten(), terms.flatten(1))
 
     def adaptive_thresholds(self, tau: float, smoothing: float) -> Tensor:
         """Equation 8, from all the proposals, accepted or not."""

@@ -1,48 +1,52 @@
-"""Attention's two products, read straight from the table of all seconds.
+"""A batch's seconds end to end, so that padding costs nothing.
 
-No features are copied into a batch, and padding costs none. Sizes: B clips, H heads, T seconds of
-the longest, C channels of a head, and N real entries out of B x H x T.
+Sizes: S stored seconds, B clips with N seconds in all, H heads, C channels of a head.
 """
 
-import math
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from pipeline.learning.bags import Bags
+from pipeline.device import send
 
 
 @dataclass(frozen=True)
 class Seconds:
-    """Where a batch's seconds are. A bag is one head's slices of one clip."""
+    table: Tensor  # S x H x C, on the CPU unless the device has room for it.
+    first: Tensor  # B, on the CPU: where each clip starts in the table,
+    length: Tensor  # and its seconds.
+    device: torch.device
 
-    table: Tensor  # (all seconds x H) x C
-    bags: Bags
-    slots: Tensor  # The place of each of their N entries in a flat B x H x T.
-    shape: torch.Size  # B x H x T
+    def __len__(self) -> int:
+        return int(self.length.sum())
 
-    @classmethod
-    def of(cls, seconds: Tensor, first: Tensor, length: Tensor) -> Self:
-        """From all seconds x H x C, and each clip's range of them. The ranges are on the CPU."""
-        heads, time = seconds.shape[1], torch.arange(int(length.max()))
-        rows = (first[:, None, None] + time) * heads + torch.arange(heads)[:, None]
-        slots = (time < length[:, None, None]).expand_as(rows).flatten().nonzero()[:, 0]
-        sizes = length.repeat_interleave(heads)
-        entries, bag, slots, starts = (
-            index.to(seconds.device, non_blocking=True)
-            for index in (rows.take(slots), slots // len(time), slots, sizes.cumsum(0) - sizes)
-        )
-        return cls(seconds.flatten(0, 1), Bags(entries, bag, starts), slots, rows.shape)
+    @cached_property
+    def spans(self) -> Tensor:
+        """B x 3: `first`, then the start and end of each clip among the N."""
+        ends = self.length.cumsum(0)
+        return torch.stack([self.first, ends - self.length, ends], dim=1)
 
-    def scores(self, queries: Tensor) -> Tensor:
-        """Each second's product with its B x H x C query, as B x H x T. Padding is -infinity."""
-        products = self.bags.products(self.table, queries.flatten(0, 1))
-        padded = products.new_full([self.shape.numel()], -math.inf)
-        return padded.index_copy(0, self.slots, products).view(self.shape)
+    @cached_property
+    def _on_device(self) -> tuple[Tensor, Tensor]:
+        clip = torch.repeat_interleave(self.length)
+        return send(clip, self.device), send(self.length, self.device)
 
-    def weighted_sums(self, weights: Tensor) -> Tensor:
-        """B x H x C, from B x H x T weights."""
-        sums = self.bags.sums(self.table, weights.flatten().index_select(0, self.slots))
-        return sums.unflatten(0, self.shape[:2])
+    def gathered(self) -> Tensor:
+        """N x H x C, on the device."""
+        shifts = (self.first - self.spans[:, 1]).repeat_interleave(self.length)
+        rows = send(shifts + torch.arange(len(shifts)), self.table.device)
+        return send(self.table.index_select(0, rows), self.device).float()
+
+    def for_each_second(self, of_clips: Tensor) -> Tensor:
+        return of_clips.index_select(0, self._on_device[0])
+
+    def reduce(self, of_seconds: Tensor, how: str) -> Tensor:
+        # Checking the lengths would wait for the device.
+        return torch.segment_reduce(of_seconds, how, lengths=self._on_device[1], unsafe=True)
+
+    def softmax(self, scores: Tensor) -> Tensor:
+        """N x H, over each clip's seconds."""
+        odds = (scores - self.for_each_second(self.reduce(scores.detach(), "max"))).exp()
+        return odds / self.for_each_second(self.reduce(odds, "sum"))

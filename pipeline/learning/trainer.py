@@ -1,6 +1,7 @@
 """The one training loop."""
 
 from functools import partial
+from multiprocessing import parent_process
 from pathlib import Path
 
 import torch
@@ -9,23 +10,21 @@ from tqdm import tqdm
 
 from pipeline.errors import UserError
 from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.data import Clips, Rows
+from pipeline.learning.clips import Clips, Rows
 from pipeline.learning.methods.base import Objective
 from pipeline.learning.progress import Progress
 from pipeline.params import Learning, Phase
 
 HISTORY_POINTS = 25
-ROWS_PER_SCORING_BATCH = 512
+ROWS_PER_SCORING_BATCH = 1024
 
 
 @torch.no_grad()
 def score_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> Tensor:
     """Rows x adverbs at each row's own action; higher is likelier."""
     text = model.text_for_scoring()
-    # Clips of like length share a batch, so little is padding.
-    order = clips.length[rows.clip].argsort(stable=True)
-    batches = (clips.batch(rows[part]) for part in order.split(ROWS_PER_SCORING_BATCH))
-    return torch.cat([model.scores(batch, text) for batch in batches]).cpu()[order.argsort()]
+    parts = torch.arange(len(rows)).split(ROWS_PER_SCORING_BATCH)
+    return torch.cat([model.scores(clips.batch(rows[part]), text) for part in parts]).cpu()
 
 
 def _accuracy_over_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> float | None:
@@ -71,7 +70,9 @@ def fit(
         fused=True,
     )
     progress = Progress(progress_file, method, optimiser, batch_order)
-    for epoch in tqdm(range(progress.epochs, phase.epochs), title, unit=" epochs", mininterval=1):
+    epochs = range(progress.epochs, phase.epochs)
+    # The bars of runs side by side would overwrite one another.
+    for epoch in epochs if parent_process() else tqdm(epochs, title, unit=" epochs", mininterval=1):
         uses_action_only = method.start_epoch(epoch) and len(action_only) > 0
         steps = []
         for part in torch.randperm(len(labelled), generator=batch_order).split(learning.batch_size):

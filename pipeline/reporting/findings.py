@@ -60,6 +60,10 @@ class TaskFindings:
         }
         return " ".join(sentence for sentence in holds if holds[sentence])
 
+    def values_of(self, setting: str) -> dict[str, str]:
+        """The runs of an ablation or of the sweep, and the value that each has."""
+        return dict(self.runs.filter(setting=setting).select("method", "value").rows())
+
     def without_ablations(self, table: pl.DataFrame) -> pl.DataFrame:
         return table.filter(pl.col("method").is_in(list(self.titles)))
 

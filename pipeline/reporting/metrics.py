@@ -10,9 +10,15 @@ from pipeline.reporting.findings import TaskFindings
 def task_metrics(task: TaskFindings) -> dict[str, Any]:
     """Percentages, in the task's own metric. `accuracy` is on the test rows."""
     metrics: dict[str, Any] = {"clips_obtained": round(task.coverage, 2)}
-    scores = task.without_ablations(task.scores).filter(metric=task.settings.metric, part="all")
+    places = {method: [method] for method in task.titles}
+    places |= {method: ["sweep", values] for method, values in task.values_of("sweep").items()}
+    scores = task.scores.filter(
+        pl.col("method").is_in(list(places)), metric=task.settings.metric, part="all"
+    )
     for row in scores.to_dicts():
-        figures = metrics.setdefault(row["regime"], {}).setdefault(row["method"], {})
+        figures = metrics
+        for key in (row["regime"], *places[row["method"]]):
+            figures = figures.setdefault(key, {})
         if row["role"] == "test":
             figures["accuracy"] = round(row["score"], 2)
             figures["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"

@@ -35,7 +35,7 @@ def _text(cell: dict[str, Any]) -> str:
 def _cells(task: TaskFindings, scores: pl.DataFrame, row: pl.Expr, column: pl.Expr) -> pl.DataFrame:
     cells = scores.with_columns(row=row, column=column).to_dicts()
     for cell in cells:
-        is_comparable = cell["metric"] == task.settings.metric
+        is_comparable = (cell["role"], cell["metric"]) == ("test", task.settings.metric)
         key = cell["regime"], cell["method"], cell["part"]
         cell["quoted"] = quoted_score(task.settings, *key) if is_comparable else None
         cell["text"] = _text(cell)
@@ -89,7 +89,7 @@ def _part_table(task: TaskFindings, kind: str, name: str, title: str) -> Exhibit
 
 def _with_variants(task: TaskFindings, scores: pl.DataFrame, setting: str) -> pl.DataFrame:
     """The ablations of one setting, after the baselines, with each one's `title`."""
-    values = dict(task.runs.filter(setting=setting).select("method", "value").rows())
+    values = task.values_of(setting)
     titles = {name: task.titles[name] for name in (BLIND, "supervised") if name in task.titles}
     return scores.filter(pl.col("method").is_in([*titles, *values])).with_columns(
         title=pl.col("method").replace(titles | values)
@@ -110,6 +110,20 @@ def _ablation_tables(task: TaskFindings) -> Iterator[Exhibit]:
         )
         title = f"Figure 10: Pseudo-Adverbs by antonym pair and stream ({task.name})"
         yield Exhibit(f"figure10_{task.name}", title, note, cells)
+
+
+def sweep_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:
+    for task in (task for task in tasks if task.values_of("sweep")):
+        scores = task.scores.filter(
+            pl.col("regime") != MEAN_REGIME, metric=task.settings.metric, part="all"
+        )
+        scores = _with_variants(
+            task, scores.sort("role", descending=True, maintain_order=True), "sweep"
+        )
+        column = pl.format("{}, {}", pl.col("regime").str.replace_all("_", " "), "role")
+        note = f"Choose by validation rows, never by test rows. {_note([task])}"
+        cells = _cells(task, scores, pl.col("title"), column)
+        yield Exhibit(f"sweep_{task.name}", f"Sweep of Pseudo-Adverbs ({task.name})", note, cells)
 
 
 def paper_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:

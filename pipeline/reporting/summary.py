@@ -83,7 +83,7 @@ def _account_table(title: str, rows: pl.DataFrame) -> str:
 
 
 def _place_in_paper(exhibit: Exhibit) -> tuple[bool, int]:
-    return exhibit.is_figure, int("".join(filter(str.isdigit, exhibit.name.partition("_")[0])))
+    return exhibit.is_figure, int("".join(filter(str.isdigit, exhibit.name.partition("_")[0])) or 0)
 
 
 def _show(exhibit: Exhibit) -> str:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.learning.attention import Batch, VideoModel
+from pipeline.learning.linear import Linear
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
 from pipeline.learning.vocabulary import Vocabulary
 from pipeline.params import Model
@@ -24,8 +25,8 @@ class ActionChangesModel(VideoModel):
         super().__init__(vocabulary, streams, settings)
         self.action_vectors = nn.Parameter(self.action_vectors)  # The queries are trained.
         width = settings.width
-        self.hidden = nn.ModuleList(nn.Linear(width, width) for _ in range(HIDDEN_LAYERS))
-        self.last = nn.Linear(width, len(vocabulary.adverbs))
+        self.hidden = nn.ModuleList(Linear(width, width) for _ in range(HIDDEN_LAYERS))
+        self.last = Linear(width, len(vocabulary.adverbs))
 
     def scores(self, batch: Batch, text: None, dropout: bool = False) -> Tensor:
         hidden = self.embed(batch, dropout)
@@ -41,7 +42,7 @@ class Classification(Objective):
 
     @classmethod
     def starting(cls, start: Start, settings: MethodSettings) -> Self:
-        return cls(start.fresh(ActionChangesModel).to(start.warm.antonym.device), settings)
+        return cls(start.fresh(ActionChangesModel), settings)
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:
         return functional.cross_entropy(self.model.scores(batch, text, dropout=True), batch.adverb)
@@ -66,7 +67,7 @@ class Regression(Classification):
         fit = torch.cosine_similarity(start.words(actions), start.words(adverbs)).abs()
         changes = torch.zeros(len(vocabulary.actions), len(vocabulary.adverbs))
         changes[*pairs] = (done - undone).norm(dim=1) * fit
-        method.changes = changes.to(start.warm.antonym.device)
+        method.changes = changes
         return method
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self, TypeVar
 
+import torch
 from torch import Tensor
 
 from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.data import Rows
+from pipeline.learning.clips import Rows
 from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.inputs import fit_action_vectors
 from pipeline.learning.losses import Triplets, draw_other_actions, triplet_losses
@@ -39,7 +40,7 @@ class MethodSettings:
 class Start:
     """What a method may begin with."""
 
-    warm: ActionModifiers  # The warm-up's model, on the device.
+    warm: ActionModifiers  # The warm-up's model.
     words: Words
     labelled: Rows
     own: Any  # The method's section of `train`, if it has one.
@@ -77,6 +78,11 @@ class Objective:
     @classmethod
     def starting(cls, start: Start, settings: MethodSettings) -> Self:
         return cls(start.warm, settings)
+
+    def to(self, device: torch.device) -> Self:
+        self.model.to(device)
+        vars(self).update({k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)})
+        return self
 
     def start_epoch(self, epoch: int) -> bool:
         """Returns whether this epoch of the phase uses action-only rows."""

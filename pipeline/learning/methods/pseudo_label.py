@@ -23,7 +23,7 @@ class PseudoLabel(Method):
         if self._k < settings.k:
             self.note = f"k is capped at {self._k}, the number of antonym pairs."
         threshold = 0.0 if settings.thresholding == "none" else settings.tau
-        self.thresholds = torch.full(model.antonym.shape, threshold, device=model.antonym.device)
+        self.thresholds = torch.full(model.antonym.shape, threshold)
 
     def start_epoch(self, epoch: int) -> bool:
         self.tally = Tally(len(self.thresholds), self.thresholds.device)
@@ -32,10 +32,7 @@ class PseudoLabel(Method):
 
     def action_only_loss(self, rows: ActionOnly, text: Compositions) -> Tensor:
         batch = rows(None)
-        attention = self.model.attention(batch)
-        with torch.no_grad():
-            judged = self.model.pool(batch, attention)
-        trained = self.model.pool(batch, attention, dropout=True)
+        judged, trained = self.model.embeddings(batch, dropouts=(False, True))
         return self.pseudo_label_loss(judged, trained, batch.action, text)
 
     def pseudo_label_loss(

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.learning.attention import Batch, VideoModel
+from pipeline.learning.linear import Linear
 from pipeline.learning.losses import draw_other_actions
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
 from pipeline.learning.vocabulary import Vocabulary
@@ -24,14 +25,14 @@ class _Branch(nn.Module):
     def __init__(self, width: int, layers: int, dropout: float) -> None:
         super().__init__()
         self.scale, self.shift = (nn.Parameter(torch.full([2 * width], n)) for n in (1.0, 0.0))
-        self.hidden = nn.ModuleList(nn.Linear(2 * width, 2 * width) for _ in range(layers - 1))
-        self.last, self._dropout = nn.Linear(2 * width, width), dropout
+        self.hidden = nn.ModuleList(Linear(2 * width, 2 * width) for _ in range(layers - 1))
+        self.last, self._dropout = Linear(2 * width, width), dropout
 
     def forward(
         self, adverbs: Tensor, actions: Tensor, pairs: tuple[Tensor, Tensor], dropout: bool
     ) -> Tensor:
         """The first layer is linear in each word, so it meets each word once and not each pair."""
-        first, *later = cast(list[nn.Linear], [*self.hidden, self.last])
+        first, *later = cast(list[Linear], [*self.hidden, self.last])
         halves = zip(
             (adverbs, actions),
             *(p.chunk(2, -1) for p in (self.scale, self.shift, first.weight)),
@@ -70,12 +71,12 @@ class ReGaDaModel(VideoModel):
         width = settings.width
         self.register_buffer("adverb_words", torch.zeros(len(vocabulary.adverbs), text_width))
         self.register_buffer("action_words", torch.zeros(len(vocabulary.actions), text_width))
-        self.project_adverb, self.project_action = (nn.Linear(text_width, width) for _ in range(2))
+        self.project_adverb, self.project_action = (Linear(text_width, width) for _ in range(2))
         self.gate = _Branch(width, self.own.gate_layers, self.own.text_dropout)
         self.residual = _Branch(width, self.own.residual_layers, self.own.text_dropout)
         self.mix = nn.Parameter(torch.ones(2))
         self.video_layers = nn.ModuleList(
-            nn.Sequential(nn.Linear(width, width), nn.LayerNorm(width), nn.ReLU()) for _ in range(2)
+            nn.Sequential(Linear(width, width), nn.LayerNorm(width), nn.ReLU()) for _ in range(2)
         )
 
     def compose(self, adverb: Tensor, action: Tensor, dropout: bool = False) -> Tensor:
@@ -122,7 +123,7 @@ class ReGaDa(Objective):
         adverbs, actions = start.words(vocabulary.adverbs), start.words(vocabulary.actions)
         model = start.fresh(ReGaDaModel, text_width=actions.shape[1], own=start.own.model_dump())
         model.adverb_words, model.action_words = adverbs, actions
-        return cls(model.to(start.warm.antonym.device), settings)
+        return cls(model, settings)
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:
         model, action, adverb = self.model, batch.action, batch.adverb

@@ -1,0 +1,71 @@
+"""Runs side by side: a process for each core here, or a task for each core or GPU of a cluster."""
+
+import multiprocessing
+import os
+import pickle
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from threading import Thread
+from typing import Protocol
+
+from tqdm import tqdm
+
+from pipeline import cluster
+from pipeline.device import best_device
+from pipeline.parallel import cores, keep_freed_memory
+
+SECONDS_TO_START_PROCESSES = 4  # They have to import torch.
+
+
+class Work(Protocol):
+    def __call__(self, cores: int) -> None: ...
+
+    def rough_seconds(self) -> float: ...
+
+
+def _carry_out(pickled: bytes, cores: int = 1) -> None:
+    """Torch would hand over each tensor as shared memory, of which containers have little."""
+    keep_freed_memory()
+    pickle.loads(pickled)(cores)
+
+
+def _start_process() -> None:
+    def die_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=die_with_parent, daemon=True).start()
+
+
+def _in_processes(jobs: Sequence[Work], workers: int) -> None:
+    spawn, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, spawn, _start_process) as pool:
+        try:
+            # A last round of fewer jobs than workers has cores to spare.
+            rounds = [jobs[n : n + workers] for n in range(0, len(jobs), workers)]
+            futures = [
+                pool.submit(_carry_out, pickle.dumps(job), cores() // len(together))
+                for together in rounds
+                for job in together
+            ]
+            for future in tqdm(as_completed(futures), "Training", len(jobs), unit=" runs"):
+                future.result()
+        except BaseException:
+            for process in set(multiprocessing.active_children()) - others:
+                process.kill()  # Their progress is saved.
+            raise
+
+
+def carry_out(jobs: Sequence[Work]) -> None:
+    jobs = sorted(jobs, key=lambda job: -job.rough_seconds())
+    workers = min(len(jobs), cores() if best_device().type == "cpu" else 1)
+    saving = sum(job.rough_seconds() for job in jobs) * (1 - 1 / max(workers, 1))
+    if jobs and cluster.connect():
+        cluster.call_each(_carry_out, [pickle.dumps(job) for job in jobs])
+    elif saving > SECONDS_TO_START_PROCESSES:
+        _in_processes(jobs, workers)
+    else:
+        keep_freed_memory()
+        for job in jobs:
+            job(cores())
