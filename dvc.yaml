@@ -1,7 +1,8 @@
 # Each stage lists its data, then the modules it imports, and only the params it reads.
 # tests/test_dag.py holds these lists to the code.
 vars:
-  - edits: {}  # So that params.yaml may leave the section out.
+  - edits: {}  # So that params.yaml may leave these sections out.
+    zero_shot: {}
 
 stages:
   check:
@@ -62,6 +63,7 @@ stages:
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/tables.py
+      - pipeline/video/actor.py
       - pipeline/video/decode.py
       - pipeline/video/snippet.py
     outs: [data/checked]
@@ -82,6 +84,8 @@ stages:
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/tables.py
         - pipeline/video/encode.py
         - pipeline/video/snippet.py
       outs: ["data/demo/${key}"]
@@ -106,6 +110,7 @@ stages:
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/tables.py
+        - pipeline/video/actor.py
         - pipeline/video/decode.py
         - pipeline/video/encode.py
         - pipeline/video/folder.py
@@ -286,6 +291,7 @@ stages:
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/tables.py
+        - pipeline/video/actor.py
         - pipeline/video/clips.py
         - pipeline/video/decode.py
         - pipeline/video/download.py
@@ -331,9 +337,11 @@ stages:
       - pipeline/params.py
       - pipeline/sections.py
       - pipeline/tables.py
+      - pipeline/video/actor.py
       - pipeline/video/augment.py
       - pipeline/video/decode.py
       - pipeline/video/isolation.py
+      - pipeline/video/places.py
       - pipeline/video/repeats.py
       - pipeline/video/sampling.py
       - pipeline/video/snippet.py
@@ -488,8 +496,236 @@ stages:
         - pipeline/tables.py
       outs: ["reports/scores/${key}"]
 
+  classes:
+    foreach: ${zero_shot}
+    do:
+      desc: Read action datasets, part their classes and get their clips
+      cmd: python -m stages.classes ${key}
+      params: ["zero_shot.${key}", download]
+      deps:
+        - data/checked
+        - ${item.train.labels}
+        - ${item.train.clips}
+        - ${item.test.labels}
+        - ${item.test.clips}
+        - stages/classes.py
+        - stages/common.py
+        - pipeline/assets.py
+        - pipeline/cluster.py
+        - pipeline/errors.py
+        - pipeline/features/text.py
+        - pipeline/files.py
+        - pipeline/hub.py
+        - pipeline/labels.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/tables.py
+        - pipeline/video/actor.py
+        - pipeline/video/clips.py
+        - pipeline/video/decode.py
+        - pipeline/video/download.py
+        - pipeline/video/encode.py
+        - pipeline/video/folder.py
+        - pipeline/video/isolation.py
+        - pipeline/video/snippet.py
+        - pipeline/video/source.py
+        - pipeline/video/web.py
+        - pipeline/youtube.py
+        - pipeline/zero_shot/classes.py
+        - pipeline/zero_shot/meva.py
+        - pipeline/zero_shot/readers.py
+        - pipeline/zero_shot/split.py
+      outs: ["data/zero_shot/${key}/classes"]
+
+  class_features:
+    foreach: ${zero_shot}
+    do:
+      desc: Extract the streams of those clips
+      cmd: python -m stages.class_features ${key}
+      params: ["zero_shot.${key}"]
+      deps:
+        - data/zero_shot/${key}/classes/clips.parquet
+        - stages/class_features.py
+        - stages/common.py
+        - pipeline/assets.py
+        - pipeline/cluster.py
+        - pipeline/device.py
+        - pipeline/errors.py
+        - pipeline/features/compiled.py
+        - pipeline/features/extract.py
+        - pipeline/features/fill.py
+        - pipeline/features/flow.py
+        - pipeline/features/gather.py
+        - pipeline/features/i3d.py
+        - pipeline/features/per_clip.py
+        - pipeline/features/pooling.py
+        - pipeline/features/shards.py
+        - pipeline/features/store.py
+        - pipeline/features/streams
+        - pipeline/features/tvl1.py
+        - pipeline/features/tvl1_solvers.py
+        - pipeline/features/views.py
+        - pipeline/features/winograd.py
+        - pipeline/files.py
+        - pipeline/hub.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/tables.py
+        - pipeline/video/actor.py
+        - pipeline/video/augment.py
+        - pipeline/video/decode.py
+        - pipeline/video/isolation.py
+        - pipeline/video/places.py
+        - pipeline/video/repeats.py
+        - pipeline/video/sampling.py
+        - pipeline/video/snippet.py
+        - pipeline/zero_shot/backbones.py
+        - pipeline/zero_shot/classes.py
+      outs: ["data/zero_shot/${key}/features"]
+
+  recognise:
+    foreach: ${zero_shot}
+    do:
+      desc: Train on the seen classes and score the unseen ones
+      cmd: python -m stages.recognise ${key}
+      params: ["zero_shot.${key}", demo, learning.seeds, evaluation]
+      deps:
+        - data/zero_shot/${key}
+        - stages/recognise.py
+        - stages/common.py
+        - pipeline/assets.py
+        - pipeline/cluster.py
+        - pipeline/device.py
+        - pipeline/errors.py
+        - pipeline/evaluation/actions.py
+        - pipeline/evaluation/halves.py
+        - pipeline/evaluation/judge.py
+        - pipeline/features/compiled.py
+        - pipeline/features/flow.py
+        - pipeline/features/i3d.py
+        - pipeline/features/pooling.py
+        - pipeline/features/shards.py
+        - pipeline/features/streams/__init__.py
+        - pipeline/features/streams/base.py
+        - pipeline/features/streams/hub_stream.py
+        - pipeline/features/streams/i3d.py
+        - pipeline/features/streams/image_model.py
+        - pipeline/features/streams/imported.py
+        - pipeline/features/streams/motion.py
+        - pipeline/features/streams/xclip.py
+        - pipeline/features/tvl1.py
+        - pipeline/features/tvl1_solvers.py
+        - pipeline/features/winograd.py
+        - pipeline/files.py
+        - pipeline/hub.py
+        - pipeline/learning/attention.py
+        - pipeline/learning/checkpoints.py
+        - pipeline/learning/clips.py
+        - pipeline/learning/embedding.py
+        - pipeline/learning/features.py
+        - pipeline/learning/fused.py
+        - pipeline/learning/inputs.py
+        - pipeline/learning/kernels.py
+        - pipeline/learning/linear.py
+        - pipeline/learning/losses.py
+        - pipeline/learning/methods/__init__.py
+        - pipeline/learning/methods/action_changes.py
+        - pipeline/learning/methods/base.py
+        - pipeline/learning/methods/fixmatch.py
+        - pipeline/learning/methods/linear_probe.py
+        - pipeline/learning/methods/manner_probe.py
+        - pipeline/learning/methods/pseudo_adverbs.py
+        - pipeline/learning/methods/pseudo_label.py
+        - pipeline/learning/methods/regada.py
+        - pipeline/learning/methods/tcl.py
+        - pipeline/learning/probe.py
+        - pipeline/learning/progress.py
+        - pipeline/learning/pseudo_labels.py
+        - pipeline/learning/ragged.py
+        - pipeline/learning/stored_work.py
+        - pipeline/learning/threads.py
+        - pipeline/learning/vocabulary.py
+        - pipeline/learning/words.py
+        - pipeline/learning/workers.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/tables.py
+        - pipeline/video/actor.py
+        - pipeline/video/decode.py
+        - pipeline/video/isolation.py
+        - pipeline/video/places.py
+        - pipeline/video/repeats.py
+        - pipeline/video/sampling.py
+        - pipeline/video/snippet.py
+        - pipeline/zero_shot/backbones.py
+        - pipeline/zero_shot/classes.py
+        - pipeline/zero_shot/data.py
+        - pipeline/zero_shot/encoders.py
+        - pipeline/zero_shot/heads.py
+        - pipeline/zero_shot/training.py
+      outs: ["models/zero_shot/${key}", "reports/scores/zero_shot/${key}"]
+
+  save:
+    desc: Make one run the model that predicts and searches
+    cmd: python -m stages.save
+    params:
+      - params.yaml:
+    deps:
+      - reports/scores  # They hold each model's hash.
+      - data/splits
+      - data/features
+      - data/annotations.parquet
+      - data/action_vectors.parquet
+      - data/published
+      - ${filter.lexicon}
+      - stages/save.py
+      - stages/common.py
+      - stages/findings.py
+      - stages/lexicon.py
+      - stages/runner.py
+      - pipeline/assets.py
+      - pipeline/captions/grammar.py
+      - pipeline/captions/lexicon.py
+      - pipeline/cluster.py
+      - pipeline/device.py
+      - pipeline/errors.py
+      - pipeline/evaluation/blind.py
+      - pipeline/evaluation/judge.py
+      - pipeline/evaluation/parts.py
+      - pipeline/evaluation/scores.py
+      - pipeline/features/compiled.py
+      - pipeline/features/shards.py
+      - pipeline/features/text.py
+      - pipeline/files.py
+      - pipeline/hub.py
+      - pipeline/inference/action_head.py
+      - pipeline/inference/calibration.py
+      - pipeline/inference/description.py
+      - pipeline/inference/save.py
+      - pipeline/inference/scorer.py
+      - pipeline/inference/terms.py
+      - pipeline/labels.py
+      - pipeline/learning
+      - pipeline/parallel.py
+      - pipeline/params.py
+      - pipeline/published.py
+      - pipeline/reporting/card.py
+      - pipeline/reporting/export.py
+      - pipeline/reporting/findings.py
+      - pipeline/sections.py
+      - pipeline/sheets.py
+      - pipeline/tables.py
+      - pipeline/youtube.py
+    outs: [models/saved]
+
   report:
-    desc: Write the metrics, plots, tables, figures and summary
+    desc: Write the metrics, plots, tables, figures, summary and page
     cmd: python -m stages.report
     params:
       - params.yaml:  # All of it, so that a stray key is refused even when nothing else reruns.
@@ -500,26 +736,78 @@ stages:
       - data/captions
       - data/annotations.parquet
       - data/verdicts.parquet
-      - data/features/status.parquet
+      - data/clips
+      - data/features
       - stages/report.py
       - stages/common.py
+      - stages/findings.py
+      - pipeline/device.py
       - pipeline/errors.py
-      - pipeline/evaluation
+      - pipeline/evaluation/actions.py
+      - pipeline/evaluation/audit.py
+      - pipeline/evaluation/blind.py
+      - pipeline/evaluation/judge.py
+      - pipeline/evaluation/parts.py
+      - pipeline/evaluation/scores.py
+      - pipeline/features/compiled.py
+      - pipeline/features/shards.py
       - pipeline/files.py
+      - pipeline/inference/scorer.py
+      - pipeline/learning/attention.py
+      - pipeline/learning/checkpoints.py
+      - pipeline/learning/clips.py
+      - pipeline/learning/embedding.py
+      - pipeline/learning/features.py
+      - pipeline/learning/fused.py
+      - pipeline/learning/inputs.py
+      - pipeline/learning/kernels.py
+      - pipeline/learning/linear.py
+      - pipeline/learning/losses.py
+      - pipeline/learning/methods/__init__.py
+      - pipeline/learning/methods/action_changes.py
+      - pipeline/learning/methods/base.py
+      - pipeline/learning/methods/fixmatch.py
+      - pipeline/learning/methods/linear_probe.py
+      - pipeline/learning/methods/manner_probe.py
+      - pipeline/learning/methods/pseudo_adverbs.py
+      - pipeline/learning/methods/pseudo_label.py
+      - pipeline/learning/methods/regada.py
+      - pipeline/learning/methods/tcl.py
+      - pipeline/learning/probe.py
+      - pipeline/learning/pseudo_labels.py
+      - pipeline/learning/ragged.py
+      - pipeline/learning/threads.py
+      - pipeline/learning/vocabulary.py
+      - pipeline/learning/words.py
+      - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/reporting/dataset_table.py
       - pipeline/reporting/export.py
       - pipeline/reporting/figures.py
       - pipeline/reporting/findings.py
+      - pipeline/reporting/gallery.py
       - pipeline/reporting/metrics.py
+      - pipeline/reporting/page.py
       - pipeline/reporting/plots.py
       - pipeline/reporting/quoted.py
+      - pipeline/reporting/report.py
       - pipeline/reporting/score_tables.py
+      - pipeline/reporting/statements.py
       - pipeline/reporting/summary.py
+      - pipeline/reporting/templates
+      - pipeline/reporting/zero_shot.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/tables.py
+      - pipeline/video/actor.py
+      - pipeline/video/decode.py
+      - pipeline/video/encode.py
+      - pipeline/video/isolation.py
+      - pipeline/video/places.py
+      - pipeline/video/snippet.py
     outs:
+      - reports/index.html
+      - reports/gallery
       - reports/summary.md: {cache: false}
       - reports/plots: {cache: false}
       - reports/tables: {cache: false}

@@ -12,12 +12,15 @@ from pipeline.captions.grammar import Parse
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.mining import mentions_in
 from pipeline.captions.parsing import columns_of
-from pipeline.cli.mine import SHIPPED_LEXICON
+from pipeline.study import LEXICON, shipped
 from pipeline.tables import PAIRS, labelled
 
 
 def main(table: Path, out: Path) -> None:
-    lexicon, nlp = load_lexicon(SHIPPED_LEXICON), spacy.load(assets.spacy_model("en_core_web_trf"))
+    lexicon, nlp = (
+        load_lexicon(shipped() / LEXICON),
+        spacy.load(assets.spacy_model("en_core_web_trf")),
+    )
     clips = pl.read_csv(table, infer_schema=False)
     pairs = PAIRS.of(
         {"clip_id": clip_id, **mention._asdict()}

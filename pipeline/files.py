@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import platformdirs
 from charset_normalizer import from_bytes
 
 from pipeline.errors import UserError
@@ -19,9 +20,15 @@ def study_root() -> Path:
     return Path(os.environ.get("DVC_ROOT", ".")).resolve()
 
 
+def cache() -> Path:
+    """What all of a user's studies share."""
+    return Path(os.environ.get("ADVERBS_CACHE") or platformdirs.user_cache_dir("pseudo-adverbs"))
+
+
 def store(*parts: str) -> Path:
     """A folder in the store of slow work, which outlives reruns and experiments."""
-    folder = study_root().joinpath(os.environ.get("ADVERBS_STORE", ".store"), *parts)
+    usual = ".store" if (study_root() / "dvc.yaml").exists() else cache() / "store"
+    folder = study_root().joinpath(os.environ.get("ADVERBS_STORE", usual), *parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

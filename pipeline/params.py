@@ -107,6 +107,38 @@ class Ablations(Section):
     streams: list[Distinct[Name]] | None = None
 
 
+class Phase(Section):
+    epochs: NonNegativeInt
+    learning_rate: PositiveFloat
+
+
+class Warmup(Phase):
+    action_only: bool
+
+
+class OwnSchedule(Phase):
+    """Of a later method. These defaults are those of Action Changes."""
+
+    epochs: PositiveInt = 1000
+    learning_rate: PositiveFloat = 1e-4
+    batch_size: PositiveInt = 512
+    width: Annotated[int, Field(ge=1, le=4096)] = 512
+
+
+class ReGaDaSettings(OwnSchedule):
+    """The defaults are its authors' for VATEX, MSR-VTT and ActivityNet."""
+
+    epochs: PositiveInt = 2000
+    learning_rate: PositiveFloat = 1e-5
+    width: Annotated[int, Field(ge=1, le=4096)] = 400
+    video_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    text_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
+    gate_layers: Annotated[int, Field(ge=1, le=16)] = 2
+    residual_layers: Annotated[int, Field(ge=1, le=16)] = 2
+    adverb_weight: NonNegativeFloat = 2
+    regression_weight: NonNegativeFloat = 1
+
+
 class TaskBase(Section):
     published: str | None = None
     seed: NonNegativeInt = 0
@@ -115,6 +147,7 @@ class TaskBase(Section):
     metric: Metric = "over_adverbs"
     methods: Distinct[Name] | None = None
     checkpoint: str | None = None
+    regada: ReGaDaSettings | None = None
     ablations: Ablations | None = None
 
     @property
@@ -215,38 +248,6 @@ class Learning(Section):
     shuffle_features: bool
 
 
-class Phase(Section):
-    epochs: NonNegativeInt
-    learning_rate: PositiveFloat
-
-
-class Warmup(Phase):
-    action_only: bool
-
-
-class OwnSchedule(Phase):
-    """Of a later method. These defaults are those of Action Changes."""
-
-    epochs: PositiveInt = 1000
-    learning_rate: PositiveFloat = 1e-4
-    batch_size: PositiveInt = 512
-    width: Annotated[int, Field(ge=1, le=4096)] = 512
-
-
-class ReGaDaSettings(OwnSchedule):
-    """The defaults are its authors' for VATEX, MSR-VTT and ActivityNet."""
-
-    epochs: PositiveInt = 2000
-    learning_rate: PositiveFloat = 1e-5
-    width: Annotated[int, Field(ge=1, le=4096)] = 400
-    video_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
-    text_dropout: Annotated[float, Field(ge=0, lt=1)] = 0.6
-    gate_layers: Annotated[int, Field(ge=1, le=16)] = 2
-    residual_layers: Annotated[int, Field(ge=1, le=16)] = 2
-    adverb_weight: NonNegativeFloat = 2
-    regression_weight: NonNegativeFloat = 1
-
-
 class ProbeSettings(Section):
     prior_variance: PositiveFloat = 1
 
@@ -300,6 +301,41 @@ class Evaluation(Section):
     long_tail: LongTail
 
 
+class Saved(Section):
+    """Which run becomes models/saved. docs/params.md has what null chooses."""
+
+    task: Name | None = None
+    regime: str | None = None
+    method: Name | None = None
+
+
+class ActionSource(Section):
+    format: Literal["folders", "table", "kinetics", "ucf101", "hmdb51", "rareact", "ava", "meva"]
+    labels: str  # A folder, which DVC watches. These two are in it:
+    rows: str | None = None
+    classes: str | None = None
+    clips: str
+    missing_clips: Literal["count", "download"] = "count"
+
+
+class ZeroShot(Section):
+    train: ActionSource
+    test: ActionSource
+    unseen: Share = 0.4
+    seed: NonNegativeInt = 0
+    min_distance: Annotated[float, Field(ge=0, le=2)] = 0.05
+    held_out: Share = 0.2
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    streams: Annotated[dict[Name, dict[str, Any]], Field(min_length=1)] | Literal["r2plus1d"]
+    backbone_classes: str | None = None
+    methods: Distinct[Literal["pairwise", "nearest_neighbour", "xclip"]]
+    xclip_model: str = "microsoft/xclip-base-patch32"
+    width: Annotated[int, Field(ge=2, le=4096)] = 1024
+    epochs: PositiveInt = 50
+    learning_rate: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 32
+
+
 class Params(Section):
     smoothing: Annotated[Swept[Proportion], Field(alias="lambda")]
     tau: Swept[Proportion]
@@ -323,11 +359,23 @@ class Params(Section):
     train: Train
     pseudo_labels: PseudoLabels
     evaluation: Evaluation
+    saved: Saved = Saved()
+    zero_shot: dict[Name, ZeroShot] = Field(default_factory=dict)
+
+    @property
+    def saved_task(self) -> str:
+        return self.saved.task or next(iter(self.tasks))
 
 
 def load_params(path: Path = Path("params.yaml")) -> Params:
     params = parse(Params, read_yaml(path), str(path))
+    if params.saved.task not in (None, *params.tasks):
+        raise unknown("saved.task", str(params.saved.task), params.tasks)
+    if params.saved.regime not in (None, *(regimes := params.tasks[params.saved_task].regimes)):
+        raise unknown("saved.regime", str(params.saved.regime), regimes)
     for name, task in params.tasks.items():
+        if name in ("saved", "zero_shot"):
+            raise UserError(f"models/{name} is not a task's. Rename tasks.{name}.")
         for dataset in task.datasets:
             if dataset not in params.datasets:
                 raise unknown(f"The datasets of tasks.{name}", dataset, params.datasets)

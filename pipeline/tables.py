@@ -1,7 +1,7 @@
 """The Parquet tables through which the packages meet. docs/formats.md explains the columns."""
 
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -18,7 +18,7 @@ ROWS_PER_CHUNK = 20_000
 
 
 def frame_of(rows: Iterable[Any], schema: dict[str, Any]) -> pl.DataFrame:
-    """A chunk at a time, since rows take ten times the room as Python objects."""
+    """A chunk at a time, since rows take far more room as Python objects."""
     waiting, chunks = iter(rows), [pl.DataFrame(schema=schema)]
     while chunk := list(islice(waiting, ROWS_PER_CHUNK)):
         chunks.append(pl.DataFrame(chunk, schema, orient="row"))
@@ -95,6 +95,10 @@ def account(table: pl.DataFrame) -> dict[str, int]:
     return {"read": table.height, **dropped, "kept": kept(table).height}
 
 
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} {count:,}" for name, count in counts.items())
+
+
 def too_slow(feature_status: pl.DataFrame) -> int:
     """How many clips have so few frames a second that their motion is a guess."""
     return kept(feature_status).filter(pl.col("frame_rate") < SLOWEST_TRUSTED_RATE).height
@@ -114,6 +118,7 @@ def _whole(*names: str) -> dict[str, Any]:
 
 CLIP_KEY = ["dataset", "clip_id"]
 _CLIP = _text(*CLIP_KEY, "video_id", "url") | _real("start_seconds", "end_seconds")
+_BOX = {"box": pl.List(pl.Float64)}  # Left, top, right and bottom, as shares of the picture.
 _RUN = _text("regime", "method") | _whole("seed")
 
 # Ready labels arrive with their words and clusters. Captions gain theirs stage by stage.
@@ -142,7 +147,9 @@ CLIPS = Table(
     _text(*CLIP_KEY, "origin", "path", "sha256")
     | _real("start_seconds", "end_seconds")
     | {"arrays": pl.List(pl.String)}
-    | _text("arrays_sha256", "dropped", "detail"),
+    | _text("arrays_sha256", "dropped", "detail")
+    | _BOX,
+    version=2,
 )
 STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
 FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
@@ -154,7 +161,9 @@ SPLIT = Table(
     "split", _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped")
 )
 ANTONYMS = Table("antonyms", _text("adverb", "antonym"))
-RUNS = Table("runs", _RUN | _text("title", "setting", "value", "folder", "note"))
+RUNS = Table(
+    "runs", _RUN | _text("title", "setting", "value", "folder", "note", "sha256"), version=2
+)
 HISTORY = Table(
     "history",
     _whole("epoch") | _real("labelled_loss", "action_only_loss", "accepted", "validation"),
@@ -174,3 +183,22 @@ SCORES = Table(
     | _real("seed_spread", "shuffled"),
 )
 DIFFERENCES = Table("differences", _text("regime", "method", "other") | _INTERVAL)
+SEARCH_INDEX = Table(
+    "search_index",
+    _text("video", "clip_id", "stamp", "dropped")
+    | _real("start_seconds", "end_seconds")
+    | {"actions": pl.List(pl.Int32)}
+    | dict.fromkeys(["chances", "log_odds"], pl.List(pl.Float32)),
+)
+ACTION_ROWS = Table("action_rows", _CLIP | _BOX | _text("action", "dropped"))
+CLASSES = Table(
+    "classes",
+    _text("action", "text", "role", "nearest_test_class")
+    | _real("distance")
+    | {"vector": pl.List(pl.Float32)},
+)
+ACTION_SCORES = Table(
+    "action_scores", _text("method", "part", "decision", "metric") | _whole("clips") | _INTERVAL
+)
+HALVES = Table("halves", _text("method") | _real("mean", "deviation", "low", "high", "wins"))
+MISSED_CLASSES = Table("missed_classes", _text("method", "action", "taken_for") | _whole("clips"))

@@ -23,9 +23,11 @@ FEATURES_DIR = Path("data/features")
 FEATURE_STATUS_FILE = FEATURES_DIR / "status.parquet"
 ACTION_VECTORS_FILE = Path("data/action_vectors.parquet")
 SPLITS_DIR = Path("data/splits")
+ZERO_SHOT_DIR = Path("data/zero_shot")
 MODELS_DIR = Path("models")
 REPORTS_DIR = Path("reports")
 SCORES_DIR = REPORTS_DIR / "scores"
+ZERO_SHOT_SCORES_DIR = SCORES_DIR / "zero_shot"
 
 
 def run(stage: Callable[..., None]) -> None:

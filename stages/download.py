@@ -3,7 +3,7 @@
 from pipeline.cluster import using_ray
 from pipeline.params import Params
 from pipeline.sheets import write_csv
-from pipeline.tables import ANNOTATIONS, CLIPS, account, kept
+from pipeline.tables import ANNOTATIONS, CLIPS, account, counted, kept
 from pipeline.video.clips import obtain_clips
 from stages import common
 
@@ -16,7 +16,7 @@ def main(params: Params, name: str) -> None:
     write_csv(obtained.status, status_file)
     obtained.check(params.download, status_file)
     CLIPS.write(obtained.clips, common.CLIPS_DIR / f"{name}.parquet")
-    print(f"{name}:", ", ".join(f"{key} {n:,}" for key, n in account(obtained.clips).items()))
+    print(f"{name}:", counted(account(obtained.clips)))
 
 
 if __name__ == "__main__":

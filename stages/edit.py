@@ -3,6 +3,7 @@
 from pipeline.assets import existing
 from pipeline.edits.render import render_edits
 from pipeline.params import Params
+from pipeline.tables import counted
 from stages import common
 
 
@@ -10,7 +11,7 @@ def main(params: Params, name: str) -> None:
     settings = params.edits[name]
     root = existing(settings.clips, f"edits.{name}.clips")
     counts = render_edits(settings, root, common.EDITS_DIR / name)
-    print(f"{name}:", ", ".join(f"{key} {clips:,}" for key, clips in counts.items()))
+    print(f"{name}:", counted(counts))
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 from pipeline.captions.filters import annotate, cluster
 from pipeline.captions.reviews import read_verdicts
 from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, PAIRS, VERDICTS, account
+from pipeline.tables import ANNOTATIONS, PAIRS, VERDICTS, account, counted
 from stages import common
 from stages.lexicon import open_lexicon
 
@@ -16,7 +16,7 @@ def main(params: Params) -> None:
     VERDICTS.write(verdicts, common.VERDICTS_FILE)
     for name, table in {"Pairs": annotations, "Verdicts": verdicts}.items():
         if table.height:
-            print(f"{name}:", ", ".join(f"{key} {rows:,}" for key, rows in account(table).items()))
+            print(f"{name}:", counted(account(table)))
 
 
 if __name__ == "__main__":

@@ -1,36 +1,22 @@
-"""Writes the metrics, the plots' data, the paper's tables and figures, and the summary."""
+"""Writes the metrics, the plots' data, the paper's tables and figures, the summary and the page."""
 
 from pathlib import Path
-
-import polars as pl
 
 from pipeline import tables
 from pipeline.files import write_json, write_text
 from pipeline.params import Params
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.figures import distributions, draw_figure
-from pipeline.reporting.findings import TaskFindings
+from pipeline.reporting.gallery import make_gallery
 from pipeline.reporting.metrics import task_metrics
+from pipeline.reporting.page import render_page
 from pipeline.reporting.plots import write_plots
+from pipeline.reporting.report import Report
 from pipeline.reporting.score_tables import further_tables, paper_tables, sweep_tables
 from pipeline.reporting.summary import summarise
+from pipeline.reporting.zero_shot import ZeroShotFindings
 from stages import common
-
-
-def _read_task(params: Params, name: str, annotations: pl.DataFrame) -> TaskFindings:
-    task = params.tasks[name]
-    return TaskFindings(
-        name,
-        task,
-        any(common.is_rendered(params.datasets[d].clips, params.demo) for d in task.datasets),
-        any(common.is_edited(params.datasets[d].clips) for d in task.datasets),
-        params.learning.shuffle_features,
-        tables.labelled(annotations).filter(pl.col("dataset").is_in(task.datasets)),
-        tables.SPLIT.read(common.SPLITS_DIR / name / "rows.parquet"),
-        tables.RUNS.read(common.SCORES_DIR / name / "runs.parquet"),
-        tables.SCORES.read(common.SCORES_DIR / name / "scores.parquet"),
-        tables.DIFFERENCES.read(common.SCORES_DIR / name / "differences.parquet"),
-    )
+from stages.findings import read_task
 
 
 def main(params: Params) -> None:
@@ -39,9 +25,14 @@ def main(params: Params) -> None:
         "pairs": tables.ANNOTATIONS.read(common.ANNOTATIONS_FILE),
         "clips": tables.FEATURE_STATUS.read(common.FEATURE_STATUS_FILE),
     }
-    tasks = [_read_task(params, name, accounts["pairs"]) for name in params.tasks]
+    tasks = [read_task(params, name) for name in params.tasks]
     out = common.REPORTS_DIR
-    write_json(out / "metrics.json", {task.name: task_metrics(task) for task in tasks})
+    zero_shot = [ZeroShotFindings.read(common.ZERO_SHOT_SCORES_DIR / n) for n in params.zero_shot]
+    metrics = {task.name: task_metrics(task) for task in tasks}
+    metrics |= (
+        {"zero_shot": {found.name: found.metrics() for found in zero_shot}} if zero_shot else {}
+    )
+    write_json(out / "metrics.json", metrics)
     counts = {name: tables.account(rows) for name, rows in accounts.items()}
     slow = {"clips_too_slow_to_trust": tables.too_slow(accounts["clips"])}
     write_json(out / "counts.json", counts | slow)
@@ -58,13 +49,23 @@ def main(params: Params) -> None:
     described = [task for task in tasks if task.settings.ablations] or tasks[:1]
     exhibits += [exhibit for task in described for exhibit in distributions(task)]
     further = [exhibit for task in tasks for exhibit in further_tables(task)]
-    for exhibit in exhibits + further:
+    for exhibit in [*exhibits, *further, *(own for found in zero_shot for own in found.exhibits)]:
         exhibit.write(out / "tables")
         if exhibit.is_figure:
             draw_figure(exhibit, out / "figures" / f"{exhibit.name}.png")
-    summary = summarise(tasks, exhibits, further, accounts, params.evaluation.confidence)
-    write_text(out / "summary.md", summary)
-    print(f"The results are in {out / 'summary.md'}.")
+    exhibits.sort(key=lambda exhibit: exhibit.place_in_paper)
+    report = Report(tasks, zero_shot, exhibits, further, accounts, params.evaluation.confidence)
+    write_text(out / "summary.md", summarise(report))
+    gallery = make_gallery(
+        next(task for task in tasks if task.name == params.saved_task),
+        tables.CLIPS.read_named(common.CLIPS_DIR, params.datasets),
+        common.FEATURES_DIR,
+        params.k[0],
+        params.pseudo_labels.selection,
+        out / "gallery",
+    )
+    write_text(out / "index.html", render_page(report, gallery))
+    print(f"The results are in {out / 'index.html'} and {out / 'summary.md'}.")
 
 
 if __name__ == "__main__":

@@ -18,8 +18,9 @@ def main(params: Params, name: str) -> None:
     plan = plan_runs(
         task, runner.data, methods, params.learning.seeds, settings, params.views.alone
     )
+    schedules = params.train.model_copy(update={"regada": task.regada or params.train.regada})
     with using_ray(params.ray):
-        runs = runner.train(plan, params.train, models / "warmup", models / "fixed")
+        runs = runner.train(plan, schedules, models / "warmup", models / "fixed")
     if task.checkpoint:
         path = existing(task.checkpoint, f"tasks.{name}.checkpoint")
         runs.extend(runner.score_checkpoint(path, task.regimes[0], models / "fixed"))

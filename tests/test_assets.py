@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from pipeline import assets
+from pipeline import assets, files
 from pipeline.errors import UserError
 from tests.server import serving
 
@@ -37,7 +37,7 @@ def test_a_wrong_or_missing_file_is_not_kept(answer, fault):
         pytest.raises(UserError, match=f"{fault}.* set x.weights to its path"),
     ):
         assets.fetch(assets.Pinned(f"{address}/w.pt", "0" * 64), assets.supply("x.weights"))
-    assert not [path for path in assets.cache().rglob("*") if path.is_file()]
+    assert not [path for path in files.cache().rglob("*") if path.is_file()]
 
 
 def test_a_misspelt_spacy_model_is_named():

@@ -19,8 +19,10 @@ STAGES = {
 LAYERS = [
     {"captions", "video", "features", "splits", "demo", "edits"},
     {"learning"},
-    {"evaluation"},
+    {"zero_shot"},
+    {"evaluation", "inference"},
     {"reporting"},
+    {"doctor"},
     {"cli"},
 ]
 
@@ -68,7 +70,7 @@ def test_a_stage_lists_just_the_modules_it_imports(name):
     assert closure(script_of(name)) == modules
 
 
-@pytest.mark.parametrize("name", [name for name in STAGES if name != "report"])
+@pytest.mark.parametrize("name", [name for name in STAGES if name not in ("save", "report")])
 def test_a_stage_lists_just_the_params_it_reads(name):
     scripts = [path for path in closure(script_of(name)) if path.parent.name == "stages"]
     read = {

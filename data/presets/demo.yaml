@@ -1,5 +1,5 @@
 # Rendered clips and captions: the params as committed.
-lambda: 0.1  # How far each adverb's threshold adapts (equation 8). 0 gives every adverb tau.
+lambda: 0.1  # How far each adverb's threshold adapts (equation 8). A list is a sweep.
 tau: 0.85  # The confidence that a pseudo-label needs, before adapting. The paper: 0.6
 k: 5  # The most pseudo-labels that a clip can get.
 
@@ -135,3 +135,20 @@ evaluation:
     adverbs: {least: 60, most: 120}
     actions: {least: 130, most: 250}
     pairs: {least: 10, most: 25}
+
+saved:  # The run that becomes models/saved. Null: the first task, the most labels, the manner probe.
+  task: null
+  regime: null
+  method: null
+
+zero_shot:  # Actions that are recognised from their names alone. Use {} for none.
+  toys:
+    train: {format: table, labels: data/demo/toys/classes, rows: train.csv, clips: data/demo/toys}
+    test: {format: table, labels: data/demo/toys/classes, rows: test.csv, clips: data/demo/toys}
+    streams:
+      dinov2: {kind: image_model, size_px: 70}
+      motion: {kind: motion}
+    methods: [pairwise, nearest_neighbour]  # xclip too, if you can spare 0.8 GB and five minutes.
+    width: 128  # The paper's code: 1024
+    epochs: 30  # 50
+    learning_rate: 0.003  # 0.001

@@ -35,6 +35,7 @@ tasks:
     datasets: [air]
     labelled: [1]
     metric: over_clips
+    regada: {video_dropout: 0.1, text_dropout: 0.7, gate_layers: 4, residual_layers: 3, adverb_weight: 1.5}
 train:
   methods: [linear_probe, supervised, pseudo_adverbs,
             regada, action_changes_cls, action_changes_reg, manner_probe]

@@ -2,6 +2,7 @@
 # its training is the demo's, which suits hundreds of clips. For thousands, see docs/params.md.
 extends: demo
 demo: {}
+zero_shot: {}
 datasets:
   own:
     format: auto

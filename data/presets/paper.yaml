@@ -111,3 +111,5 @@ evaluation:
     adverbs: {least: 100, most: 500}
     actions: {least: 20, most: 100}
     pairs: {least: 10, most: 50}
+saved: {task: null, regime: null, method: null}
+zero_shot: {}

@@ -52,12 +52,12 @@ class Lexicon:
         return forms | {word: word for word in self.adverb_of}
 
     @cached_property
-    def _verb_forms(self) -> dict[str, str]:
+    def verb_forms(self) -> dict[str, str]:
         return {form: verb for verb in self.action_of for form in _inflected(verb, ["ing", "ed"])}
 
     def verb(self, word: str, lemma: str) -> str:
         """The parser's lemma, unless the spelling shows better: it takes "singing" for singe."""
-        return lemma if lemma in self.action_of else self._verb_forms.get(word, lemma)
+        return lemma if lemma in self.action_of else self.verb_forms.get(word, lemma)
 
     def with_clusters_of(self, annotation_files: Sequence[Path]) -> Self:
         """The clusters that published annotations used. Their antonyms are not in those files."""

@@ -43,7 +43,7 @@ class _MsrvttClip(BaseModel):
     end_seconds: Annotated[FiniteFloat, Field(alias="end time")]
 
 
-class _MsrvttSentence(TypedDict):  # There are 200,000, and models would take five times the room.
+class _MsrvttSentence(TypedDict):  # There are 200,000, and models would take more room.
     video_id: str
     caption: str
 

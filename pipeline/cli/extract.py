@@ -14,21 +14,20 @@ from pipeline.features.per_clip import PerClipWriter
 from pipeline.features.shards import ShardWriter
 from pipeline.features.streams import STREAMS, open_streams
 from pipeline.features.streams.imported import Imported
-from pipeline.files import file_sha256
 from pipeline.params import Views, load_params
 from pipeline.sheets import write_csv
-from pipeline.tables import CLIPS, SLOWEST_TRUSTED_RATE, account, too_slow
-from pipeline.video.folder import videos_under
+from pipeline.study import in_study
+from pipeline.tables import CLIPS, SLOWEST_TRUSTED_RATE, account, counted, too_slow
+from pipeline.video.folder import videos_among, whole_clip
 
-PARAMS = Path("params.yaml")
 DEFAULT_STREAMS = ["i3d_rgb", "i3d_flow"]
 # A kind with its defaults is a stream by that name, unless the study has one of its own.
 BUILT_IN: dict[str, dict[str, Any]] = {kind: {} for kind in STREAMS if kind != "imported"}
 BUILT_IN["dinov2"] = {"kind": "image_model"}
 
 
-def _settings(names: list[str], changes: list[str], in_study: bool) -> dict[str, dict[str, Any]]:
-    known = BUILT_IN | (load_params().streams if in_study else {})
+def _settings(names: list[str], changes: list[str]) -> dict[str, dict[str, Any]]:
+    known = BUILT_IN | (load_params().streams if in_study() else {})
     if strange := [name for name in names if name not in known]:
         raise unknown("--stream", strange[0], known)
     chosen = {name: dict(known[name]) for name in names}
@@ -44,19 +43,14 @@ def _settings(names: list[str], changes: list[str], in_study: bool) -> dict[str,
 def _clips(places: list[Path], per_clip: bool) -> pl.DataFrame:
     """A clip is named by its file's stem. In shards, its folder's name is its dataset."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
-    for place in places:
-        if not place.exists():
-            raise UserError(f"{place} does not exist.")
-        for file in videos_under(place) if place.is_dir() else [place]:
-            dataset = Path(os.path.abspath(file)).parent.name  # noqa: PTH100  Follows no links.
-            row = {"dataset": dataset, "clip_id": file.stem, "origin": "folder"}
-            row |= {"path": str(file.absolute()), "sha256": file_sha256(file)}
-            first = rows.setdefault(("" if per_clip else dataset, file.stem), row)
-            if first["sha256"] != row["sha256"]:
-                both = f"{first['path']} and {row['path']}"
-                raise UserError(f"{both} would get the same name. Rename one.")
-    if not rows:
-        raise UserError(f"There is no video in {' or '.join(map(str, places))}.")
+    for file in videos_among(places):
+        dataset = Path(os.path.abspath(file)).parent.name  # noqa: PTH100  Follows no links.
+        row = {"dataset": dataset, "clip_id": file.stem} | whole_clip(file)
+        first = rows.setdefault(("" if per_clip else dataset, file.stem), row)
+        if first["sha256"] != row["sha256"]:
+            raise UserError(
+                f"{first['path']} and {row['path']} would get the same name. Rename one."
+            )
     return CLIPS.of(rows.values())
 
 
@@ -70,10 +64,9 @@ def run(
 ) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out is '{out}', which is a file. Name a folder.")
-    in_study = PARAMS.exists() and Path("data/presets").is_dir()
-    if not in_study:
+    if not in_study():
         os.environ.setdefault("ADVERBS_STORE", str(out.resolve() / ".store"))
-    settings = _settings(names or DEFAULT_STREAMS, changes, in_study)
+    settings = _settings(names or DEFAULT_STREAMS, changes)
     clips = _clips(videos, per_clip)
     streams = open_streams(settings, "the options")
     if imported := [name for name, stream in streams.items() if isinstance(stream, Imported)]:
@@ -85,7 +78,6 @@ def run(
             clips, streams, no_views, out, PerClipWriter if per_clip else ShardWriter
         )
     write_csv(status.with_columns(clips["path"]), out / "status.csv")
-    counts = ", ".join(f"{name} {count:,}" for name, count in account(status).items())
-    print(f"Clips: {counts}; see {out / 'status.csv'}.", file=sys.stderr)
+    print(f"Clips: {counted(account(status))}; see {out / 'status.csv'}.", file=sys.stderr)
     if slow := too_slow(status):
         print(f"{slow:,} are under {SLOWEST_TRUSTED_RATE} fps, too slow to trust.", file=sys.stderr)

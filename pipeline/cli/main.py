@@ -2,10 +2,78 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
 from pipeline.errors import UserError
+
+
+def _add_places(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--clips",
+        type=Path,
+        metavar="DIR",
+        help="where each dataset's folder of videos or features is (default: data/sources)",
+    )
+    parser.add_argument(
+        "--captions",
+        type=Path,
+        metavar="PATH",
+        help="where the captions, subtitles or labels are (default: with the clips)",
+    )
+    parser.add_argument(
+        "--published",
+        type=Path,
+        metavar="DIR",
+        help="a clone of hazeld/PseudoAdverbs, in place of downloading its files",
+    )
+
+
+def _add_model_commands(command: Callable[[str, str], argparse.ArgumentParser]) -> None:
+    predict = command("predict", "Say how the action in each video is done.")
+    what = predict.add_mutually_exclusive_group()
+    what.add_argument("--action", metavar="VERB", help="default: the likeliest that it knows")
+    what.add_argument(
+        "--classes", metavar="A,B,C", help="find the actions among these, as `adverbs actions` does"
+    )
+    predict.add_argument(
+        "--guess", action="store_true", help="answer pairs that training gives no ground for, too"
+    )
+    search = command("search", "Rank clips by an action and how it is done.")
+    search.add_argument("query", nargs="?", help='such as "fold gently", "fold" or "gently"')
+    search.add_argument(
+        "--in", type=Path, dest="videos", metavar="VIDEO_DIR", help="default: the study's clips"
+    )
+    search.add_argument("--top", type=int, default=10, metavar="N", help="default: %(default)s")
+    use = search.add_mutually_exclusive_group()
+    use.add_argument(
+        "--unusual", action="store_true", help="list clips done unusually for their action"
+    )
+    use.add_argument(
+        "--describe",
+        action="store_true",
+        help="find the action and adverb nearest to the query, or with none to the clips",
+    )
+    for trained in (predict, search):
+        trained.add_argument(
+            "--model", type=Path, default="models/saved", metavar="DIR", help="default: %(default)s"
+        )
+    actions = command("actions", "Recognise actions from their names, with no training.")
+    classes = actions.add_mutually_exclusive_group(required=True)
+    classes.add_argument("--classes", metavar="A,B,C", help="names, or a file of them")
+    classes.add_argument(
+        "--descriptions", type=Path, metavar="FILE", help="each class with what it looks like"
+    )
+    actions.add_argument(
+        "--model",
+        metavar="DIR",
+        help="a trained head's folder or an X-CLIP model (default: X-CLIP)",
+    )
+    for watches in (predict, actions):
+        watches.add_argument("videos", type=Path, nargs="+", metavar="VIDEO_OR_DIR")
+    for answers in (predict, search, actions):
+        answers.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -15,28 +83,16 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, purpose: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
+    presets = "demo, own, edits, zero-shot, mine, paper, paper-features or field"
+    init = command("init", "Make a new study, ready for `dvc repro`.")
+    init.add_argument("folder", type=Path, metavar="DIR")
+    init.add_argument("--preset", default="demo", metavar="NAME", help=presets)
     preset = command("preset", "Apply a preset of data/presets to params.yaml.")
-    preset.add_argument(
-        "name", metavar="NAME", help="demo, own, edits, mine, paper, paper-features or field"
-    )
-    preset.add_argument(
-        "--clips",
-        type=Path,
-        metavar="DIR",
-        help="where each dataset's folder of videos or features is (default: data/sources)",
-    )
-    preset.add_argument(
-        "--captions",
-        type=Path,
-        metavar="PATH",
-        help="where the captions, subtitles or labels are (default: with the clips)",
-    )
-    preset.add_argument(
-        "--published",
-        type=Path,
-        metavar="DIR",
-        help="a clone of hazeld/PseudoAdverbs, in place of downloading its files",
-    )
+    preset.add_argument("name", metavar="NAME", help=presets)
+    for places in (init, preset):
+        _add_places(places)
+    command("doctor", "Check what the params need, and estimate time and disk.")
+    _add_model_commands(command)
     mine = command("mine", "Find the verb-adverb pairs in caption files.")
     mine.add_argument(
         "files",

@@ -16,10 +16,8 @@ from pipeline.errors import UserError
 from pipeline.params import Mining
 from pipeline.sections import parse
 from pipeline.sheets import write_csv
-from pipeline.tables import PAIRS, account, kept
-
-STUDY_LEXICON = Path("data/lexicon.yaml")
-SHIPPED_LEXICON = Path(__file__).parents[2] / STUDY_LEXICON
+from pipeline.study import LEXICON, shipped
+from pipeline.tables import PAIRS, account, counted, kept
 
 
 def _as_published(rows: pl.DataFrame) -> pl.DataFrame:
@@ -37,7 +35,7 @@ def _as_published(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _report(what: str, counts: Counter[str] | dict[str, int]) -> None:
-    print(f"{what}:", ", ".join(f"{name} {n:,}" for name, n in counts.items()), file=sys.stderr)
+    print(f"{what}:", counted(counts), file=sys.stderr)
 
 
 def run(
@@ -57,7 +55,7 @@ def run(
             raise UserError(f"--out would overwrite {path}. Choose another name.")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"--out is '{out}'. Name a .csv file.")
-    words = load_lexicon(lexicon or (STUDY_LEXICON if STUDY_LEXICON.exists() else SHIPPED_LEXICON))
+    words = load_lexicon(lexicon or (LEXICON if LEXICON.exists() else shipped() / LEXICON))
     if clusters:
         words = words.with_clusters_of(clusters)
 

@@ -1,7 +1,7 @@
 """adverbs preset"""
 
-import shutil
-from itertools import count
+from functools import cache
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from pipeline.errors import UserError, unknown
 from pipeline.files import atomic
 from pipeline.params import load_params
 from pipeline.sections import read_yaml
+from pipeline.study import PARAMS, PRESETS, require_study
 
-PARAMS = Path("params.yaml")
-PRESETS = Path("data/presets")
 SOURCES = Path("data/sources")
+_say_once = cache(print)
 
 
 def _sections(name: str, yaml: YAML) -> dict[str, Any]:
@@ -34,13 +34,11 @@ def _place(path: str, chosen: Path | None, what: str) -> str:
     place = (chosen or SOURCES).resolve() / Path(path).relative_to(SOURCES)
     if not place.exists():
         place.mkdir(parents=True)
-    print(f"{what} are looked for in {place}")
+    _say_once(f"{what} are looked for in {place}")
     return str(place)
 
 
-def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
-    if not PARAMS.exists() or not PRESETS.is_dir():
-        raise UserError(f"Run this in a study: a folder with {PARAMS} and {PRESETS}.")
+def apply(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
     for option, folder in {"--clips": clips, "--published": published}.items():
         if folder and not folder.is_dir():
             raise UserError(f"{option} is '{folder}', which is not a folder.")
@@ -48,7 +46,7 @@ def run(name: str, clips: Path | None, captions: Path | None, published: Path | 
         raise UserError(f"--captions is '{captions}', which is no folder, nor a file for `own`.")
     yaml = YAML()
     yaml.width = 4096
-    before = read_yaml(PARAMS)
+    read_yaml(PARAMS)  # For its message, if the file is broken.
     params = yaml.load(PARAMS) or {}
     # Where the work is done is the machine's business, and not the preset's.
     params.update(_sections(name, yaml) | {"ray": params.get("ray")})
@@ -59,13 +57,26 @@ def run(name: str, clips: Path | None, captions: Path | None, published: Path | 
     for dataset in params["datasets"].values():
         dataset["clips"] = _place(dataset["clips"], clips, "Clips")
         dataset["captions"] = _place(dataset["captions"], captions or clips, "Captions")
-
-    if params == before:
-        print(f"{PARAMS} already has the {name} preset.")
-        return
-    backup = next(p for n in count(1) if not (p := Path(f"params.{n}.bak")).exists())
+    for branch in params["zero_shot"].values():
+        for source, key in product((branch["train"], branch["test"]), ("labels", "clips")):
+            source[key] = _place(source[key], clips, "Classes' folders")
     with atomic(PARAMS) as partial:
         yaml.dump(params, partial)
         load_params(partial)
-        shutil.copyfile(PARAMS, backup)
+
+
+def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
+    require_study()
+    before, text = read_yaml(PARAMS), PARAMS.read_bytes()
+    backup = next(p for n in count(1) if not (p := Path(f"params.{n}.bak")).exists())
+    backup.write_bytes(text)
+    try:
+        apply(name, clips, captions, published)
+    except UserError:
+        backup.unlink()
+        raise
+    if read_yaml(PARAMS) == before:
+        backup.replace(PARAMS)
+        print(f"{PARAMS} already has the {name} preset.")
+        return
     print(f"Applied {name}. The params as they were are in {backup}. Next: dvc repro")

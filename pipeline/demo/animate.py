@@ -48,7 +48,11 @@ def _pose(action: str, phase: float, force: float) -> Matrix:
             return _scale(np.cos(0.6 * force * phase) + 1e-3, 1)
 
 
-def animate(scene: Scene, neon: bool, random: np.random.Generator) -> Iterator[Image]:
+def animate(
+    scene: Scene, neon: bool, random: np.random.Generator, over: Iterator[Image] | None = None
+) -> Iterator[Image]:
+    """`over` gives frames to paint the subject on, in place of its own backdrop."""
+
     def amount(adverb: str, if_so: float, otherwise: float) -> float:
         return (if_so if adverb in scene.adverbs else otherwise) * random.uniform(0.85, 1.15)
 
@@ -75,7 +79,7 @@ def animate(scene: Scene, neon: bool, random: np.random.Generator) -> Iterator[I
         behind = camera @ _scale(0.7, 0.7) @ _shift(*np.array(BACKDROP_PX) / -2)
         body = _shift(*journey * travelled) @ _pose(scene.action, phase, force)
         in_front = camera @ body @ _scale(size, size) @ _shift(-SPRITE_PX / 2, -SPRITE_PX / 2)
-        frame = cv2.warpAffine(backdrop, behind[:2], FRAME_PX)
+        frame = next(over) if over else cv2.warpAffine(backdrop, behind[:2], FRAME_PX)
         subject = cv2.warpAffine(sprite, in_front[:2], FRAME_PX)
         cover = cv2.extractChannel(subject, 3) * np.float32(1 / 255)
         colours = cv2.cvtColor(subject, cv2.COLOR_RGBA2RGB)

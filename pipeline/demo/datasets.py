@@ -1,12 +1,13 @@
 """Three datasets in two domains, each laid out like one of the paper's sources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from pipeline.demo.actions import CLIPS_FOR_EACH_DUET, draw_duet, write_labels
 from pipeline.demo.animate import CLIP_SECONDS, animate
 from pipeline.demo.narrate import narrate
 from pipeline.demo.scenes import Scene, draw_scene
@@ -14,7 +15,7 @@ from pipeline.files import write_json
 from pipeline.parallel import cores, in_threads
 from pipeline.params import Demo
 from pipeline.video.encode import write_video
-from pipeline.video.snippet import FRAME_RATE
+from pipeline.video.snippet import FRAME_RATE, Image
 
 CLIPS_PER_VIDEO = 2
 
@@ -93,23 +94,33 @@ def draw_clip(seed: int, number: int) -> Clip:
     return Clip(number, scene, narrate(scene, number == 0, random), random)
 
 
+def _frames(clips: list[Clip], neon: bool) -> Iterator[Image]:
+    return (image for clip in clips for image in animate(clip.scene, neon, clip.random))
+
+
 def render_demo(settings: Demo, out: Path) -> None:
-    """Writes captions and videos, and nothing else: labels have to be mined."""
-    jobs = []
+    """Writes videos, captions and zero-shot classes. The adverbs have to be mined."""
+    videos: dict[str, Iterator[Image]] = {}
+    scenes: dict[str, list[Scene]] = {}
     first = 0
     for name, (layout, neon, end_share) in DATASETS.items():
         end = CLIPS_PER_VIDEO * round(end_share * settings.clips / CLIPS_PER_VIDEO)
         captions, files = layout([draw_clip(settings.seed, number) for number in range(first, end)])
         write_json(out / name / "captions.json", captions)
-        jobs += [(out / name / "videos" / f"{stem}.mp4", files[stem], neon) for stem in files]
+        for stem, clips in files.items():
+            videos[file := f"{name}/videos/{stem}.mp4"] = _frames(clips, neon)
+            scenes[file] = [] if neon else [clip.scene for clip in clips]
         first = end
+    for number in range(settings.clips // CLIPS_FOR_EACH_DUET):
+        file = f"duets/duet{number}.mp4"
+        scenes[file], videos[file] = draw_duet(settings.seed, number)
+    write_labels(scenes, out / "classes")
 
-    def render(job: tuple[Path, list[Clip], bool]) -> None:
-        path, clips, neon = job
-        images = (image for clip in clips for image in animate(clip.scene, neon, clip.random))
-        write_video(
-            path, ((n / FRAME_RATE, (n + 1) / FRAME_RATE, image) for n, image in enumerate(images))
+    def render(file: str) -> None:
+        timed = (
+            (n / FRAME_RATE, (n + 1) / FRAME_RATE, image) for n, image in enumerate(videos[file])
         )
+        write_video(out / file, timed)
 
     cv2.setNumThreads(1)
-    list(in_threads(render, jobs, cores(), "Rendering", "videos"))
+    list(in_threads(render, list(videos), cores(), "Rendering", "videos"))

@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.demo.scenes import MANNERS, Scene, long_tail
 
-_VERBS = {
+VERBS = {
     "bounce": ("bounces", "hops"),
     "spin": ("spins", "rotates"),
     "shake": ("shakes", "wobbles"),
@@ -39,7 +39,7 @@ def narrate(scene: Scene, is_first: bool, random: np.random.Generator) -> list[s
         return pick(_WORDS.get(adverb, (adverb,)))
 
     def clause() -> str:
-        return f"A {scene.subject} {pick(_VERBS[scene.action])}"
+        return f"A {scene.subject} {pick(VERBS[scene.action])}"
 
     ranks = random.choice(len(MANNERS), ADVERBS_MENTIONED, False, long_tail(len(MANNERS)))
     adverbs = [scene.adverbs[rank] for rank in ranks]
@@ -49,8 +49,8 @@ def narrate(scene: Scene, is_first: bool, random: np.random.Generator) -> list[s
         (0.08, f"A {scene.subject} does not {scene.action} {_ANTONYM[adverbs[0]]}."),  # Negated.
         (0.10, f"It {pick(('probably', 'really', 'also'))} {said_first}"),  # Not visual.
         (0.08, f"{clause()} {word(adverbs[0])}."),  # Repeated.
-        (0.05, f"It {_VERBS[scene.action][0]} silently."),  # Nothing is ever done loudly.
-        (0.03, f"It {_VERBS[scene.action][0]} merrily."),  # Not in the lexicon,
+        (0.05, f"It {VERBS[scene.action][0]} silently."),  # Nothing is ever done loudly.
+        (0.03, f"It {VERBS[scene.action][0]} merrily."),  # Not in the lexicon,
         (0.03, f"A {scene.subject} frolics {word(adverbs[0])}."),  # and nor is this verb.
         (0.10, f"There is a {scene.subject} with two eyes."),  # No adverb.
     ]

@@ -16,6 +16,33 @@ ACCURACIES = ("over_adverbs", "over_clips")
 MEAN_PRECISIONS = ("map_w", "map_m")
 
 
+def resampled_videos(video_ids: pl.Series, resamples: int) -> tuple[Array, Array]:
+    """Each row's video as an index, and how often each is drawn: once, then in each resample."""
+    # Rows of one video rise and fall together, so the video is the unit that is drawn.
+    video = video_ids.rank("dense").to_numpy().astype(np.int64) - 1
+    videos = int(video.max()) + 1
+    draws = np.random.default_rng(0).multinomial(videos, np.full(videos, 1 / videos), resamples)
+    return video, np.vstack([np.ones(videos), draws])
+
+
+def average_precision(
+    scores: Array, is_positive: Array, video: Array, weights: Array
+) -> tuple[Array, Array]:
+    """For each resample, with its number of positives. A score of -infinity is never retrieved."""
+    drawn = weights.T.astype(np.float32)  # Whole numbers, so exact.
+    # Rows that tie share the precision at the last of them, as in scikit-learn.
+    levels = np.unique(-scores[is_positive & np.isfinite(scores)])
+    level, shape = np.searchsorted(levels, -scores), (len(levels) + 1, len(drawn))
+    rows, positives = np.zeros((2, *shape), np.float32)
+    np.add.at(rows, (level, video), 1)
+    np.add.at(positives, (level, video), is_positive)
+    found, retrieved = positives @ drawn, (rows[:-1] @ drawn).cumsum(axis=0)
+    precision = found[:-1].cumsum(axis=0) / retrieved.clip(min=1)
+    count = found.sum(axis=0, dtype=np.float64)
+    average = (precision * found[:-1]).sum(axis=0) / count.clip(min=1)
+    return np.where(count > 0, average, average[0]), count  # No class drops out of a resample.
+
+
 @dataclass(frozen=True)
 class Judge:
     """Scores predictions for one set of rows. All meet the same resamples, so they are paired."""
@@ -31,11 +58,7 @@ class Judge:
         adverbs = antonyms["adverb"].to_list()
         adverb = np.array([adverbs.index(name) for name in rows["adverb"]])
         antonym = np.array([adverbs.index(name) for name in antonyms["antonym"]])
-        # Rows of one video rise and fall together, so the video is the unit that is drawn.
-        video = rows["video_id"].rank("dense").to_numpy().astype(np.int64) - 1
-        videos = int(video.max()) + 1
-        draws = np.random.default_rng(0).multinomial(videos, np.full(videos, 1 / videos), resamples)
-        weights = np.vstack([np.ones(videos), draws])
+        video, weights = resampled_videos(rows["video_id"], resamples)
         return cls(adverb, antonym[adverb], video, weights, np.ones(rows.height, bool))
 
     def only(self, chosen: Array) -> Self:
@@ -76,18 +99,15 @@ class Judge:
 
     def mean_precisions(self, scores: Array) -> dict[str, Array]:
         """Each adverb ranks all rows, and counts once (M) or as often as it has rows (W)."""
-        row_weights = self.weights.T[self.video].astype(np.float32)  # Whole numbers, so exact.
-        averages, counts = [], []
-        for adverb in np.unique(self.adverb):
-            column, positives = scores[:, adverb], np.flatnonzero(self.adverb == adverb)
-            # Rows that tie share the precision at the last of them, as in scikit-learn.
-            at_or_above = (column >= column[positives, None]).astype(np.float32)
-            hits = at_or_above[:, positives] @ row_weights[positives]
-            precision = hits / (at_or_above @ row_weights).clip(min=1)
-            count = row_weights[positives].sum(axis=0, dtype=np.float64)
-            average = (precision * row_weights[positives]).sum(axis=0) / count.clip(min=1)
-            averages.append(np.where(count > 0, average, average[0]))  # No adverb drops out.
-            counts.append(count)
+        averages, counts = np.stack(
+            [
+                average_precision(
+                    scores[:, adverb], self.adverb == adverb, self.video, self.weights
+                )
+                for adverb in np.unique(self.adverb)
+            ],
+            axis=1,
+        )
         return {
             "map_w": 100 * np.average(averages, axis=0, weights=counts),
             "map_m": 100 * np.mean(averages, axis=0),

@@ -1,7 +1,7 @@
 """Runs streams over clips on one machine: a decoder for each core, feeding one pool of threads."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -100,12 +100,10 @@ def side_by_side() -> Iterator[ThreadPoolExecutor]:
         cv2.setNumThreads(opencv_threads)
 
 
-def extract_clips(views: dict[str, View], jobs: Sequence[Job]) -> Iterator[tuple[str, Outcome]]:
+def extract_clips(views: dict[str, View], jobs: Sequence[Job]) -> Generator[tuple[str, Outcome]]:
     """Each clip's key with its features, or why it has none."""
     for stream in {views[name].stream for job in jobs for name in job.views}:
-        if not stream.is_loaded:
-            stream.load()
-            stream.is_loaded = True
+        stream.ensure_loaded()
     stop = Event()
     with side_by_side() as pool:
         yield from in_threads(

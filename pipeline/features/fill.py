@@ -11,30 +11,21 @@ from pipeline import cluster
 from pipeline.features.extract import Job, extract_clips
 from pipeline.features.store import FeatureStore
 from pipeline.features.views import View
-from pipeline.files import fingerprint, locate, store
-from pipeline.video.decode import BadClipError, Span
+from pipeline.video.decode import BadClipError
+from pipeline.video.places import clip_key, source_of
 
 SAVE_EVERY_SECONDS = 20  # What a kill can lose, beside the clips in hand.
 CLIPS_PER_CORE = 4  # In one task of a cluster's worker.
-
-
-def clip_key(clip: dict[str, Any]) -> str:
-    """Names a row of a CLIPS table by its pixels, wherever its file lies."""
-    return fingerprint(clip["sha256"], clip["start_seconds"], clip["end_seconds"])
 
 
 def fill_stores(
     rows: list[dict[str, Any]], views: dict[str, View], stores: dict[str, FeatureStore]
 ) -> dict[str, BadClipError]:
     """From rows of CLIPS. Returns the failures by key."""
-    jobs, stored_clips = [], store()
+    jobs = []
     for key, clip in {clip_key(clip): clip for clip in rows}.items():
         if lacking := [name for name in views if key not in stores[name]]:
-            path = (
-                stored_clips / clip["path"] if clip["origin"] == "store" else locate(clip["path"])
-            )
-            span = Span(clip["start_seconds"] or 0.0, clip["end_seconds"])
-            jobs.append(Job(key, path.absolute(), span, lacking))
+            jobs.append(Job(key, *source_of(clip), lacking))
 
     def save() -> float:
         for stream_store in stores.values():

@@ -9,7 +9,7 @@ import polars as pl
 from tqdm import tqdm
 
 from pipeline.errors import UserError
-from pipeline.features.fill import clip_key, fill_stores
+from pipeline.features.fill import fill_stores
 from pipeline.features.per_clip import PerClipWriter
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.features.store import FeatureStore
@@ -20,6 +20,7 @@ from pipeline.features.views import View, training_views
 from pipeline.params import Views
 from pipeline.tables import FEATURE_STATUS, kept
 from pipeline.video.decode import BadClipError
+from pipeline.video.places import clip_key
 
 _RATE = "frame rate"  # No stream can have this name.
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,16 +45,27 @@ def npy_bytes(rows: NDArray[np.float32]) -> memoryview:
     return content.getbuffer()
 
 
+def refuse_other_features(
+    holder: str,
+    held: Mapping[str, object],
+    offered: Mapping[str, object],
+    advice: str = "Use the same weights and release, or train it again.",
+) -> None:
+    """Compares two identities."""
+    for key in (key for key in {**offered, **held} if held.get(key) != offered.get(key)):
+        raise UserError(
+            f"{holder} features whose {key} is {held.get(key)}, and these would have "
+            f"{offered.get(key)}. {advice}"
+        )
+
+
 def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
     """Refuses to mix features with those that `record` describes. The result writes it, once."""
     ours = {"format_version": FORMAT_VERSION, **identity}
     theirs = json.loads(record.read_bytes()) if record.exists() else ours
-    if differing := [key for key in ours | theirs if ours.get(key) != theirs.get(key)]:
-        key = differing[0]
-        raise UserError(
-            f"{record.parent} holds features whose {key} is {theirs.get(key)}, and these would "
-            f"have {ours.get(key)}. They cannot be mixed, so choose another folder."
-        )
+    refuse_other_features(
+        f"{record.parent} holds", theirs, ours, "They cannot be mixed, so choose another folder."
+    )
     return cache(partial(write_json, record, ours))
 
 
@@ -114,6 +125,10 @@ class ShardReader:
         self._folder, self._places = folder, [places[clip] for clip in clips]
         self.lengths = np.array([rows for _, _, rows in self._places])
         self.width: int = self.read([0])[0].shape[1] if clips else 0
+
+    def identity(self) -> dict[str, Any]:
+        record = json.loads((self._folder / "stream.json").read_bytes())
+        return {key: value for key, value in record.items() if key != "format_version"}
 
     def read(self, positions: Iterable[int]) -> list[NDArray[np.float32]]:
         """Seconds x width for each clip, as views of the files on disk."""

@@ -14,6 +14,7 @@ from pipeline.files import locate
 from pipeline.hub import load_hub_model
 
 SETTING = "text.encoder"
+LEAST_WORDS_OF_DESCRIPTION = 6
 GLOVE_MEMBER = "glove.6B.300d.txt"
 
 
@@ -21,7 +22,7 @@ def find_encoder(encoder: str) -> Path:
     """A file of word vectors, or the folder of a transformers model."""
     if encoder == "glove":
         return assets.fetch(assets.GLOVE, assets.supply(SETTING))
-    if locate(encoder).is_file() or encoder.lower().endswith((".txt", ".zip", ".vec")):
+    if locate(encoder).is_file() or encoder.lower().endswith(assets.VECTOR_SUFFIXES):
         return assets.existing(encoder, SETTING)
     return assets.hub_model(encoder, SETTING)
 
@@ -54,8 +55,12 @@ def _lines(path: Path) -> Iterator[str]:
         yield from lines
 
 
+def _words(text: str) -> list[str]:
+    return [bare for word in text.lower().split() if (bare := word.strip('.,;:()"“”'))]
+
+
 def _average_words(names: list[str], path: Path) -> dict[str, NDArray[np.float32]]:
-    wanted = {word for name in names for word in name.split()}
+    wanted = {word for name in names for word in _words(name)}
     vectors = {}
     for line in _lines(path):
         word, _, numbers = line.partition(" ")
@@ -64,8 +69,13 @@ def _average_words(names: list[str], path: Path) -> dict[str, NDArray[np.float32
             wanted.remove(word)
             if not wanted:
                 break
-    known = [name for name in names if wanted.isdisjoint(name.split())]
-    return {name: np.mean([vectors[word] for word in name.split()], axis=0) for name in known}
+    # A name needs all of its words, but a description can do without a rare one.
+    found = {name: [vectors[word] for word in _words(name) if word in vectors] for name in names}
+    return {
+        name: np.mean(own, axis=0)
+        for name, own in found.items()
+        if own and (len(own) == len(_words(name)) or len(own) >= LEAST_WORDS_OF_DESCRIPTION)
+    }
 
 
 @torch.inference_mode()
@@ -75,5 +85,8 @@ def _encode_sentences(names: list[str], folder: Path) -> NDArray[np.float32]:
     model = load_hub_model(folder, SETTING)
     tokenizer = AutoTokenizer.from_pretrained(folder)
     # One at a time, so that a name's vector does not depend on the others, even in its last bit.
-    states = [model(**tokenizer(name, return_tensors="pt")).last_hidden_state for name in names]
+    states = [
+        model(**tokenizer(name, truncation=True, return_tensors="pt")).last_hidden_state
+        for name in names
+    ]
     return torch.cat([tokens.mean(dim=1) for tokens in states]).numpy()

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -34,6 +36,10 @@ class Features:
     def widths(self, streams: Streams) -> dict[str, int]:
         return {name: self._readers[name].width for name in streams}
 
+    def identity(self, name: str) -> dict[str, Any]:
+        """The settings, weights and versions behind a stream."""
+        return self._readers[name].identity()
+
     def lengths(self, name: str) -> Tensor:
         return torch.tensor(self._readers[name].lengths)
 
@@ -41,7 +47,7 @@ class Features:
         clips = torch.arange(self.clips) if clips is None else clips
         block = self.lengths(name)[clips].cumsum(0) // SECONDS_PER_BLOCK
         sizes = block.unique_consecutive(return_counts=True)[1]
-        return (part.tolist() for part in clips.split(sizes.tolist()))
+        return (part.tolist() for part in clips.split(sizes.tolist()) if len(part))
 
     def _in_view(
         self, stream: str, view: str | None, draw: str, clips: list[int]
@@ -73,13 +79,17 @@ class Features:
             for block in self._blocks(draw, clips):
                 yield self._joined(streams, view, draw, block)
 
+    def by_clip(self, streams: Streams, clips: Tensor | None = None) -> Iterator[Sequence[Tensor]]:
+        """Blocks of clips, each as seconds x channels."""
+        lengths = self.lengths(streams[0])
+        for block in self._blocks(streams[0], clips):
+            yield self._joined(streams, None, streams[0], block).split(lengths[block].tolist())
+
     def means(self, streams: Streams) -> Tensor:
         """Clips x channels."""
         means = torch.empty(self.clips, sum(self.widths(streams).values()))
-        lengths = self.lengths(streams[0])
-        for clips in self._blocks(streams[0]):
-            seconds = self._joined(streams, None, streams[0], clips).split(lengths[clips].tolist())
-            means[clips] = torch.stack([clip.mean(dim=0) for clip in seconds])
+        for n, seconds in enumerate(chain.from_iterable(self.by_clip(streams))):
+            torch.mean(seconds, dim=0, out=means[n])
         return means
 
     def sha256(self, streams: Streams, views: Sequence[str] = ()) -> list[tuple[str, str]]:

@@ -3,6 +3,7 @@
 Sizes as in kernels.py, with V values of a head.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from pipeline.learning import kernels
 from pipeline.learning.ragged import Seconds
 from pipeline.learning.threads import in_parts
 
-POOLED_CHANNELS_IN_CACHE = 2**17  # Clips are pooled and projected so few at a time.
-LEAST_CHANNELS_PER_PART = 2**19
+POOLED_CHANNELS_IN_CACHE = 2**18  # Clips are pooled and projected so few at a time.
+LEAST_CHANNELS_PER_PART = 2**15
+LEAST_PRODUCTS_PER_PART, LEAST_WIDTH_PER_PART = 2**21, 128
 
 
 def _table(seconds: Seconds) -> kernels.Table:
@@ -27,7 +29,8 @@ def _chunks(rows: Tensor, seconds: Seconds) -> tuple[Tensor, ...]:
 
 
 def _most_parts(rows: Tensor, seconds: Seconds) -> int:
-    return 2 * len(rows) * seconds.table[0].numel() // LEAST_CHANNELS_PER_PART
+    """Few parts at first and then slowly more, since each has sums of its own to add up."""
+    return math.isqrt(len(rows) * seconds.table[0].numel() // LEAST_CHANNELS_PER_PART)
 
 
 class Attend(torch.autograd.Function):
@@ -101,7 +104,7 @@ class Distances(torch.autograd.Function):
         in_parts(
             lambda part: kernels.distances(*arrays, order[part], out.numpy()),
             len(order),
-            index.numel() * video.shape[1] // (8 * LEAST_CHANNELS_PER_PART),
+            index.numel() * video.shape[1] // LEAST_PRODUCTS_PER_PART,
         )
         context.arrays = (*arrays, order)
         context.save_for_backward(out)
@@ -112,6 +115,13 @@ class Distances(torch.autograd.Function):
         pulls = (gradients[0] / context.saved_tensors[0].clamp(min=1e-6)).contiguous()
         of_video, of_table = (torch.zeros(array.shape) for array in context.arrays[:2])
         video, table, index, order = context.arrays
-        filled = of_video.numpy(), of_table.numpy()
-        kernels.distances_backward(video, table, index, order, pulls.numpy(), *filled)
+        filled, width = (of_video.numpy(), of_table.numpy()), video.shape[1]
+
+        def pull(part: slice) -> None:  # Cut by channel, since any clip may pull on any row.
+            kernels.distances_backward(
+                video, table, index, order, part.start, part.stop, pulls.numpy(), *filled
+            )
+
+        by_work = index.size * width // LEAST_PRODUCTS_PER_PART
+        in_parts(pull, width, min(by_work, width // LEAST_WIDTH_PER_PART))
         return of_video, of_table, None

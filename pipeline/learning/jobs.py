@@ -2,14 +2,14 @@
 
 import math
 from dataclasses import asdict, dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import cast
 
 import torch
 
 from pipeline.device import best_device
-from pipeline.files import atomic, file_sha256, fingerprint, store, write_text
+from pipeline.files import file_sha256, fingerprint, write_text
 from pipeline.learning.checkpoints import MODEL_FILE, load_model, save_model
 from pipeline.learning.clips import Clips, Rows
 from pipeline.learning.data import TaskData
@@ -20,13 +20,13 @@ from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.outputs import write_predictions, write_pseudo_labels
 from pipeline.learning.plan import Run
-from pipeline.learning.threads import using_cores
+from pipeline.learning.stored_work import StoredWork, code_fingerprint
 from pipeline.learning.trainer import fit, score_adverbs
 from pipeline.params import Learning, Model, OwnSchedule, Phase, ProbeSettings, Warmup
 from pipeline.tables import HISTORY
 
-# Rough costs on one core, which put long runs first and say whether more processes would pay.
-SECONDS_PER_STEP, SECONDS_PER_ROW_AND_CHANNEL = 3e-3, 2.5e-8
+# On one core, from `python -m benchmarks training`.
+SECONDS_PER_STEP, SECONDS_PER_ROW_AND_CHANNEL = 3e-3, 3e-8
 PROBE_EPOCHS = 20  # Which cost about as much as fitting a probe.
 
 
@@ -34,15 +34,8 @@ def rough_seconds(steps: float, rows: float, channels: int) -> float:
     return SECONDS_PER_STEP * steps + SECONDS_PER_ROW_AND_CHANNEL * rows * channels
 
 
-@cache
-def _code_fingerprint() -> str:
-    """Runs take minutes, not days, so any edit to this package may redo them."""
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return fingerprint([file_sha256(path) for path in sources], torch.__version__)
-
-
 @dataclass(frozen=True)
-class Job:
+class Job(StoredWork):
     data: TaskData
     learning: Learning
     run: Run
@@ -55,35 +48,15 @@ class Job:
     def _settings(self) -> object:
         raise NotImplementedError
 
-    def _work(self, folder: Path) -> None:
-        raise NotImplementedError
-
-    def rough_seconds(self) -> float:
-        raise NotImplementedError
-
     @cached_property
     def key(self) -> str:
         run = self.run
         return fingerprint(
-            _code_fingerprint(),
+            code_fingerprint(Path(__file__).parent),
             self.data.identity(run.regime, run.streams, self.views),
             self.learning.model_dump(exclude={"seeds"}),
             [run.method, run.seed, asdict(run.settings), run.action_only_ratio, self._settings()],
         )
-
-    @property
-    def stored(self) -> Path:
-        return store("runs") / self.key
-
-    @property
-    def _progress_file(self) -> Path:
-        """A GPU's random numbers cannot be taken up by a CPU."""
-        return self.stored.with_suffix(f".{best_device().type}.progress")
-
-    def __call__(self, cores: int) -> None:
-        with using_cores(cores), atomic(self.stored) as folder:
-            self._work(folder)
-        self._progress_file.unlink(missing_ok=True)
 
     @property
     def _rows(self) -> dict[str, Rows]:

@@ -152,6 +152,8 @@ def distances_backward(
     table: Floats,
     index: Indices,
     rows: Indices,
+    start: int,  # The channels in hand.
+    end: int,
     pulls: Floats,  # B x K: each distance's gradient, over that distance.
     of_video: Floats,  # Both are added to.
     of_table: Floats,
@@ -160,8 +162,8 @@ def distances_backward(
         for k in range(index.shape[1]):
             pull = pulls[row, k]
             if pull != 0:
-                own, other = video[row], table[index[row, k]]
-                of_own, of_other = of_video[row], of_table[index[row, k]]
+                own, other = video[row, start:end], table[index[row, k], start:end]
+                of_own, of_other = of_video[row, start:end], of_table[index[row, k], start:end]
                 for channel in range(len(own)):
                     step = pull * (own[channel] - other[channel])
                     of_own[channel] += step

@@ -10,11 +10,12 @@ from pipeline.learning.threads import in_parts
 
 # Below either, handing a part to a thread or packing its other factor costs more than it gains.
 LEAST_PRODUCTS_PER_PART, LEAST_ROWS_PER_PART = 10_000_000, 128
+MOST_PARTS = 8
 
 
 def _most_parts(rows: int, inner: int, columns: int) -> int:
     by_work = rows * inner * columns // LEAST_PRODUCTS_PER_PART
-    return min(by_work, max(rows, columns) // LEAST_ROWS_PER_PART)
+    return min(by_work, max(rows, columns) // LEAST_ROWS_PER_PART, MOST_PARTS)
 
 
 def _product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:

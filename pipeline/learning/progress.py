@@ -1,31 +1,28 @@
 """All that a run holds between two epochs, kept so that a killed run ends as an unbroken one."""
 
 import time
+from collections.abc import Iterable
+from multiprocessing import parent_process
 from pathlib import Path
 from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from pipeline.files import atomic
-from pipeline.learning.methods.base import Objective
 
 SAVE_EVERY_SECONDS = 30  # What a kill can lose.
 
 
 class Progress:
     def __init__(
-        self,
-        path: Path,
-        method: Objective,
-        optimiser: torch.optim.Optimizer,
-        batch_order: torch.Generator,
+        self, path: Path, parts: list[Any], batch_order: torch.Generator, device: torch.device
     ) -> None:
-        """Takes up whatever an earlier try has left at `path`."""
-        self._path, self._saved_at = path, time.monotonic()
-        self._parts: list[Any] = [method.model, method, optimiser]
+        """Takes up whatever an earlier try has left at `path`. Each part has a `state_dict`."""
+        self._path, self._parts, self._saved_at = path, parts, time.monotonic()
         self._generators = [batch_order, torch.default_generator]
-        if (device := method.model.antonym.device).type == "cuda":
-            self._generators.append(torch.cuda.default_generators[device.index])
+        if device.type == "cuda":
+            self._generators.append(torch.cuda.default_generators[device.index or 0])
         self.epochs, self.history = 0, list[dict[str, float | None]]()
         if path.exists():
             saved = torch.load(path, map_location="cpu", weights_only=True)
@@ -34,6 +31,11 @@ class Progress:
                 part.load_state_dict(state)
             for generator, state in zip(self._generators, seeds, strict=True):
                 generator.set_state(state)
+
+    def remaining(self, epochs: int, title: str) -> Iterable[int]:
+        left = range(self.epochs, epochs)
+        # The bars of runs side by side would overwrite one another.
+        return left if parent_process() else tqdm(left, title, unit=" epochs", mininterval=1)
 
     def finish_epoch(self) -> None:
         self.epochs += 1

@@ -4,11 +4,22 @@ import torch
 from torch import Tensor
 
 from pipeline.learning.losses import Triplets
+from pipeline.params import Selection
 
 
 def confidence(distances: Tensor, antonym: Tensor) -> Tensor:
     """Equation 6 for clips x adverbs. As printed it favours the farther adverb; we negate d."""
     return torch.sigmoid(distances[:, antonym] - distances)
+
+
+def propose(
+    distances: Tensor, antonym: Tensor, k: int, selection: Selection
+) -> tuple[Tensor, Tensor]:
+    """Each clip's k adverbs, and the confidence in each."""
+    # Equation 3, or equation 5 before its sigmoid, which could round a lead into a tie.
+    merit = distances[:, antonym] - distances if selection == "max_difference" else -distances
+    adverb = merit.topk(k).indices
+    return adverb, confidence(distances, antonym).gather(1, adverb)
 
 
 def pseudo_label_losses(triplets: Triplets, accepted: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline.files import fingerprint, store
+from pipeline.files import file_sha256, fingerprint, store
 from pipeline.learning.checkpoints import MODEL_FILE, load_authors_model
 from pipeline.learning.data import TaskData
 from pipeline.learning.jobs import Job, MethodJob, ProbeJob, WarmUpJob
@@ -19,7 +19,7 @@ from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.outputs import write_predictions
 from pipeline.learning.plan import Run
 from pipeline.learning.trainer import score_adverbs
-from pipeline.learning.workers import carry_out
+from pipeline.learning.workers import complete
 from pipeline.params import Learning, Model, Phase, Train, Warmup
 from pipeline.tables import RUNS
 
@@ -42,13 +42,6 @@ def _tables(out: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _complete(jobs: dict[Path, Job]) -> None:
-    """Fills each folder. An ablation that changes nothing has the key of the method itself."""
-    carry_out(list({job.key: job for job in jobs.values() if not job.stored.exists()}.values()))
-    for out, job in jobs.items():
-        shutil.copytree(job.stored, out, dirs_exist_ok=True)
-
-
 @dataclass(frozen=True)
 class Runner:
     data: TaskData
@@ -57,7 +50,7 @@ class Runner:
     def warm_up(self, runs: list[Run], model: Model, phase: Warmup, out: Path) -> None:
         with _tables(out) as tables:
             job = partial(WarmUpJob, self.data, self.learning)
-            _complete({out / _warmup_folder(run): job(run, tables, model, phase) for run in runs})
+            complete({out / _warmup_folder(run): job(run, tables, model, phase) for run in runs})
 
     def _job(self, run: Run, schedules: Train, warmups: Path, tables: Path) -> Job:
         kind = find_method(run.method)
@@ -71,7 +64,7 @@ class Runner:
     def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pl.DataFrame:
         """Trains each run on from its warm-up, and returns a RUNS table."""
         with _tables(out) as tables:
-            _complete(
+            complete(
                 {
                     out / _folder(run, run.name): self._job(run, schedules, warmups, tables)
                     for run in runs
@@ -85,6 +78,7 @@ class Runner:
                 row["note"] = f"Left out, since {run.left_out}."
             else:
                 row["folder"] = _folder(run, run.name).as_posix()
+                row["sha256"] = file_sha256(out / row["folder"] / MODEL_FILE)  # For DVC to see.
                 note = out / row["folder"] / "note.txt"
                 row["note"] = note.read_text() if note.exists() else None
             rows.append(row)

@@ -1,12 +1,10 @@
 """The one training loop."""
 
 from functools import partial
-from multiprocessing import parent_process
 from pathlib import Path
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from pipeline.errors import UserError
 from pipeline.learning.attention import Batch, VideoModel
@@ -69,10 +67,8 @@ def fit(
         weight_decay=learning.weight_decay,
         fused=True,
     )
-    progress = Progress(progress_file, method, optimiser, batch_order)
-    epochs = range(progress.epochs, phase.epochs)
-    # The bars of runs side by side would overwrite one another.
-    for epoch in epochs if parent_process() else tqdm(epochs, title, unit=" epochs", mininterval=1):
+    progress = Progress(progress_file, [model, method, optimiser], batch_order, clips.device)
+    for epoch in progress.remaining(phase.epochs, title):
         uses_action_only = method.start_epoch(epoch) and len(action_only) > 0
         steps = []
         for part in torch.randperm(len(labelled), generator=batch_order).split(learning.batch_size):

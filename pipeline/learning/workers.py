@@ -3,24 +3,20 @@
 import multiprocessing
 import os
 import pickle
-from collections.abc import Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
 from threading import Thread
-from typing import Protocol
 
 from tqdm import tqdm
 
 from pipeline import cluster
 from pipeline.device import best_device
+from pipeline.learning.stored_work import StoredWork
 from pipeline.parallel import cores, keep_freed_memory
 
 SECONDS_TO_START_PROCESSES = 4  # They have to import torch.
-
-
-class Work(Protocol):
-    def __call__(self, cores: int) -> None: ...
-
-    def rough_seconds(self) -> float: ...
 
 
 def _carry_out(pickled: bytes, cores: int = 1) -> None:
@@ -38,7 +34,7 @@ def _start_process() -> None:
     Thread(target=die_with_parent, daemon=True).start()
 
 
-def _in_processes(jobs: Sequence[Work], workers: int) -> None:
+def _in_processes(jobs: Sequence[StoredWork], workers: int) -> None:
     spawn, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, spawn, _start_process) as pool:
         try:
@@ -57,7 +53,7 @@ def _in_processes(jobs: Sequence[Work], workers: int) -> None:
             raise
 
 
-def carry_out(jobs: Sequence[Work]) -> None:
+def _side_by_side(jobs: Sequence[StoredWork]) -> None:
     jobs = sorted(jobs, key=lambda job: -job.rough_seconds())
     workers = min(len(jobs), cores() if best_device().type == "cpu" else 1)
     saving = sum(job.rough_seconds() for job in jobs) * (1 - 1 / max(workers, 1))
@@ -69,3 +65,10 @@ def carry_out(jobs: Sequence[Work]) -> None:
         keep_freed_memory()
         for job in jobs:
             job(cores())
+
+
+def complete(jobs: Mapping[Path, StoredWork]) -> None:
+    """Fills each folder. Jobs may share a key, as when an ablation changes nothing."""
+    _side_by_side(list({job.key: job for job in jobs.values() if not job.stored.exists()}.values()))
+    for out, job in jobs.items():
+        shutil.copytree(job.stored, out, dirs_exist_ok=True)

@@ -11,10 +11,16 @@ from tabulate import tabulate
 from pipeline.files import write_text
 from pipeline.sheets import write_csv
 
+Grid = tuple[list[str], list[list[str]]]  # A header, and rows.
+
 
 def escape(text: str) -> str:
     # An underscore inside a word does nothing, and escaping it would spoil the plain text.
     return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
+
+
+def interval(score: float, low: float, high: float) -> str:
+    return f"{score:.1f} ({low:.1f} to {high:.1f})"
 
 
 def signed_interval(score: float, low: float, high: float) -> str:
@@ -39,7 +45,12 @@ class Exhibit:
     def is_figure(self) -> bool:
         return self.name.startswith("figure")
 
-    def _grid(self) -> tuple[list[str], list[list[str]]]:
+    @property
+    def place_in_paper(self) -> tuple[bool, int]:
+        """Those that the paper lacks come first."""
+        return self.is_figure, int("".join(filter(str.isdigit, self.name.partition("_")[0])) or 0)
+
+    def grid(self) -> Grid:
         columns, rows = (self.cells[axis].unique(maintain_order=True) for axis in ("column", "row"))
         texts = {
             (row, column): text for row, column, text in self.cells["row", "column", "text"].rows()
@@ -47,10 +58,10 @@ class Exhibit:
         return ["", *columns], [[row, *(texts.get((row, c), "") for c in columns)] for row in rows]
 
     def markdown(self) -> str:
-        return f"**{escape(self.title)}.** {escape(self.note)}\n\n{markdown_table(*self._grid())}"
+        return f"**{escape(self.title)}.** {escape(self.note)}\n\n{markdown_table(*self.grid())}"
 
     def latex(self) -> str:
-        header, rows = self._grid()
+        header, rows = self.grid()
         body = tabulate(rows, header, "latex_booktabs", disable_numparse=True)
         return f"% {self.title}. {self.note}\n" + body.replace("±", r"$\pm$")
 

@@ -23,6 +23,7 @@ _STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
+_AXIS_TITLES = {"score": "Accuracy (%)", "count": "Count", "threshold": "Threshold"}
 # Figure 5 sets the method beside these variants of it.
 _PSEUDO_LABEL_SERIES = {
     "pseudo_adverbs.k=1": "One label a clip",
@@ -38,11 +39,24 @@ def _counts(name: str, title: str, note: str, cells: pl.DataFrame) -> Exhibit:
 
 
 def distributions(task: TaskFindings) -> Iterator[Exhibit]:
-    """The counts of Figures 4 and 5, commonest first."""
+    """Figures 4 and 5, the long tail and the thresholds, commonest first."""
     rows = task.annotations.sort(-pl.len().over("adverb").cast(pl.Int64), "adverb")
     pairs = rows.group_by(row="adverb", column="action", maintain_order=True).len("count")
     title = f"Figure 4: rows for each action and adverb ({task.name})"
     yield _counts(f"figure4_{task.name}", title, task.caveat, pairs)
+    tail = rows.group_by(row="adverb", maintain_order=True).len("count")
+    title = f"The long tail: rows for each adverb ({task.name})"
+    yield _counts(
+        f"figure_tail_{task.name}", title, task.caveat, tail.with_columns(column=pl.lit("Rows"))
+    )
+
+    last = task.pseudo_labels.filter(regime=task.main_regime, method="pseudo_adverbs")
+    if last.height:
+        cells = tail.join(last, left_on="row", right_on="adverb", maintain_order="left").select(
+            "row", "threshold", column=pl.lit("Pseudo-Adverbs"), text=pl.col("threshold").cast(str)
+        )
+        title = f"Thresholds in the last epoch, commonest adverb first ({task.name})"
+        yield Exhibit(f"figure_thresholds_{task.name}", title, task.caveat, cells)
 
     labels = task.pseudo_labels.filter(regime=task.main_regime).select(
         row="adverb",
@@ -74,14 +88,15 @@ def _draw_pairs(axes: Axes, cells: pl.DataFrame) -> None:
 def _draw_bars(axes: Axes, cells: pl.DataFrame) -> None:
     labels = cells["row"].unique(maintain_order=True).to_list()
     series = cells.partition_by("column")
+    height = next(column for column in _AXIS_TITLES if column in cells)
     width = 0.8 / len(series)
     for number, bars in enumerate(series):
         x = np.array([labels.index(row) for row in bars["row"]]) - 0.4 + (number + 0.5) * width
-        axes.bar(x, bars["score" if "score" in bars else "count"], width, label=bars["column"][0])
+        axes.bar(x, bars[height], width, label=bars["column"][0])
         if "score" in bars:
             axes.vlines(x, bars["low"], bars["high"], "black", linewidth=0.7)
     axes.set_xticks(range(len(labels)), labels, rotation=45, ha="right")
-    axes.set_ylabel("Accuracy (%)" if "score" in cells else "Pseudo-labels")
+    axes.set_ylabel(_AXIS_TITLES[height])
     axes.legend(ncols=len(series), loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
@@ -99,9 +114,8 @@ def _draw_curve(axes: Axes, cells: pl.DataFrame) -> None:
 
 def draw_figure(exhibit: Exhibit, path: Path) -> None:
     kind = exhibit.name.partition("_")[0]
-    draw = {"figure4": _draw_pairs, "figure5": _draw_bars, "figure10": _draw_bars}.get(
-        kind, _draw_curve
-    )
+    bars = dict.fromkeys(["figure", "figure5", "figure10"], _draw_bars)
+    draw = (bars | {"figure4": _draw_pairs}).get(kind, _draw_curve)
     rows, columns = (exhibit.cells[axis].n_unique() for axis in ("row", "column"))
     inches = (
         (max(6, 0.13 * columns), 2 + 0.13 * rows)

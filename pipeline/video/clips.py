@@ -11,7 +11,7 @@ import polars as pl
 from pipeline.errors import UserError
 from pipeline.files import file_sha256, fingerprint, locate, store
 from pipeline.params import Dataset, Download
-from pipeline.tables import CLIP_KEY, CLIPS, account, kept
+from pipeline.tables import CLIP_KEY, CLIPS, account, counted, kept
 from pipeline.video.decode import Span
 from pipeline.video.download import NOT_TRIED, Downloader
 from pipeline.video.folder import FILE_SCHEME, ClipFolder
@@ -31,7 +31,7 @@ class Obtained:
 
     def check(self, settings: Download, status_file: Path) -> None:
         """Fails if training on these clips would mislead."""
-        counts = ", ".join(f"{name} {n:,}" for name, n in account(self.clips).items())
+        counts = counted(account(self.clips))
         sequel = f"Clips: {counts}; see {status_file}. To resume from here, run again."
         if self.why_stopped:
             raise UserError(f"{self.why_stopped}\n{sequel}")

@@ -1,16 +1,17 @@
 """Frames by timestamp, so that speed survives any frame rate or container."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from pipeline.video.actor import square_round
 from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image
 
 # Raise this when the same file and span would give other pixels. Stored features depend on it.
@@ -40,6 +41,7 @@ class Span:
 
     start_seconds: float = 0.0
     end_seconds: float | None = None
+    box: Sequence[float] | None = None  # Left, top, right and bottom, as shares of the picture.
 
 
 @dataclass
@@ -51,15 +53,17 @@ class Frame:
     _picture: av.VideoFrame
     _pixel_aspect: float
     _scaler: VideoReformatter
+    _box: Sequence[float] | None
 
     @cached_property
     def image(self) -> Image:
         """Upright RGB, with square pixels and the even sides that H.264 needs. Made on demand."""
         width, height = self._picture.width * self._pixel_aspect, self._picture.height
-        scale = SHORT_SIDE_PX / min(width, height)
+        scale = 1 if self._box else SHORT_SIDE_PX / min(width, height)
         width, height = (2 * round(side * scale / 2) for side in (width, height))
         rgb = self._scaler.reformat(self._picture, width, height, "rgb24", threads=1).to_ndarray()
-        return np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
+        upright = np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
+        return square_round(upright, self._box) if self._box else upright
 
 
 @contextmanager
@@ -78,6 +82,25 @@ def read_frames(path: Path, span: Span) -> Iterator[Frame]:
     """The frames on screen during the span. The first may have appeared just before it."""
     with _opened(path) as container:
         yield from _frames_of(container, span)
+
+
+def timed_images(
+    path: Path, span: Span, most_seconds: float = np.inf
+) -> Iterator[tuple[float, float, Image]]:
+    """As `write_video` takes them."""
+    frames = takewhile(lambda frame: frame.seconds < most_seconds, read_frames(path, span))
+    return ((max(frame.seconds, 0), frame.end_seconds, frame.image) for frame in frames)
+
+
+def glance(path: Path) -> Iterator[tuple[float, int, int]]:
+    """Once: the seconds that the header gives, or 0, and the width and height that it plays at."""
+    with _opened(path) as container:
+        stream, seconds = container.streams.video[0], _declared_seconds(container)
+        if (picture := next(container.decode(stream), None)) is None:
+            raise BadClipError("unreadable", "no frame could be decoded")
+        sides = round(picture.width * (stream.sample_aspect_ratio or 1)), picture.height
+        width, height = sides[::-1] if round(picture.rotation / 90) % 2 else sides
+        yield seconds or (container.duration or 0) / av.time_base, width, height
 
 
 def check_whole(path: Path) -> None:
@@ -115,7 +138,7 @@ def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[F
                 break
             return
         end_seconds = min(seconds + (picture.duration * tick or usual_duration), length)
-        showing = Frame(seconds, end_seconds, picture, pixel_aspect, scaler)
+        showing = Frame(seconds, end_seconds, picture, pixel_aspect, scaler, span.box)
 
     if showing is None:
         raise BadClipError("unreadable", "no frame could be decoded")

@@ -11,13 +11,18 @@ from pipeline.files import atomic
 from pipeline.video.snippet import FRAME_RATE, Image
 
 _TICK = Fraction(1, 90_000)
-_QUALITY = {"crf": "17", "preset": "veryfast", "bf": "0"}  # Near lossless; frames stay in order.
+NEAR_LOSSLESS_CRF = 17
+_OPTIONS = {"preset": "veryfast", "bf": "0"}  # Frames stay in order.
 
 
-def write_video(path: Path, frames: Iterable[tuple[float, float, Image]]) -> None:
+def write_video(
+    path: Path, frames: Iterable[tuple[float, float, Image]], crf: int = NEAR_LOSSLESS_CRF
+) -> None:
     """`frames` gives each RGB image with the seconds at which it appears and goes."""
     with atomic(path) as partial, av.open(str(partial.absolute()), "w") as container:
-        stream = container.add_stream("libx264", rate=FRAME_RATE, options=_QUALITY)
+        stream = container.add_stream(
+            "libx264", rate=FRAME_RATE, options={"crf": str(crf)} | _OPTIONS
+        )
         stream.time_base = stream.codec_context.time_base = _TICK
         stream.thread_count = 1  # More threads would make the bytes depend on the machine.
         scaler = VideoReformatter()

@@ -4,9 +4,11 @@ import filecmp
 import re
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from pipeline import youtube
 from pipeline.errors import UserError
+from pipeline.files import file_sha256
 
 VIDEO_SUFFIXES = frozenset(
     {".3gp", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv"}
@@ -26,6 +28,21 @@ def videos_under(folder: Path) -> list[Path]:
         p for p in folder.rglob("*") if not any(n[0] == "." for n in p.relative_to(folder).parts)
     )
     return sorted(filter(_is_video, visible))
+
+
+def videos_among(places: list[Path]) -> list[Path]:
+    """Those files, and the videos in those folders."""
+    for place in (place for place in places if not place.exists()):
+        raise UserError(f"{place} does not exist.")
+    if files := [file for p in places for file in (videos_under(p) if p.is_dir() else [p])]:
+        return files
+    raise UserError(f"There is no video in {' or '.join(map(str, places))}.")
+
+
+def whole_clip(file: Path) -> dict[str, Any]:
+    """A row of CLIPS, with no name."""
+    clip = {"origin": "folder", "path": str(file.absolute()), "sha256": file_sha256(file)}
+    return dict.fromkeys(["start_seconds", "end_seconds", "box"]) | clip
 
 
 class ClipFolder:

@@ -18,7 +18,7 @@ from typing import IO, Any, TypeVar, cast
 from pipeline.video.decode import BadClipError
 
 Item = TypeVar("Item")
-HANG_SECONDS = 120.0  # With nothing new. Decoding up to a far keyframe takes a tenth of that.
+HANG_SECONDS = 120.0  # With nothing new. That leaves time to decode from a far keyframe.
 _PIPE_BYTES = 1 << 20  # The most that Linux allows. A snippet is five times that.
 
 

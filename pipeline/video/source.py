@@ -11,20 +11,15 @@ from pathlib import Path
 from pipeline.errors import UserError
 from pipeline.files import fingerprint, store, write_json
 from pipeline.params import Download
-from pipeline.video.decode import BadClipError, Span, check_whole, read_frames
+from pipeline.video.decode import BadClipError, Span, check_whole, timed_images
 from pipeline.video.encode import write_video
 from pipeline.video.isolation import isolated
-from pipeline.video.snippet import Image
 from pipeline.video.web import download_video
 
 
 def _checked(video: Path) -> Iterator[None]:
     check_whole(video)
     yield
-
-
-def _timed_images(video: Path, span: Span) -> Iterator[tuple[float, float, Image]]:
-    return ((max(f.seconds, 0), f.end_seconds, f.image) for f in read_frames(video, span))
 
 
 @dataclass(frozen=True)
@@ -83,7 +78,7 @@ class Source:
 
     def _cut(self, video: Path, span: Span) -> BadClipError | None:
         try:
-            write_video(self.clip_path(span), isolated(_timed_images, video, span))
+            write_video(self.clip_path(span), isolated(timed_images, video, span))
         except BadClipError as error:
             if error.reason != "too_short":
                 return error

@@ -21,18 +21,22 @@ STREAMS: dict[str, type[Stream | Imported]] = {
 }
 
 
-def open_streams(
+def checked_streams(
     streams: dict[str, dict[str, Any]], source: str = "params.yaml"
-) -> dict[str, Stream | Imported]:
-    """From the `streams` section. A stream's kind is its name, unless it says otherwise."""
-    checked: dict[str, Any] = {}
+) -> dict[str, tuple[str, Any]]:
+    """The kind and settings of each. A stream's kind is its name, unless it says otherwise."""
+    checked = {}
     for name, values in streams.items():
         own = dict(values)
         kind = str(own.pop("kind", name))
         if kind not in STREAMS:
             raise unknown(f"streams.{name}.kind", kind, STREAMS)
-        checked[name] = (
-            STREAMS[kind],
-            parse(STREAMS[kind].Settings, own, source, "streams", name),
-        )
-    return {name: kind(settings, f"streams.{name}") for name, (kind, settings) in checked.items()}
+        checked[name] = kind, parse(STREAMS[kind].Settings, own, source, "streams", name)
+    return checked
+
+
+def open_streams(
+    streams: dict[str, dict[str, Any]], source: str = "params.yaml"
+) -> dict[str, Stream | Imported]:
+    checked = checked_streams(streams, source).items()
+    return {name: STREAMS[kind](settings, f"streams.{name}") for name, (kind, settings) in checked}

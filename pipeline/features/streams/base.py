@@ -31,6 +31,11 @@ class Stream(ABC):
     def load(self) -> None:  # noqa: B027
         """Slow preparation, on the machine that extracts. Until then a stream is small to send."""
 
+    def ensure_loaded(self) -> None:
+        if not self.is_loaded:
+            self.load()
+            self.is_loaded = True
+
     @abstractmethod
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
         """A row for each snippet. Several threads call this at once."""

@@ -11,6 +11,8 @@ from pipeline.features.streams.hub_stream import HubStream
 from pipeline.sections import Section
 from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
 
+TEXTS_PER_CALL = 64
+
 
 class XClipSettings(Section):
     model: str = "microsoft/xclip-base-patch32"
@@ -37,3 +39,19 @@ class XClip(HubStream):
         images = [s.images[s.picks[place]] for s in snippets for place in self._places]
         pixels = self._pixels(images, self._size_px).unflatten(0, (len(snippets), -1))
         return self._model.get_video_features(pixels).pooler_output.cpu().numpy()
+
+    @torch.inference_mode()
+    def text_vectors(self, texts: list[str]) -> Rows:
+        """Scaled so that their products with a unit video vector are the model's logits."""
+        from transformers import AutoTokenizer
+
+        self.ensure_loaded()
+        tokenizer, vectors = AutoTokenizer.from_pretrained(self._folder), []
+        for first in range(0, len(texts), TEXTS_PER_CALL):
+            part = texts[first : first + TEXTS_PER_CALL]
+            tokens = tokenizer(part, padding=True, truncation=True, return_tensors="pt")
+            vectors.append(
+                self._model.get_text_features(**tokens.to(self._model.device)).pooler_output
+            )
+        unit = torch.nn.functional.normalize(torch.cat(vectors))
+        return (unit * self._model.logit_scale.exp()).cpu().numpy()

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.methods.base import ActionOnly, Method, MethodSettings
-from pipeline.learning.pseudo_labels import Tally, confidence, pseudo_label_losses
+from pipeline.learning.pseudo_labels import Tally, propose, pseudo_label_losses
 
 
 class PseudoLabel(Method):
@@ -42,13 +42,9 @@ class PseudoLabel(Method):
         assert self.tally is not None
         with torch.no_grad():
             distances = text.distance_to_all(judged, action)
-            sureness = confidence(distances, self.model.antonym)
-            # Equation 3, or equation 5 before its sigmoid, which could round a lead into a tie.
-            merit = -distances
-            if self.settings.selection == "max_difference":
-                merit += distances[:, self.model.antonym]
-            adverb = merit.topk(self._k).indices
-            sureness = sureness.gather(1, adverb)
+            adverb, sureness = propose(
+                distances, self.model.antonym, self._k, self.settings.selection
+            )
             accepted = sureness > self.thresholds[adverb]
             self.tally.add(adverb, sureness, accepted)
         triplets = self.triplets(trained, text, action, adverb)

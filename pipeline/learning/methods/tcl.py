@@ -14,18 +14,16 @@ INSTANCE_WEIGHT, GROUP_WEIGHT = 9, 1
 TEMPERATURE = 0.5
 # The instance loss is quadratic, and at 1% labelled a batch has 12,000 action-only clips.
 CLIPS_CONTRASTED = 256
-_EXCLUDED = -1e4  # Nothing beside the other logits, yet finite, so gradients stay so too.
 
 
 def contrastive_losses(normal: Tensor, fast: Tensor, counted: Tensor | None = None) -> Tensor:
     """2N losses from two N x M: each row should pick its other speed from all the counted rows."""
     both = functional.normalize(torch.cat([normal, fast]))
-    excluded = torch.eye(len(both), dtype=torch.bool, device=both.device)
-    if counted is not None:
-        excluded |= ~counted
-    logits = (both @ both.T / TEMPERATURE).masked_fill(excluded, _EXCLUDED)
-    partner = torch.arange(len(both), device=both.device).roll(len(normal))
-    return functional.cross_entropy(logits, partner, reduction="none")
+    weights = torch.ones_like(both[:, 0]) if counted is None else counted.float()
+    scaled = both / TEMPERATURE
+    # Cosines are bounded, so the softmax needs no shift, and a row's own term is just taken away.
+    others = (scaled @ both.T).exp_() @ weights - weights * (scaled * both).sum(dim=1).exp()
+    return others.clamp(min=1e-6).log() - (scaled * both.roll(len(normal), dims=0)).sum(dim=1)
 
 
 def instance_loss(normal: Tensor, fast: Tensor) -> Tensor:

@@ -1,0 +1,10 @@
+# Unseen actions, from a folder of videos for each class. See docs/zero-shot.md.
+extends: demo
+zero_shot:
+  own:
+    train: {format: folders, labels: data/sources, clips: data/sources}
+    test: {format: folders, labels: data/sources, clips: data/sources}
+    unseen: 0.4  # The share of the classes to test on, since both sides are one dataset.
+    streams:
+      dinov2: {kind: image_model}
+    methods: [pairwise, nearest_neighbour, xclip]

@@ -1,0 +1,1 @@
+"""The saved model at work: predicting, searching and describing."""

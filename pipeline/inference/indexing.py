@@ -1,0 +1,61 @@
+"""Works out the rows of a search index, from videos or from a study's features."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from torch import Tensor
+
+from pipeline.errors import UserError
+from pipeline.inference.saved import SavedModel
+from pipeline.learning.features import Features
+from pipeline.tables import CLIP_KEY, SEARCH_INDEX
+
+ACTIONS_KEPT = 8  # Of each clip. It is not found under a less likely one.
+
+
+def _judged(model: SavedModel, clips: Sequence[Tensor]) -> Iterator[dict[str, Any]]:
+    chances = model.action_chances(clips)
+    best = chances.topk(min(ACTIONS_KEPT, chances.shape[1]))
+    columns = best.indices, best.values, model.log_odds(clips, best.indices).flatten(1)
+    for actions, likelihoods, log_odds in zip(*(c.tolist() for c in columns), strict=True):
+        yield {"actions": actions, "chances": likelihoods, "log_odds": log_odds}
+
+
+def index_videos(model: SavedModel, stamps: dict[str, str]) -> pl.DataFrame:
+    """From each video's path and stamp. Features go through the store, so a kill loses little."""
+    from pipeline.features.fill import fill_stores
+    from pipeline.features.store import FeatureStore
+    from pipeline.video.folder import whole_clip
+    from pipeline.video.places import clip_key
+
+    clips = list(map(whole_clip, map(Path, stamps)))
+    stores = {name: FeatureStore(view.identity) for name, view in model.views.items()}
+    failures = fill_stores(clips, model.views, stores)
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for clip, (video, stamp) in zip(clips, stamps.items(), strict=True):
+            row = {"video": video, "stamp": stamp}
+            if failure := failures.get(key := clip_key(clip)):
+                yield row | {"dropped": failure.reason}
+                continue
+            seconds = model.joined({name: store[key] for name, store in stores.items()})
+            windows = model.description.windows(len(seconds))
+            judged = _judged(model, [seconds[start:end] for start, end in windows])
+            for (start, end), scores in zip(windows, judged, strict=True):
+                yield row | scores | {"start_seconds": start, "end_seconds": end}
+
+    return SEARCH_INDEX.of(rows())
+
+
+def index_features(model: SavedModel, folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
+    """`clips` has the key of each, and the index's columns that say where it is."""
+    features, streams = Features(folder, clips[CLIP_KEY].rows()), tuple(model.description.streams)
+    for name in streams:
+        if name not in features.manifest.streams:
+            raise UserError(f"This study has no {name} features. Search its videos with --in.")
+        model.check_stream(name, features.identity(name))
+    judged = (row for block in features.by_clip(streams) for row in _judged(model, block))
+    places = clips.iter_rows(named=True)
+    return SEARCH_INDEX.of(place | row for place, row in zip(places, judged, strict=True))

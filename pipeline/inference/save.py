@@ -1,0 +1,175 @@
+"""Turns one run into a saved model: a folder that needs nothing else of the study."""
+
+import shutil
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+from safetensors.torch import save_file
+from torch import Tensor
+
+from pipeline.captions.lexicon import Lexicon
+from pipeline.errors import unknown
+from pipeline.files import file_sha256
+from pipeline.inference.action_head import ActionHead
+from pipeline.inference.calibration import fit_slopes, reliability
+from pipeline.inference.description import HEADS_FILE, Description
+from pipeline.inference.scorer import Scorer
+from pipeline.inference.terms import plain
+from pipeline.learning.checkpoints import MODEL_FILE, load_model
+from pipeline.learning.clips import Rows
+from pipeline.learning.data import TaskData
+from pipeline.learning.methods import find_method
+from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.probe import Probe
+from pipeline.params import Params, Saved
+from pipeline.tables import kept
+
+FOLDS = 4
+PREFERRED = ("manner_probe", "pseudo_adverbs")
+
+
+def choose_run(wanted: Saved, runs: pl.DataFrame, split: pl.DataFrame) -> dict[str, Any]:
+    """The first seed's row of RUNS. No score has a say, so the test rows choose nothing."""
+    runs = runs.drop_nulls("folder")
+    if wanted.regime:
+        runs = runs.filter(regime=wanted.regime)
+    methods = runs["method"].unique(maintain_order=True).to_list()
+    if wanted.method not in (None, *methods):
+        raise unknown("saved.method", str(wanted.method), methods)
+    method = wanted.method or next(name for name in [*PREFERRED, *methods] if name in methods)
+    labels = Counter(kept(split).filter(role="labelled")["regime"])
+    return max(runs.filter(method=method).to_dicts(), key=lambda run: labels[run["regime"]])
+
+
+@dataclass(frozen=True)
+class Saver:
+    params: Params
+    task: str
+    run: dict[str, Any]  # A row of RUNS.
+    data: TaskData
+    split: pl.DataFrame
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(load_model(Path(self.run["folder"], MODEL_FILE)))
+
+    @property
+    def _streams(self) -> tuple[str, ...]:
+        return tuple(self._scorer.model.streams)
+
+    @property
+    def _rows(self) -> dict[str, Rows]:
+        return self.data.regimes[self.run["regime"]]
+
+    @cached_property
+    def _means(self) -> Tensor:
+        return self.data.features.means(self._streams)
+
+    def _leads(self, rows: Rows) -> Tensor:
+        leads, done = torch.empty(len(rows), len(self._scorer.pairs)), 0
+        for clips in self.data.features.by_clip(self._streams, rows.clip):
+            scores = self._scorer.scores(clips, rows.action[done : done + len(clips), None])
+            leads[done : done + len(clips)] = self._scorer.leads(scores[:, 0])
+            done += len(clips)
+        return leads
+
+    def _signs(self, rows: Rows) -> Tensor:
+        return Probe(self.data.vocabulary, {}).signs(rows.adverb)
+
+    def _held_out(self) -> tuple[Tensor, Tensor]:
+        """Leads and signs. A probe is quick to fit again, so labelled rows can be held out too."""
+        parts = [(self._leads(self._rows["validation"]), self._signs(self._rows["validation"]))]
+        if issubclass(kind := find_method(self.run["method"]), LinearProbe):
+            videos = kept(self.split).filter(regime=self.run["regime"], role="labelled")["video_id"]
+            fold, labelled = (
+                torch.tensor(videos.rank("dense").to_list()) % FOLDS,
+                self._rows["labelled"],
+            )
+            for held in (fold == n for n in fold.unique() if (fold != n).any()):
+                own = getattr(self.params.train, kind.section)
+                probe = kind(self.data.vocabulary, self._scorer.model.streams, own)
+                probe.fit(self._means, self._rows | {"labelled": labelled[~held]})
+                scores = probe.model.scores(self._means[labelled[held].clip], labelled[held].action)
+                parts.append((self._scorer.leads(scores), self._signs(labelled[held])))
+        leads, signs = map(torch.cat, zip(*parts, strict=True))
+        return leads, signs
+
+    def _usual(self) -> Tensor:
+        training = self._rows["labelled"] + self._rows["action_only"]
+        clip, action = torch.stack([training.clip, training.action]).unique(dim=1)
+        firsts = (self._leads(Rows(clip, action, action)).sign() + 1) / 2
+        counts = action.bincount(minlength=len(self.data.vocabulary.actions))[:, None]
+        sums = torch.zeros(len(counts), firsts.shape[1]).index_add_(0, action, firsts)
+        return (sums + 1) / (counts + 2)  # A few clips make nothing usual.
+
+    def _labels(self) -> dict[str, dict[str, int]]:
+        words, labels = self.data.vocabulary, dict[str, dict[str, int]]()
+        _, actions, adverbs = self._rows["labelled"].listed()
+        for (action, adverb), rows in sorted(Counter(zip(actions, adverbs, strict=True)).items()):
+            labels.setdefault(words.actions[action], {})[words.adverbs[adverb]] = rows
+        return labels
+
+    def _write_weights(self, out: Path) -> None:
+        shutil.copyfile(Path(self.run["folder"], MODEL_FILE), out / MODEL_FILE)
+        actions, widths = self.data.vocabulary.actions, self._scorer.model.streams.values()
+        head = ActionHead.fit(self._means, list(widths), len(actions), self._rows)
+        vector_of = self.data.words.vector_of
+        phrases = [  # Word vectors may lack an adverb.
+            vector_of.get(f"{action} {adverb}", vector_of[action])
+            for action, counts in self._labels().items()
+            for adverb in counts
+        ]
+        words = {
+            "action_words": self.data.words(actions),
+            "phrases": torch.tensor(np.stack(phrases)),
+        }
+        save_file(vars(head) | words, out / HEADS_FILE)
+
+    def save(self, lexicon: Lexicon, out: Path) -> Description:
+        out.mkdir(parents=True, exist_ok=True)
+        self._write_weights(out)
+        (leads, signs), words = self._held_out(), self.data.vocabulary
+        lengths = self.data.features.lengths(self._streams[0])[self._rows["labelled"].clip]
+        description = Description(
+            method=self.run["method"],
+            task=self.task,
+            regime=self.run["regime"],
+            actions=words.actions,
+            pairs=words.pairs,
+            labels=self._labels(),
+            verbs=_words_for(words.actions, lexicon.action_of, lexicon.verb_forms),
+            adverbs=_words_for(words.adverbs, lexicon.adverb_of, lexicon.adverb_forms),
+            encoder=self.params.text.encoder,
+            streams={name: self.params.streams[name] for name in self._streams},
+            identities={name: self.data.features.identity(name) for name in self._streams},
+            clip_seconds=int(lengths.median()),
+            slopes=fit_slopes(leads, signs).tolist(),
+            calibration_rows=len(leads),
+            usual=self._usual().double().round(decimals=3).tolist(),
+            sha256={name: file_sha256(out / name) for name in (MODEL_FILE, HEADS_FILE)},
+        )
+        description.write(out)
+        return description
+
+    def reliability(self, description: Description) -> list[tuple[str, int, float, float]]:
+        """On the test rows, which have no part in the calibration."""
+        log_odds = self._leads(self._rows["test"]) * torch.tensor(description.slopes)
+        return reliability(log_odds, self._signs(self._rows["test"]))
+
+
+def _words_for(
+    known: list[str], cluster_of: dict[str, str], forms: dict[str, str]
+) -> dict[str, str]:
+    """Published labels name their clusters otherwise, so a cluster goes by any word in it."""
+    name_of = {cluster_of[name]: name for name in known if name in cluster_of}
+    name_of |= {name: name for name in known}
+    words = {word: name_of[cluster] for word, cluster in cluster_of.items() if cluster in name_of}
+    words |= {name: name for name in known}
+    spellings = {form: words[word] for form, word in forms.items() if word in words}
+    return {plain(word): name for word, name in (spellings | words).items()}

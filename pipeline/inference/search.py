@@ -1,0 +1,222 @@
+"""Clips ranked by an action and a manner. Only filling the index needs torch.
+
+Sizes: N clips, K likeliest actions of each, P antonym pairs.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from pipeline.errors import UserError
+from pipeline.files import file_sha256, fingerprint, store
+from pipeline.inference.description import SAVED_MODEL, Description
+from pipeline.inference.terms import Query, Terms
+from pipeline.tables import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX, kept
+from pipeline.video.folder import videos_under
+
+Array = NDArray[Any]
+Place = str | PathLike[str]
+UNUSUAL_BELOW = 1 / 3  # The share of an action's training clips that have the adverb.
+
+
+@dataclass(frozen=True)
+class Hit:
+    video: str | None  # None for a clip that has features alone.
+    clip_id: str | None  # In a study.
+    start_seconds: float | None  # None if the video is the clip.
+    end_seconds: float | None
+    action: str
+    adverb: str | None
+    score: float  # The chance of the action, times that of the adverb.
+    grounded: bool
+
+
+@dataclass(frozen=True)
+class Results:
+    action: str | None
+    adverb: str | None
+    notes: list[str]
+    hits: list[Hit]
+
+
+def _sigmoid(log_odds: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(log_odds / 2)
+
+
+def _stamp(video: Path) -> str:
+    status = video.stat()
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class Index:
+    def __init__(self, model: Place, table: pl.DataFrame) -> None:
+        """From a SEARCH_INDEX table of that model's."""
+        self._folder, self._known = Path(model), Description.read(Path(model))
+        self._terms, self._places = Terms(self._known, self._folder), kept(table)
+        self.unreadable: list[str] = table.drop_nulls("dropped")["video"].to_list()
+        if self._places.is_empty():
+            raise UserError(f"None of the videos can be read; {self.unreadable[0]}, for one.")
+        self._actions, self._chances, log_odds = (
+            self._places[column].explode().to_numpy().reshape(len(self), -1)
+            for column in ("actions", "chances", "log_odds")
+        )
+        self._log_odds = log_odds.reshape(*self._actions.shape, -1)  # N x K x P
+
+    def __len__(self) -> int:
+        return self._places.height
+
+    @staticmethod
+    def _cache(model: Place, source: Path) -> Path:
+        key = fingerprint(Description.read(Path(model)).key, str(source.resolve()))
+        return store("indices") / f"{key}.parquet"
+
+    @classmethod
+    def of_folder(cls, videos: Place, model: Place = SAVED_MODEL) -> Self:
+        """Only videos that are new or changed since the last call are read."""
+        folder = Path(videos).resolve()
+        cache = cls._cache(model, folder)
+        stamps = {str(video): _stamp(video) for video in videos_under(folder)}
+        if not stamps:
+            raise UserError(f"{videos} is not a folder with videos in it.")
+        earlier = SEARCH_INDEX.read_or_empty(cache)
+        now = pl.DataFrame({"video": list(stamps), "stamp": list(stamps.values())})
+        table = earlier.join(now, now.columns, "semi")
+        if new := dict(now.join(table, "video", "anti", maintain_order="left").rows()):
+            from pipeline.inference.indexing import index_videos
+            from pipeline.inference.saved import SavedModel
+
+            table = pl.concat([table, index_videos(SavedModel(Path(model)), new)])
+        table = table.sort("video", "start_seconds")
+        if new or table.height != earlier.height:
+            SEARCH_INDEX.write(table, cache)
+        return cls(model, table)
+
+    @classmethod
+    def of_study(cls, study: Place = ".", model: Place | None = None) -> Self:
+        """All of its clips that have features, whatever their role in training."""
+        data, model = Path(study, "data"), model or Path(study, SAVED_MODEL)
+        cache = cls._cache(model, data)
+        if not (status_file := data / "features/status.parquet").exists():
+            raise UserError("There are no features here. Run this in a study, or give --in DIR.")
+        with_features = kept(FEATURE_STATUS.read(status_file)).select(CLIP_KEY)
+        files = [data / f"clips/{name}.parquet" for name in sorted(set(with_features["dataset"]))]
+        sources = [*files, status_file, *sorted(data.glob("features/*/stream.json"))]
+        stamp = fingerprint(list(map(file_sha256, sources)))
+        if stamp not in (table := SEARCH_INDEX.read_or_empty(cache))["stamp"]:
+            from pipeline.inference.indexing import index_features
+            from pipeline.inference.saved import SavedModel
+
+            clips = with_features.join(
+                pl.concat(map(CLIPS.read, files)), CLIP_KEY, maintain_order="left"
+            )
+            stored = pl.when(origin="store").then(f"{store().as_posix()}/" + pl.col("path"))
+            places = clips.select(
+                *CLIP_KEY,
+                "start_seconds",
+                "end_seconds",
+                video=pl.coalesce(stored, "path"),
+                stamp=pl.lit(stamp),
+            )
+            table = index_features(SavedModel(Path(model)), data / "features", places)
+            SEARCH_INDEX.write(table, cache)
+        return cls(model, table)
+
+    def _rows_of(self, action: str | None) -> tuple[Array, Array]:
+        """The clips that may show it, and its rank in each. With none, each clip's likeliest."""
+        if action is None:
+            return np.arange(len(self)), np.zeros(len(self), int)
+        clip, rank = np.nonzero(self._actions == self._known.actions.index(action))
+        return clip, rank
+
+    def _hit(self, clip: int, rank: int, adverb: str | None, score: float) -> Hit:
+        action = self._actions[clip, rank]
+        grounded = adverb is None or self._known.grounded[action, self._known.place_of(adverb)[0]]
+        place = (
+            self._places[c][int(clip)] for c in ("video", "clip_id", "start_seconds", "end_seconds")
+        )
+        video, clip_id, start, end = place
+        name = self._known.actions[action]
+        return Hit(video, clip_id, start, end, name, adverb, round(float(score), 4), bool(grounded))
+
+    @staticmethod
+    def _best(scores: Array, top: int) -> Array:
+        if top < 1:
+            raise UserError(f"{top} hits were asked for. Ask for at least one.")
+        least = np.partition(scores, -top)[-top] if top < len(scores) else 0
+        chosen = np.flatnonzero((scores >= least) & (scores > 0))
+        return chosen[np.argsort(-scores[chosen], kind="stable")][:top]
+
+    def _ranked(self, query: Query, top: int) -> Results:
+        (clip, rank), notes = self._rows_of(query.action), query.notes
+        scores = self._chances[clip, rank]
+        if query.adverb:
+            pair, sign = self._known.place_of(query.adverb)
+            sureness = _sigmoid(sign * self._log_odds[clip, rank, pair])
+            grounded = self._known.grounded[self._actions[clip, rank], pair]
+            scores = scores * sureness if query.action else sureness * grounded
+            if query.action and not grounded.all():
+                both = " or ".join(self._known.pairs[pair])
+                notes = [*notes, f"Training gives no ground for '{query.action}' done {both}."]
+        hits = [
+            self._hit(clip[n], rank[n], query.adverb, scores[n]) for n in self._best(scores, top)
+        ]
+        return Results(query.action, query.adverb, notes, hits)
+
+    def search(self, query: str, top: int = 10) -> Results:
+        """For "fold gently", "fold" or "gently"."""
+        return self._ranked(self._terms.query(query), top)
+
+    @cached_property
+    def _sureness(self) -> Array:
+        """N x P x 2: the chance of each clip's likeliest action, and of each adverb with it."""
+        first = _sigmoid(self._log_odds[:, 0])
+        return np.stack([first, 1 - first], axis=2)
+
+    @cached_property
+    def _usual(self) -> Array:
+        """Actions x P x 2"""
+        first = np.array(self._known.usual, np.float32)
+        return np.stack([first, 1 - first], axis=2)
+
+    def unusual(self, action: str | None = None, top: int = 10) -> Results:
+        """Supplement F: clips surely done in a way that few training clips of their action are."""
+        query = self._terms.action(action) if action else Query(None, None, [])
+        is_rare = (self._usual < UNUSUAL_BELOW) & self._known.grounded[..., None]
+        if query.action:
+            is_rare[np.arange(len(is_rare)) != self._known.actions.index(query.action)] = False
+        surprise = (is_rare * (1 - self._usual))[self._actions[:, 0]] * self._sureness
+        surprise = (surprise * (self._sureness > 0.5)).reshape(len(self), -1)
+        scores, adverbs = surprise.max(axis=1) * self._chances[:, 0], np.ravel(self._known.pairs)
+        hits = [
+            self._hit(n, 0, str(adverbs[surprise[n].argmax()]), scores[n])
+            for n in self._best(scores, top)
+        ]
+        return Results(query.action, None, query.notes, hits)
+
+    def describe(self, name: str | None = None, top: int = 10) -> Results:
+        """Section 5.5: an unseen action as a known one and an adverb, and the nearest clips.
+
+        With no name, the action is that of the indexed clips, and the adverb is the one that sets
+        them furthest apart from its training clips.
+        """
+        if name:
+            from pipeline.inference.saved import SavedModel
+
+            action, adverb = SavedModel(self._folder).nearest_composition(name)
+        else:
+            index = np.bincount(self._actions.ravel(), self._chances.ravel()).argmax()
+            action = self._known.actions[index]
+            first = _sigmoid(self._log_odds[self._rows_of(action)]).mean(axis=0)
+            departure = np.stack([first, 1 - first], axis=1) - self._usual[index]
+            departure[~self._known.grounded[index]] = -1
+            adverb = str(np.ravel(self._known.pairs)[departure.argmax()])
+        subject = f"'{name}' is" if name else "These clips are"
+        return self._ranked(
+            Query(action, adverb, [f"{subject} nearest to '{action} {adverb}'."]), top
+        )

@@ -1,0 +1,70 @@
+"""MEVA's annotations: for each video, a YAML file of activities and one of boxes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pipeline.errors import UserError
+from pipeline.files import locate, read_text
+from pipeline.params import ActionSource
+from pipeline.sections import read_yaml
+from pipeline.video.decode import BadClipError, glance
+from pipeline.video.folder import FILE_SCHEME, videos_under
+from pipeline.video.isolation import isolated
+
+FRAMES_PER_SECOND = 30
+# A line for each box. A YAML parser would take minutes over a video's hundred thousand.
+_FIELDS = [
+    re.compile(rf"""\b{key}['"]?\s*:\s*['"]?({value})""")
+    for key, value in {"id1": r"\d+", "ts0": r"\d+", "g0": r"[-\d. ]+"}.items()
+]
+
+
+def _tracks(file: Path) -> dict[int, Any]:
+    """For each actor, rows of frame, left, top, right and bottom, in pixels."""
+    if not file.exists():
+        raise UserError(f"{file} is missing. It holds the boxes of the activities beside it.")
+    tracks = defaultdict(list)
+    for line in read_text(file).splitlines():
+        actor, frame, box = (field.search(line) for field in _FIELDS)
+        if actor and frame and box:
+            tracks[int(actor[1])].append([float(frame[1]), *map(float, box[1].split())])
+    return {actor: np.array(rows) for actor, rows in tracks.items()}
+
+
+@cache
+def _videos(clips: str) -> dict[str, Path]:
+    """By the annotations' names, which lack the release mark in NAME.r13.avi."""
+    return {re.sub(r"\.r\d+$", "", video.stem): video for video in videos_under(locate(clips))}
+
+
+def read_meva(file: Path, source: ActionSource) -> Iterator[dict[str, Any]]:
+    """An activity's box is the least that holds all of its actors throughout."""
+    name = file.name.removesuffix(".activities.yml")
+    tracks, video = _tracks(file.with_name(f"{name}.geom.yml")), _videos(source.clips).get(name)
+    try:
+        sizes, why_not = list(isolated(glance, video.absolute())) if video else [], "not_in_folder"
+    except BadClipError as error:
+        sizes, why_not = [], error.reason
+    for activity in (record["act"] for record in read_yaml(file) or () if "act" in record):
+        first, last = activity["timespan"][0]["tsr0"]
+        actors = (tracks.get(actor["id1"], np.empty((0, 5))) for actor in activity["actors"])
+        boxes = np.vstack([np.empty((0, 5)), *actors])
+        boxes = boxes[(boxes[:, 0] >= first) & (boxes[:, 0] <= last), 1:]
+        row = {
+            "clip_id": f"{name}_{activity['id2']}",
+            "video_id": name,
+            "start_seconds": first / FRAMES_PER_SECOND,
+            "end_seconds": (last + 1) / FRAMES_PER_SECOND,
+            "action": max(activity["act2"], key=activity["act2"].get),
+        }
+        if not (video and sizes and len(boxes)):
+            yield row | {"dropped": "bad_box" if sizes else why_not}
+            continue
+        corners = np.array([boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)]) / sizes[0][1:]
+        yield row | {"url": FILE_SCHEME + video.name, "box": corners.ravel().tolist()}

@@ -1,0 +1,35 @@
+"""Reads a zero-shot task's datasets, parts its classes and gets its clips."""
+
+import polars as pl
+
+from pipeline.cluster import using_ray
+from pipeline.params import Dataset, Params
+from pipeline.sheets import write_csv
+from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS, account, counted, kept
+from pipeline.video.clips import obtain_clips
+from pipeline.zero_shot.split import split_classes
+from stages import common
+
+
+def main(params: Params, name: str) -> None:
+    settings, out = params.zero_shot[name], common.ZERO_SHOT_DIR / name / "classes"
+    rows, classes = split_classes(settings)
+    print(f"Rows: {counted(account(rows))}.")
+    clips = []
+    for side, source in {"train": settings.train, "test": settings.test}.items():
+        dataset = Dataset(captions="", clips=source.clips, missing_clips=source.missing_clips)
+        with using_ray(params.ray):
+            obtained = obtain_clips(kept(rows), side, dataset, params.download)
+        write_csv(obtained.status, status_file := out / f"downloads_{side}.csv")
+        obtained.check(params.download, status_file)
+        clips.append(obtained.clips.drop("box"))
+    boxes = kept(rows).select(*CLIP_KEY, "box").unique(CLIP_KEY, keep="first")
+    CLIPS.write(
+        pl.concat(clips).join(boxes, CLIP_KEY, maintain_order="left"), out / "clips.parquet"
+    )
+    ACTION_ROWS.write(rows, out / "rows.parquet")
+    CLASSES.write(classes, out / "classes.parquet")
+
+
+if __name__ == "__main__":
+    common.run(main)

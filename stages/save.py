@@ -1,0 +1,26 @@
+"""Makes one run the saved model, which `adverbs predict` and `adverbs search` use."""
+
+from pipeline.files import write_text
+from pipeline.inference.save import Saver, choose_run
+from pipeline.learning.threads import using_cores
+from pipeline.parallel import cores
+from pipeline.params import Params
+from pipeline.reporting.card import model_card
+from stages import common
+from stages.findings import read_task
+from stages.lexicon import open_lexicon
+from stages.runner import open_runner
+
+
+def main(params: Params) -> None:
+    task, out = read_task(params, params.saved_task), common.MODELS_DIR / "saved"
+    run = choose_run(params.saved, task.without_ablations(task.runs), task.split)
+    saver = Saver(params, task.name, run, open_runner(params, task.name).data, task.split)
+    with using_cores(cores()):
+        model = saver.save(open_lexicon(params), out)
+        write_text(out / "README.md", model_card(model, task, saver.reliability(model)))
+    print(f"{out} is {run['title']}, from the task {task.name} ({run['regime']}).")
+
+
+if __name__ == "__main__":
+    common.run(main)
