@@ -11,6 +11,7 @@ stages:
     params: [demo, datasets, mining, filter.lexicon, published, streams, text, tasks, train.methods]
     deps:
       - stages/check.py
+      - stages/__init__.py
       - stages/common.py
       - pipeline/assets.py
       - pipeline/captions/grammar.py
@@ -62,6 +63,7 @@ stages:
       - pipeline/params.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/video/actor.py
       - pipeline/video/decode.py
@@ -77,6 +79,7 @@ stages:
       deps:
         - data/checked
         - stages/render.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/demo
         - pipeline/errors.py
@@ -85,6 +88,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/encode.py
         - pipeline/video/snippet.py
@@ -100,6 +104,7 @@ stages:
         - data/checked
         - ${item.clips}
         - stages/edit.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/edits
@@ -109,6 +114,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/actor.py
         - pipeline/video/decode.py
@@ -127,6 +133,7 @@ stages:
     deps:
       - data/checked
       - stages/fetch.py
+      - stages/__init__.py
       - stages/common.py
       - pipeline/assets.py
       - pipeline/errors.py
@@ -138,6 +145,7 @@ stages:
       - pipeline/published.sha256
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
     outs: [data/published]
@@ -153,6 +161,7 @@ stages:
         - ${item.captions}
         - ${item.clips}
         - stages/captions.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/captions/native.py
@@ -167,6 +176,7 @@ stages:
         - pipeline/published.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/folder.py
         - pipeline/youtube.py
@@ -181,6 +191,7 @@ stages:
       - ${filter.lexicon}
       - data/published
       - stages/mine.py
+      - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
       - pipeline/assets.py
@@ -201,6 +212,7 @@ stages:
       - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
     outs: [data/pairs.parquet, data/uncovered.parquet]
@@ -214,6 +226,7 @@ stages:
       - ${filter.lexicon}
       - data/published
       - stages/words.py
+      - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
       - pipeline/assets.py
@@ -238,6 +251,7 @@ stages:
       - pipeline/reporting/uncovered.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
     outs:
@@ -253,6 +267,7 @@ stages:
       - data/published
       - data/reviews
       - stages/filter.py
+      - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
       - pipeline/assets.py
@@ -268,6 +283,7 @@ stages:
       - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
     outs: [data/annotations.parquet, data/verdicts.parquet]
@@ -282,6 +298,7 @@ stages:
         - data/annotations.parquet
         - ${item.clips}
         - stages/download.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/cluster.py
         - pipeline/errors.py
@@ -290,6 +307,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/actor.py
         - pipeline/video/clips.py
@@ -311,6 +329,7 @@ stages:
     deps:
       - data/clips
       - stages/features.py
+      - stages/__init__.py
       - stages/common.py
       - pipeline/assets.py
       - pipeline/cluster.py
@@ -336,6 +355,7 @@ stages:
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/sections.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/video/actor.py
       - pipeline/video/augment.py
@@ -354,6 +374,7 @@ stages:
     deps:
       - data/annotations.parquet
       - stages/embed.py
+      - stages/__init__.py
       - stages/common.py
       - pipeline/assets.py
       - pipeline/errors.py
@@ -362,6 +383,7 @@ stages:
       - pipeline/hub.py
       - pipeline/params.py
       - pipeline/sections.py
+      - pipeline/startup.py
       - pipeline/tables.py
     outs: [data/action_vectors.parquet]
 
@@ -376,6 +398,7 @@ stages:
         - data/features/status.parquet
         - data/published
         - stages/split.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/errors.py
@@ -387,6 +410,7 @@ stages:
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/splits
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/youtube.py
       outs: ["data/splits/${key}"]
@@ -402,6 +426,7 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/warmup.py
+        - stages/__init__.py
         - stages/common.py
         - stages/runner.py
         - pipeline/cluster.py
@@ -414,6 +439,7 @@ stages:
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/startup.py
         - pipeline/tables.py
       outs: ["models/${key}/warmup"]
 
@@ -429,6 +455,7 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/train.py
+        - stages/__init__.py
         - stages/common.py
         - stages/runner.py
         - pipeline/assets.py
@@ -442,6 +469,7 @@ stages:
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/startup.py
         - pipeline/tables.py
       outs: ["models/${key}/fixed"]
 
@@ -457,6 +485,7 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/train_adaptive.py
+        - stages/__init__.py
         - stages/common.py
         - stages/runner.py
         - pipeline/cluster.py
@@ -469,6 +498,7 @@ stages:
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/startup.py
         - pipeline/tables.py
       outs: ["models/${key}/adaptive"]
 
@@ -484,6 +514,7 @@ stages:
         - data/splits/${key}
         - data/annotations.parquet
         - stages/evaluate.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/errors.py
         - pipeline/evaluation/blind.py
@@ -493,6 +524,7 @@ stages:
         - pipeline/files.py
         - pipeline/params.py
         - pipeline/sections.py
+        - pipeline/startup.py
         - pipeline/tables.py
       outs: ["reports/scores/${key}"]
 
@@ -509,6 +541,7 @@ stages:
         - ${item.test.labels}
         - ${item.test.clips}
         - stages/classes.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/cluster.py
@@ -521,6 +554,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/actor.py
         - pipeline/video/clips.py
@@ -548,6 +582,7 @@ stages:
       deps:
         - data/zero_shot/${key}/classes/clips.parquet
         - stages/class_features.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/cluster.py
@@ -574,6 +609,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/actor.py
         - pipeline/video/augment.py
@@ -596,6 +632,7 @@ stages:
       deps:
         - data/zero_shot/${key}
         - stages/recognise.py
+        - stages/__init__.py
         - stages/common.py
         - pipeline/assets.py
         - pipeline/cluster.py
@@ -655,6 +692,7 @@ stages:
         - pipeline/params.py
         - pipeline/sections.py
         - pipeline/sheets.py
+        - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/video/actor.py
         - pipeline/video/decode.py
@@ -685,6 +723,7 @@ stages:
       - data/published
       - ${filter.lexicon}
       - stages/save.py
+      - stages/__init__.py
       - stages/common.py
       - stages/findings.py
       - stages/lexicon.py
@@ -720,6 +759,7 @@ stages:
       - pipeline/reporting/findings.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
     outs: [models/saved]
@@ -739,6 +779,7 @@ stages:
       - data/clips
       - data/features
       - stages/report.py
+      - stages/__init__.py
       - stages/common.py
       - stages/findings.py
       - pipeline/device.py
@@ -798,6 +839,7 @@ stages:
       - pipeline/reporting/zero_shot.py
       - pipeline/sections.py
       - pipeline/sheets.py
+      - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/video/actor.py
       - pipeline/video/decode.py

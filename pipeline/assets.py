@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -84,9 +85,17 @@ def fetch(asset: Pinned, advice: str, progress: bool = True) -> Path:
     return path
 
 
-def hub_revision(name: str) -> tuple[str, str]:
+def _hub_revision(name: str) -> tuple[str, str]:
     repository, _, revision = name.partition("@")
     return repository, revision or HUB_COMMITS.get(repository, "main")
+
+
+def is_cached(name: str) -> bool:
+    """Raises ValueError if that is no name for a model on huggingface.co."""
+    from huggingface_hub import try_to_load_from_cache
+
+    repository, revision = _hub_revision(name)
+    return isinstance(try_to_load_from_cache(repository, "config.json", revision=revision), str)
 
 
 def hub_model(name: str, setting: str) -> Path:
@@ -94,11 +103,15 @@ def hub_model(name: str, setting: str) -> Path:
     folder = locate(name)
     if not folder.is_dir():
         from huggingface_hub import snapshot_download
+        from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        repository, revision = hub_revision(name)
+        repository, revision = _hub_revision(name)
         try:
             files = ["*.json", "*.safetensors", "*.txt", "*.model"]
-            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=files))
+            with disable_progress_bars() if is_cached(name) else nullcontext():
+                folder = Path(
+                    snapshot_download(repository, revision=revision, allow_patterns=files)
+                )
         except (OSError, ValueError) as error:
             raise UserError(
                 f"{setting} is '{name}', which is no folder and cannot be downloaded from "

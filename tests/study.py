@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,25 +14,49 @@ from ruamel.yaml import YAML
 from pipeline.sections import read_yaml
 from tests.conftest import ROOT
 
+GIT_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in {"NAME": "Tester", "EMAIL": "tester@example.org"}.items()
+}
+
 
 class Study:
     def __init__(self, root):
         self.root = root
+
+    @classmethod
+    def cloned(cls, root):
         listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "-z"]
         for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
             if (ROOT / name).is_file():
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(ROOT / name, root / name)
-        self.run("git init -q -b main")
-        self.run("git config user.name Tester")
-        self.run("git config user.email tester@example.org")
-        self.commit()
+        study = cls(root)
+        study.run("git init -q -b main")
+        study.commit()
+        return study
+
+    @classmethod
+    def from_wheel(cls, folder, options=""):
+        """`adverbs init`, run outside the checkout from nothing but what a built wheel holds."""
+        build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+        subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+        shutil.unpack_archive(next(folder.glob("*.whl")), folder / "site", "zip")
+        cls(folder / "site").run(f"python -m pipeline.cli init {folder / 'study'} {options}")
+        study = cls(folder / "study")
+        study.run("git branch -M main")
+        return study
 
     def run(self, command, fails=False):
         environment = {key: value for key, value in os.environ.items() if key != "ADVERBS_STORE"}
         environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         done = subprocess.run(
-            command.split(), cwd=self.root, env=environment, capture_output=True, text=True
+            shlex.split(command),
+            cwd=self.root,
+            env=environment | GIT_IDENTITY,
+            capture_output=True,
+            text=True,
         )
         assert bool(done.returncode) == fails, done.stdout + done.stderr
         return done.stdout + done.stderr if fails else done.stdout

@@ -5,11 +5,13 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 from pipeline.sections import read_yaml
+from pipeline.study import TEMPLATE
 from tests.conftest import ROOT
 
 STAGES = {
@@ -50,7 +52,7 @@ def has_code(path):
 
 
 def closure(path):
-    found, waiting = set(), {path}
+    found, waiting = set(), {path, ROOT / "stages/__init__.py"}
     while waiting:
         found |= waiting
         waiting = set().union(*map(imported_by, waiting)) - found
@@ -92,6 +94,13 @@ def test_imports_run_one_way():
         for other in imported_by(path):
             assert other.is_relative_to(ROOT / "pipeline"), path
             assert layer(other) <= layer(path), f"{path} imports {other}"
+
+
+def test_the_wheel_carries_the_whole_template():
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    assert build["targets"]["wheel"]["force-include"] == {
+        n: f"pipeline/template/{n}" for n in TEMPLATE
+    }
 
 
 def test_the_lock_is_current():

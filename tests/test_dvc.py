@@ -1,14 +1,17 @@
-"""The committed demo at full size but with less training, through real DVC."""
+"""The demo as `adverbs init` makes it, with half the clips and less training, through real DVC."""
 
 import json
 import re
 
 import polars as pl
 import pytest
+from safetensors.torch import load_file
 
 from pipeline.learning.methods import METHODS
 from pipeline.params import load_params
-from pipeline.tables import ANNOTATIONS, SCORES, kept
+from pipeline.tables import ACTION_SCORES, ANNOTATIONS, CLIPS, SCORES, kept
+from pipeline.zero_shot.classes import words_of
+from pipeline.zero_shot.recognise import Recogniser
 from tests.conftest import ROOT
 from tests.study import Study, stages_run
 
@@ -16,16 +19,17 @@ pytestmark = pytest.mark.dvc
 
 PARAMS = load_params(ROOT / "params.yaml")
 ABLATIONS = re.search(r"    ablations:\n(      .*\n)+", (ROOT / "params.yaml").read_text())[0]
-SHORTER = {"seeds: [0, 1]": "seeds: [0]", "  epochs: 30 ": "  epochs: 8 "}
+SHORTER = {"seeds: [0, 1]": "seeds: [0]", "  epochs: 30  # The": "  epochs: 8  # The"}
 AFTER_LAMBDA = {
     f"{stage}@{task}" for stage in ("train_adaptive", "evaluate") for task in PARAMS.tasks
 }
-AFTER_LAMBDA |= {"report"}
+AFTER_LAMBDA |= {"save", "report"}
 
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    study = Study(tmp_path_factory.mktemp("study"))
+    study = Study.from_wheel(tmp_path_factory.mktemp("demo"))
+    study.edit("params.yaml", "clips: 500", "clips: 240")
     for committed, shorter in SHORTER.items():
         study.edit("params.yaml", committed, shorter)
     study.run("dvc repro")
@@ -67,19 +71,46 @@ def test_models_beat_the_blind_guess_by_watching(study):
     study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
     gains = gains_on_blind(study)
-    assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15
-    assert min(gains.values()) >= 10  # TCL is trained to ignore speed, which is a label here.
+    assert min(gains["supervised"], gains["pseudo_adverbs"], gains["manner_probe"]) >= 10, gains
     assert max(gains_on_blind(study, "shuffled").values()) < 5
     assert 10 < study.json("reports/metrics.json")["seen"]["70%"]["pseudo_adverbs"]["accepted"] < 95
     assert "The clips are rendered" in (study.root / "reports/summary.md").read_text()
 
 
+def test_the_committed_demo_has_its_margins_at_full_size():
+    """test_dag.py holds these metrics to the code, by way of dvc.lock."""
+    scores = json.loads((ROOT / "reports/metrics.json").read_text())["seen"]["70%"]
+    gains = {m: scores[m]["accuracy"] - scores["blind"]["accuracy"] for m in PARAMS.train.methods}
+    assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15
+    assert min(gains.values()) >= 10  # TCL is trained to ignore speed, which is a label here.
+
+
+def test_unseen_classes_are_recognised_alone_and_in_pairs(study):
+    scores = ACTION_SCORES.read(study.root / "reports/scores/zero_shot/toys/action_scores.parquet")
+    for part in ("one action", "several actions"):
+        precisions = dict(
+            scores.filter(part=part, decision="all", metric="map")["method", "score"].rows()
+        )
+        assert (
+            min(precisions["pairwise"], precisions["nearest_neighbour"]) > precisions["chance"] + 10
+        )
+    head, duet = study.root / "models/zero_shot/toys/pairwise/seed_0", "duets/duet0.mp4"
+    test = pl.read_csv(study.root / "data/demo/toys/classes/test.csv")
+    classes = {name: words_of(name) for name in sorted(set(test["class"]))}
+    (found,) = Recogniser(classes, str(head)).recognise_each([study.root / "data/demo/toys" / duet])
+    clips = CLIPS.read(study.root / "data/zero_shot/toys/classes/clips.parquet").filter(
+        dataset="test"
+    )
+    stored = load_file(head / "logits.safetensors")["test"][clips["clip_id"].index_of(duet[:-4])]
+    assert [found[name] for name in classes] == pytest.approx(stored.softmax(0).tolist(), abs=2e-3)
+
+
 def test_nothing_is_learnt_from_shuffled_features(study):
-    study.edit("params.yaml", "  epochs: 8 ", "  epochs: 30 ")
+    study.edit("params.yaml", "  epochs: 8  # The", "  epochs: 30  # The")
     study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
     study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
-    assert max(map(abs, gains_on_blind(study).values())) < 12  # Two standard errors.
+    assert max(map(abs, gains_on_blind(study).values())) < 17  # Two standard errors.
 
 
 def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
@@ -97,6 +128,7 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
     }.items():
         written = (study.root / "reports").rglob(f"*.{suffix}")
         assert names <= {path.name.partition("_")[0] for path in written}
+    assert (study.root / "reports/index.html").read_text().count("<video") == 48
     table = pl.read_csv(study.root / "reports/tables/table3_seen.csv").filter(
         row="TCL", column="70%"
     )
@@ -129,20 +161,27 @@ def test_lambda_reruns_what_uses_it_and_shows_between_branches(study):
     assert main != smoother
 
 
-def test_a_queued_experiment_runs_its_snapshot_and_shares_the_store(study):
+def test_a_queued_sweep_runs_its_snapshot_and_shares_the_store(study):
     stored_runs = len(list((study.root / ".store/runs").iterdir()))
-    study.run("dvc exp run --queue -n queued -S lambda=0.3")
+    study.run("dvc exp run --queue -n queued -S lambda=[0.3,0]")
     study.edit("pipeline/learning/runs.py", "import shutil", "raise RuntimeError")
     study.run("dvc exp run --run-all")
     assert stages_run(study.run("dvc queue logs queued")) == AFTER_LAMBDA
-    assert "pseudo_adverbs.accepted" in study.run("dvc metrics diff main queued")
+    changed = study.run("dvc metrics diff main queued")
+    assert "pseudo_adverbs.accepted" in changed
+    assert "seen.70%.sweep.lambda=0.0.validation" in changed
     assert len(list((study.root / ".store/runs").iterdir())) > stored_runs
 
 
 def test_editing_a_comment_costs_no_extraction_or_training(study):
     before = sorted((study.root / ".store").rglob("*"))
     study.edit("pipeline/features/flow.py", "import cv2", "import cv2  # For the flow.")
-    assert stages_run(study.run("dvc repro")) == {"check", "features"}
+    assert stages_run(study.run("dvc repro")) == {
+        "check",
+        "features",
+        "class_features@toys",
+        "recognise@toys",
+    }
     assert sorted((study.root / ".store").rglob("*")) == before
 
 

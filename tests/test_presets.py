@@ -2,18 +2,17 @@ import pytest
 from ruamel.yaml import YAML
 
 from pipeline.features.streams import STREAMS
+from pipeline.inference.search import Index
 from pipeline.params import load_params
 from pipeline.sections import read_yaml
 from pipeline.tables import ANNOTATIONS, kept
-from tests import videos
 from tests.conftest import ROOT
 from tests.study import Study
-from tests.test_caption_tables import workbook
 
 
 @pytest.fixture
 def study(tmp_path):
-    return Study(tmp_path)
+    return Study.cloned(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["paper", "paper-features"])
@@ -55,40 +54,10 @@ def test_the_mine_preset_reads_raw_captions_with_the_published_clusters(study, r
     ]
 
 
-@pytest.mark.dvc
-def test_the_own_preset_goes_from_a_workbook_to_a_report(study, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("footage")
-    rows = [["My labels"], ["File", "Action", "Adverb"]]
-    for n in range(24):
-        speed, adverb = [(0.05, "slowly"), (0.4, "Fast")][n % 2]
-        frames = videos.panning(1, 5, speed + n / 1000, height=64)
-        videos.write(folder / f"day {n // 12}/{n % 12}.mp4", frames, 5)
-        rows.append(
-            [f"day {n // 12}\\{n % 12}.mp4", ["pan", "slide"][n // 12], adverb if n < 22 else ""]
-        )
-    workbook(folder / "labels.xlsx", rows)
-    study.run(f"adverbs preset own --clips {folder}")
-    study.set_params(
-        streams={"motion": {}}, train={"methods": ["linear_probe"], "epochs": 1, "learning_rate": 1}
-    )
-    study.run("dvc repro download")
-    study.run("adverbs review own --rows 4")
-    sheet = study.root / "data/reviews/own_1.csv"
-    header, first, *others = sheet.read_text().splitlines()
-    assert (folder / first.split(",")[1]).with_suffix(".mp4").samefile(first.split(",")[2])
-    answers = [first[:-2] + "wrong", *(line[:-2] + "right" for line in others)]
-    sheet.write_text("\n".join([header, *answers]))
-    study.run("dvc repro")
-    assert study.json("reports/counts.json")["pairs"] == {
-        "read": 24,
-        "checked_wrong": 1,
-        "kept": 23,
-    }
-    assert study.json("reports/metrics.json")["seen"]["100%"]["linear_probe"]["accuracy"] == 100
-    assert "75.0 (30.1 to 95.4)" in (study.root / "reports/summary.md").read_text()
-
-
-@pytest.mark.parametrize(("name", "stage"), [("edits", "edit@edited"), ("field", "train@air")])
+@pytest.mark.parametrize(
+    ("name", "stage"),
+    [("edits", "edit@edited"), ("field", "train@air"), ("zero-shot", "recognise@own")],
+)
 def test_other_presets_give_their_stages(study, name, stage):
     study.run(f"adverbs preset {name}")
     assert stage in study.run("dvc stage list --name-only").split()
@@ -96,6 +65,7 @@ def test_other_presets_give_their_stages(study, name, stage):
 
 def test_params_without_the_optional_settings_still_work(study):
     params = read_yaml(study.root / "params.yaml")
+    del params["zero_shot"], params["saved"]
     del params["edits"], params["ray"], params["filter"]["clusters"], params["train"]["regada"]
     YAML().dump(params, study.root / "params.yaml")
     assert load_params(study.root / "params.yaml").train.regada.epochs == 2000
@@ -148,4 +118,8 @@ def test_real_arrays_import_and_train_on_a_split_of_our_own(study, real_data):
     assert set(metrics["50%"]) == {"blind", "supervised", "pseudo_adverbs"}
     summary = (study.root / "reports/summary.md").read_text()
     assert "FixMatch: Left out, since the vgg features are imported" in summary
+    assert "which it cannot extract" in study.run(
+        f"adverbs predict {real_data}/videos/awkward", fails=True
+    )
+    assert Index.of_study(study.root).search("talk").hits[0].clip_id.startswith("video")
     assert r"1,824 \[paper: 1,824\]" in summary

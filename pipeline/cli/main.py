@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pipeline.errors import UserError
+from pipeline.startup import collect_garbage_rarely
 
 
 def _add_places(parser: argparse.ArgumentParser) -> None:
@@ -165,6 +166,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> None:
     arguments = vars(_parser().parse_args())
+    collect_garbage_rarely()
     try:
         import_module(f"pipeline.cli.{arguments.pop('command')}").run(**arguments)
     except (UserError, PermissionError) as error:

@@ -24,7 +24,7 @@ STREAM_COSTS = {
     "xclip": (1.0, 512),
 }
 DIS_FLOW_SECONDS, DECODING_SECONDS, PARSING_SECONDS = 0.5, 0.04, 0.04  # The last is for a caption.
-SECONDS_PER_STAGE, BYTES_PER_DOWNLOADED_SECOND = 4, 120_000
+SECONDS_PER_STAGE, BYTES_PER_DOWNLOADED_SECOND = 3, 120_000
 COPIES = 3  # In the store, the study and DVC's cache.
 
 
@@ -123,7 +123,7 @@ def estimate_costs(
         for task in params.tasks.values()
         for seconds in _runs(params, task, [sizes[name] for name in task.datasets], channels)
     ]
-    model_bytes = 4 * 36 * params.model.width**2  # At about the paper's number of adverbs.
+    model_bytes = 4 * 25 * params.model.width**2  # For some twenty adverbs.
     yield Cost(
         f"Training: {len(runs):,} runs", sum(runs) / cores(), COPIES * len(runs) * model_bytes / 1e9
     )

@@ -10,8 +10,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-from huggingface_hub import try_to_load_from_cache
-
 from pipeline import assets, cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.errors import UserError
@@ -62,12 +60,10 @@ def _download(what: str, name: str, is_cached: bool) -> Need:
 def _hub_model(setting: str, name: str) -> Need:
     if locate(name).is_dir():
         return attempt(setting, partial(assets.hub_model, name, setting), name)
-    repository, revision = assets.hub_revision(name)
     try:
-        found = try_to_load_from_cache(repository, "config.json", revision=revision)
+        return _download(setting, name, assets.is_cached(name))
     except ValueError:
         return Need(setting, "MISSING", f"'{name}' is neither a folder nor owner/name.")
-    return _download(setting, name, isinstance(found, str))
 
 
 def _encoder(setting: str, name: str) -> Need:

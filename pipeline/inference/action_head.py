@@ -3,7 +3,7 @@
 Every method gets the same one, since most of them have no score for an action.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -22,11 +22,15 @@ LOGIT_PRIOR_VARIANCE = 100
 @dataclass(frozen=True)
 class ActionHead:
     mean: Tensor  # Channels
+    scale: Tensor  # Under which no training clip is further than 1 from the mean.
     weight: Tensor  # Actions x channels
     bias: Tensor
 
     def logits(self, means: Tensor) -> Tensor:
         return functional.linear(means - self.mean, self.weight, self.bias)
+
+    def distance(self, means: Tensor) -> Tensor:
+        return ((means - self.mean) * self.scale).norm(dim=1)
 
     @classmethod
     def fit(cls, means: Tensor, widths: list[int], actions: int, rows: dict[str, Rows]) -> Self:
@@ -44,6 +48,7 @@ class ActionHead:
             return fit + unit.square().sum() / 2
 
         minimise(loss, unit)
-        head = cls(layout.mean, unit.detach()[:, :-1] * scale, unit.detach()[:, -1])
+        reach = inputs[:, :-1].norm(dim=1).max().clamp(min=1e-6)
+        head = cls(layout.mean, scale / reach, unit.detach()[:, :-1] * scale, unit.detach()[:, -1])
         temperature = fit_temperature(head.logits(means[held_out.clip]), held_out.action)
-        return cls(head.mean, head.weight / temperature, head.bias / temperature)
+        return replace(head, weight=head.weight / temperature, bias=head.bias / temperature)

@@ -96,6 +96,8 @@ class Predictor:
         whole = self._segment(seconds, 0, action, guess) if len(windows) > 1 else timeline.pop()
         if not (calibrated := self.model.description.calibration_rows > 0):
             notes = [*notes, "Confidences are not calibrated: training had no validation rows."]
+        if self.model.is_strange(seconds):
+            notes = [*notes, "It is unlike every training clip, so these confidences mean little."]
         return Prediction(
             **vars(whole), video=video, timeline=timeline, calibrated=calibrated, notes=notes
         )

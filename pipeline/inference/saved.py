@@ -24,6 +24,8 @@ from pipeline.learning.inputs import fit_action_vectors
 if TYPE_CHECKING:
     from pipeline.features.views import View
 
+STRANGE_DISTANCE = 1.25  # Times that of the furthest training clip.
+
 
 class SavedModel:
     def __init__(self, folder: Path) -> None:
@@ -37,7 +39,9 @@ class SavedModel:
             Scorer(load_model(folder / MODEL_FILE)),
         )
         self._heads = load_file(folder / HEADS_FILE)
-        self._action_head = ActionHead(*(self._heads[key] for key in ("mean", "weight", "bias")))
+        self._action_head = ActionHead(
+            *(self._heads[key] for key in ("mean", "scale", "weight", "bias"))
+        )
 
     def check_stream(self, name: str, identity: dict[str, Any]) -> None:
         holder = f"{self.folder} was trained on {name}"
@@ -70,6 +74,9 @@ class SavedModel:
         """N x A"""
         return self._action_head.logits(means_of(clips)).softmax(dim=1)
 
+    def is_strange(self, seconds: Tensor) -> bool:
+        return bool(self._action_head.distance(means_of([seconds])) > STRANGE_DISTANCE)
+
     def log_odds(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P, of each pair's first adverb."""
         leads = self.scorer.leads(self.scorer.scores(clips, actions))
@@ -86,4 +93,8 @@ class SavedModel:
             )
             vector = fit_action_vectors(vector, model.settings.width, model.layout.standardise)
             return labels[int(torch.cdist(vector, known).argmin())]
-        return labels[int(torch.cosine_similarity(vector, self._heads["phrases"]).argmax())]
+        # A probe has no embedding, so the text encoder's has to serve: an action, then its phrase.
+        actions = [self.description.actions.index(action) for action, _ in labels]
+        by_action = torch.cosine_similarity(vector, self._heads["action_words"])[actions]
+        by_phrase = torch.cosine_similarity(vector, self._heads["phrases"])
+        return labels[int(by_phrase.masked_fill(by_action < by_action.max(), -2).argmax())]

@@ -58,7 +58,8 @@ class Exhibit:
         return ["", *columns], [[row, *(texts.get((row, c), "") for c in columns)] for row in rows]
 
     def markdown(self) -> str:
-        return f"**{escape(self.title)}.** {escape(self.note)}\n\n{markdown_table(*self.grid())}"
+        heading = f"**{escape(self.title)}.** {escape(self.note)}"
+        return f"{heading}\n\n{markdown_table(*self.grid())}" if self.cells.height else heading
 
     def latex(self) -> str:
         header, rows = self.grid()

@@ -64,9 +64,11 @@ def _chosen_rows(task: TaskFindings, folder: Path, scorer: Scorer) -> pl.DataFra
     rows = rows.sample(fraction=1, shuffle=True, seed=0).sort(turn, maintain_order=True)
     rows = rows.with_columns(turn=pl.int_range(pl.len()).over("verdict"))
     rows = rows.filter(pl.col("turn") < CARDS_OF_EACH).sort("turn", "verdict")
-    label = [*CLIP_KEY, "action", "adverb"]
-    captions = task.annotations.select(*label, "caption").unique(label, keep="first")
-    return rows.join(captions, label, "left", maintain_order="left")
+    # An action-only row shows a caption of its clip, whose adverb training never saw.
+    for key in ([*CLIP_KEY, "action", "adverb"], [*CLIP_KEY, "action"]):
+        captions = task.annotations.select(*key, "caption").unique(key, keep="first")
+        rows = rows.join(captions, key, "left", maintain_order="left")
+    return rows.with_columns(pl.coalesce("caption", "caption_right"))
 
 
 def _preview(clip: dict[str, Any], out: Path) -> str | None:

@@ -13,6 +13,7 @@ HEADINGS = {
     "action": ["class", "class_name", "action", "activity", "label", "name"],
     "description": ["description", "definition", "text"],
 }
+_PDF_SPACES = str.maketrans({"\N{ZERO WIDTH SPACE}": "", "\N{NO-BREAK SPACE}": " "})
 # The text of MEVA's document of definitions: a name, its description, and then when it starts.
 _DEFINITION = re.compile(r"^(\w+) *\nDescription ?: *((?:.*\n){1,60}?)(?=Start ?:)", re.MULTILINE)
 
@@ -51,7 +52,7 @@ def read_classes(path: Path) -> dict[str, str]:
     if path.suffix.lower() in LAYOUTS.keys() - {".txt"}:
         rows = read_sheet(path, ["action"], ["description"], HEADINGS).rows
         return _by_name(rows["action", "description"].rows(), path)
-    text = "\n".join(read_text(path).replace("\u200b", "").splitlines())
+    text = "\n".join(read_text(path).translate(_PDF_SPACES).splitlines())
     if definitions := _DEFINITION.findall(text):
         unpaged = ((name, re.sub(r"(?m)^\d+ *$", "", words)) for name, words in definitions)
         return _by_name(unpaged, path)
