@@ -19,7 +19,7 @@ from pipeline.evaluation.actions import score_actions
 from pipeline.evaluation.halves import compare_on_halves
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
-from pipeline.params import ActionSource, Dataset, Download, Evaluation, Views, ZeroShot
+from pipeline.params import ActionSource, Dataset, Download, Views, ZeroShot
 from pipeline.reporting.zero_shot import TITLES
 from pipeline.tables import ACTION_ROWS, CLIPS, kept
 from pipeline.video.clips import obtain_clips
@@ -35,7 +35,6 @@ from pipeline.zero_shot.training import all_logits
 
 SPLITS, STUDENTS_T = 5, 2.776  # For 95%, with four degrees of freedom.
 SPAN, TILED = Span(4, 6), "X-CLIP by tiles, as in `adverbs actions`"
-EVALUATION = Evaluation.model_construct(resamples=100, confidence=0.95)
 
 
 def _squares(video: Path) -> list[Image]:
@@ -99,7 +98,9 @@ def _one_split(seed: int, out: Path) -> pl.DataFrame:
         assert not isinstance(scores, UserError)
         logits[TILED]["test"][0, place] = np.log([scores[name] for name in tested])
     videos = data.video_ids.gather(data.test.clips)
-    return score_actions(logits, data.held_out.truth, data.test.truth, videos, EVALUATION)
+    return score_actions(
+        logits, data.held_out.truth, data.test.truth, videos, resamples=1, level=0.95
+    )
 
 
 def _seconds_for_halves() -> float:

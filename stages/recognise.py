@@ -28,7 +28,8 @@ def main(params: Params, name: str) -> None:
 
     test, out = data.test, common.ZERO_SHOT_SCORES_DIR / name
     names, videos = test.classes["action"].to_list(), data.video_ids.gather(test.clips)
-    scores = score_actions(logits, data.held_out.truth, test.truth, videos, params.evaluation)
+    intervals = params.evaluation.resamples, params.evaluation.confidence
+    scores = score_actions(logits, data.held_out.truth, test.truth, videos, *intervals)
     # A temperature changes no clip's order of classes.
     ordered = {method: logits[method]["test"] for method in map(str, settings.methods)}
     for table, found in [

@@ -1,14 +1,16 @@
 """The demo as `adverbs init` makes it, with half the clips and less training, through real DVC."""
 
 import json
-import re
+import shutil
 
 import polars as pl
 import pytest
+from ruamel.yaml import YAML
 from safetensors.torch import load_file
 
 from pipeline.learning.methods import METHODS
 from pipeline.params import load_params
+from pipeline.sections import read_yaml
 from pipeline.tables import ACTION_SCORES, ANNOTATIONS, CLIPS, SCORES, kept
 from pipeline.zero_shot.classes import words_of
 from pipeline.zero_shot.recognise import Recogniser
@@ -18,30 +20,43 @@ from tests.study import Study, stages_run
 pytestmark = pytest.mark.dvc
 
 PARAMS = load_params(ROOT / "params.yaml")
-ABLATIONS = re.search(r"    ablations:\n(      .*\n)+", (ROOT / "params.yaml").read_text())[0]
-SHORTER = {"seeds: [0, 1]": "seeds: [0]", "  epochs: 30  # The": "  epochs: 8  # The"}
-AFTER_LAMBDA = {
-    f"{stage}@{task}" for stage in ("train_adaptive", "evaluate") for task in PARAMS.tasks
-}
-AFTER_LAMBDA |= {"save", "report"}
+AFTER_LAMBDA = {"train_adaptive@seen", "evaluate@seen", "save", "report"}
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory):
+def whole(tmp_path_factory):
     study = Study.from_wheel(tmp_path_factory.mktemp("demo"))
     study.edit("params.yaml", "clips: 500", "clips: 240")
-    for committed, shorter in SHORTER.items():
-        study.edit("params.yaml", committed, shorter)
+    study.edit("params.yaml", "seeds: [0, 1]", "seeds: [0]")
+    study.edit("params.yaml", "  epochs: 30  # The", "  epochs: 4  # The")
+    study.edit("params.yaml", "delay_epochs: 6", "delay_epochs: 1")
+    study.run("dvc repro")
+    study.commit()
+    return study
+
+
+@pytest.fixture(scope="module")
+def one_task(whole, tmp_path_factory):
+    """With the committed schedule. Each further task would add a minute to the tests below."""
+    root = tmp_path_factory.mktemp("one_task") / "study"
+    study, committed = Study(shutil.copytree(whole.root, root)), read_yaml(ROOT / "params.yaml")
+    seen = committed["tasks"]["seen"] | {"ablations": None, "labelled": [0.7]}
+    schedule = {section: committed[section] for section in ("train", "pseudo_labels")}
+    study.set_params(tasks={"seen": seen}, zero_shot={}, **schedule)
+    lock = read_yaml(root / "dvc.lock")
+    gone = ("@compositions", "@domains")
+    lock["stages"] = {name: own for name, own in lock["stages"].items() if not name.endswith(gone)}
+    YAML().dump(lock, root / "dvc.lock")
     study.run("dvc repro")
     study.commit()
     return study
 
 
 @pytest.fixture
-def study(finished):
-    yield finished
-    finished.run("git checkout -q --force main")
-    finished.run("dvc checkout --force")
+def study(one_task):
+    yield one_task
+    one_task.run("git checkout -q --force main")
+    one_task.run("dvc checkout --force")
 
 
 def gains_on_blind(study, column="score"):
@@ -54,11 +69,11 @@ def gains_on_blind(study, column="score"):
     }
 
 
-def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
-    read, *parts = (counts := study.json("reports/counts.json")["pairs"]).values()
+def test_every_filter_has_work_and_the_labels_are_long_tailed(whole):
+    read, *parts = (counts := whole.json("reports/counts.json")["pairs"]).values()
     assert read == sum(parts)
     assert set(counts) >= {"negated", "non_visual", "no_antonym", "too_few_uses", "too_few_actions"}
-    rows = kept(ANNOTATIONS.read(study.root / "data/annotations.parquet"))
+    rows = kept(ANNOTATIONS.read(whole.root / "data/annotations.parquet"))
     assert rows["action"].n_unique() == 7 < rows["verb"].n_unique()
     assert rows["adverb"].n_unique() == 16 < rows["adverb_word"].n_unique()
     uses = rows["adverb"].value_counts()["count"]
@@ -66,10 +81,6 @@ def test_every_filter_has_work_and_the_labels_are_long_tailed(study):
 
 
 def test_models_beat_the_blind_guess_by_watching(study):
-    for committed, shorter in SHORTER.items():
-        study.edit("params.yaml", shorter, committed)
-    study.edit("params.yaml", ABLATIONS, "")
-    study.run("dvc repro evaluate@seen")
     gains = gains_on_blind(study)
     assert min(gains["supervised"], gains["pseudo_adverbs"], gains["manner_probe"]) >= 10, gains
     assert max(gains_on_blind(study, "shuffled").values()) < 5
@@ -85,8 +96,8 @@ def test_the_committed_demo_has_its_margins_at_full_size():
     assert min(gains.values()) >= 10  # TCL is trained to ignore speed, which is a label here.
 
 
-def test_unseen_classes_are_recognised_alone_and_in_pairs(study):
-    scores = ACTION_SCORES.read(study.root / "reports/scores/zero_shot/toys/action_scores.parquet")
+def test_unseen_classes_are_recognised_alone_and_in_pairs(whole):
+    scores = ACTION_SCORES.read(whole.root / "reports/scores/zero_shot/toys/action_scores.parquet")
     for part in ("one action", "several actions"):
         precisions = dict(
             scores.filter(part=part, decision="all", metric="map")["method", "score"].rows()
@@ -94,11 +105,11 @@ def test_unseen_classes_are_recognised_alone_and_in_pairs(study):
         assert (
             min(precisions["pairwise"], precisions["nearest_neighbour"]) > precisions["chance"] + 10
         )
-    head, duet = study.root / "models/zero_shot/toys/pairwise/seed_0", "duets/duet0.mp4"
-    test = pl.read_csv(study.root / "data/demo/toys/classes/test.csv")
+    head, duet = whole.root / "models/zero_shot/toys/pairwise/seed_0", "duets/duet0.mp4"
+    test = pl.read_csv(whole.root / "data/demo/toys/classes/test.csv")
     classes = {name: words_of(name) for name in sorted(set(test["class"]))}
-    (found,) = Recogniser(classes, str(head)).recognise_each([study.root / "data/demo/toys" / duet])
-    clips = CLIPS.read(study.root / "data/zero_shot/toys/classes/clips.parquet").filter(
+    (found,) = Recogniser(classes, str(head)).recognise_each([whole.root / "data/demo/toys" / duet])
+    clips = CLIPS.read(whole.root / "data/zero_shot/toys/classes/clips.parquet").filter(
         dataset="test"
     )
     stored = load_file(head / "logits.safetensors")["test"][clips["clip_id"].index_of(duet[:-4])]
@@ -106,16 +117,14 @@ def test_unseen_classes_are_recognised_alone_and_in_pairs(study):
 
 
 def test_nothing_is_learnt_from_shuffled_features(study):
-    study.edit("params.yaml", "  epochs: 8  # The", "  epochs: 30  # The")
     study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
-    study.edit("params.yaml", ABLATIONS, "")
     study.run("dvc repro evaluate@seen")
     assert max(map(abs, gains_on_blind(study).values())) < 17  # Two standard errors.
 
 
-def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
+def test_the_demo_runs_every_method_and_gives_every_table_and_figure(whole):
     assert set(PARAMS.train.methods) == set(METHODS)
-    metrics = study.json("reports/metrics.json")
+    metrics = whole.json("reports/metrics.json")
     for name, task in PARAMS.tasks.items():
         assert set(metrics[name][task.regimes[0]]) == {"blind", *METHODS}
     tables = {f"table{number}" for number in (1, "2a", "2b", 3, 4, 5, 6)}
@@ -126,10 +135,10 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
         "tex": tables,
         "png": figures,
     }.items():
-        written = (study.root / "reports").rglob(f"*.{suffix}")
+        written = (whole.root / "reports").rglob(f"*.{suffix}")
         assert names <= {path.name.partition("_")[0] for path in written}
-    assert (study.root / "reports/index.html").read_text().count("<video") == 48
-    table = pl.read_csv(study.root / "reports/tables/table3_seen.csv").filter(
+    assert (whole.root / "reports/index.html").read_text().count("<video") == 48
+    table = pl.read_csv(whole.root / "reports/tables/table3_seen.csv").filter(
         row="TCL", column="70%"
     )
     assert table["score"].item() == pytest.approx(
@@ -138,9 +147,9 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(study):
     assert table["quoted"].item() is None
 
 
-def test_a_second_repro_does_nothing(study):
-    assert "Data and pipelines are up to date" in study.run("dvc repro")
-    assert study.run("git status --porcelain") == ""
+def test_a_second_repro_does_nothing(whole):
+    assert "Data and pipelines are up to date" in whole.run("dvc repro")
+    assert whole.run("git status --porcelain") == ""
 
 
 def test_lambda_reruns_what_uses_it_and_shows_between_branches(study):
@@ -176,12 +185,7 @@ def test_a_queued_sweep_runs_its_snapshot_and_shares_the_store(study):
 def test_editing_a_comment_costs_no_extraction_or_training(study):
     before = sorted((study.root / ".store").rglob("*"))
     study.edit("pipeline/features/flow.py", "import cv2", "import cv2  # For the flow.")
-    assert stages_run(study.run("dvc repro")) == {
-        "check",
-        "features",
-        "class_features@toys",
-        "recognise@toys",
-    }
+    assert stages_run(study.run("dvc repro")) == {"check", "features"}
     assert sorted((study.root / ".store").rglob("*")) == before
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from pipeline.evaluation.judge import Array, average_precision, estimate, resampled_videos
-from pipeline.params import Evaluation
 from pipeline.tables import ACTION_SCORES, MISSED_CLASSES
 
 CHANCE, BASELINE = "chance", "nearest_neighbour"
@@ -110,7 +109,8 @@ def score_actions(
     held_out_truth: Array,
     truth: Array,
     video_ids: pl.Series,
-    settings: Evaluation,
+    resamples: int,
+    level: float,  # Of the intervals.
 ) -> pl.DataFrame:
     """An ACTION_SCORES table, from each method's `held_out` and `test` logits."""
     thresholds = {
@@ -125,14 +125,12 @@ def score_actions(
         parts |= {"one action": is_single, "several actions": ~is_single}
     rows = []
     for part, chosen in parts.items():
-        judge = ActionJudge(
-            truth[chosen], *resampled_videos(video_ids.filter(chosen), settings.resamples)
-        )
+        judge = ActionJudge(truth[chosen], *resampled_videos(video_ids.filter(chosen), resamples))
         confidences = {method: softmax(own["test"][:, chosen]) for method, own in logits.items()}
         rows += [
             (method, part, decision, metric, int(chosen.sum()), *figures)
             for method, decision, metric, *figures in _part_rows(
-                judge, confidences, thresholds, settings.confidence
+                judge, confidences, thresholds, level
             )
         ]
     return ACTION_SCORES.of(rows)
