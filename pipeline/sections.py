@@ -33,7 +33,14 @@ def parse(schema: type[Schema], values: object, source: str, *under: str) -> Sch
     except ValidationError as error:
         faults = []
         for fault in error.errors():
-            key = ".".join(part for part in (*under, *fault["loc"]) if isinstance(part, str))
+            place = fault["loc"]
+            if (
+                isinstance(values, dict)
+                and place[1:] == (0,)
+                and values[place[0]] == fault["input"]
+            ):
+                place = place[:1]  # A number, which was read as a sweep of one.
+            key = ".".join(map(str, (*under, *place)))
             if fault["type"] == "extra_forbidden":
                 hint = suggest(str(fault["loc"][-1]), _keys(Section)) or " Remove it."
                 advice = f"there is no such setting.{hint}"

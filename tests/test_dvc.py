@@ -119,7 +119,7 @@ def test_unseen_classes_are_recognised_alone_and_in_pairs(whole):
 def test_nothing_is_learnt_from_shuffled_features(study):
     study.edit("params.yaml", "shuffle_features: false", "shuffle_features: true")
     study.run("dvc repro evaluate@seen")
-    assert max(map(abs, gains_on_blind(study).values())) < 17  # Two standard errors.
+    assert max(gains_on_blind(study).values()) < 5
 
 
 def test_the_demo_runs_every_method_and_gives_every_table_and_figure(whole):

@@ -20,7 +20,7 @@ def test_a_preset_gives_a_small_dag_and_can_be_undone(study, name):
     before = (study.root / "params.yaml").read_text()
     study.run(f"adverbs preset {name}")
     params = load_params(study.root / "params.yaml")
-    assert (params.tau, params.train.epochs, len(params.tasks)) == (0.6, 800, 5)
+    assert (params.tau, params.train.epochs, len(params.tasks)) == ([0.6], 800, 5)
     assert {stream.get("kind", key) for key, stream in params.streams.items()} <= set(STREAMS)
     assert (study.root / "data/sources/VATEX_Adverbs").samefile(params.datasets["vatex"].clips)
     assert 30 < len(study.run("dvc stage list --name-only").split()) < 60
