@@ -25,10 +25,11 @@ def cache() -> Path:
     return Path(os.environ.get("ADVERBS_CACHE") or platformdirs.user_cache_dir("pseudo-adverbs"))
 
 
-def store(*parts: str) -> Path:
+def store(*parts: str, study: Path | None = None) -> Path:
     """A folder in the store of slow work, which outlives reruns and experiments."""
-    usual = ".store" if (study_root() / "dvc.yaml").exists() else cache() / "store"
-    folder = study_root().joinpath(os.environ.get("ADVERBS_STORE", usual), *parts)
+    root = study.resolve() if study else study_root()
+    usual = ".store" if (root / "dvc.yaml").exists() else cache() / "store"
+    folder = root.joinpath(os.environ.get("ADVERBS_STORE", usual), *parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from ruamel.yaml import YAML
@@ -34,11 +34,7 @@ def parse(schema: type[Schema], values: object, source: str, *under: str) -> Sch
         faults = []
         for fault in error.errors():
             place = fault["loc"]
-            if (
-                isinstance(values, dict)
-                and place[1:] == (0,)
-                and values[place[0]] == fault["input"]
-            ):
+            if place[1:] == (0,) and not isinstance(cast(Any, values)[place[0]], list):
                 place = place[:1]  # A number, which was read as a sweep of one.
             key = ".".join(map(str, (*under, *place)))
             if fault["type"] == "extra_forbidden":

@@ -109,14 +109,16 @@ def _action_only(
     labelled = labelled.select(*CLIP_KEY, cluster=pl.coalesce("action", cluster)).drop_nulls()
     key = [*CLIP_KEY, "cluster"]
     found = PAIRS.of([]).with_columns(cluster=cluster)
-    for batch in in_random_order(captions).iter_slices(CAPTIONS_PER_SHARD):
+    waiting = in_random_order(captions)
+    while waiting.height and (lacking := settings.action_only_rows - found.height) > 0:
+        # Each round rereads the store, so it takes as many as are sure to be needed.
+        size = max(CAPTIONS_PER_SHARD, lacking // 2)
+        batch, waiting = waiting.head(size), waiting.slice(size)
         rows = _mined(batch, lexicon, settings).filter(pl.col("adverb_word").is_null())
         rows = rows.with_columns(cluster=cluster)
         rows = rows.filter(pl.col("cluster").is_in(labelled["cluster"].implode()))
         rows = rows.join(labelled, key, "anti", maintain_order="left")
         found = pl.concat([found, rows]).unique(key, keep="first", maintain_order=True)
-        if found.height >= settings.action_only_rows:
-            break
     return found.head(settings.action_only_rows).drop("cluster")
 
 

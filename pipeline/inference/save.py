@@ -36,7 +36,7 @@ PREFERRED = ("manner_probe", "pseudo_adverbs")
 
 def choose_run(wanted: Saved, runs: pl.DataFrame, split: pl.DataFrame) -> dict[str, Any]:
     """The first seed's row of RUNS. No score has a say, so the test rows choose nothing."""
-    runs = runs.drop_nulls("folder")
+    runs = runs.drop_nulls("sha256")
     if wanted.regime:
         runs = runs.filter(regime=wanted.regime)
     methods = runs["method"].unique(maintain_order=True).to_list()

@@ -115,14 +115,13 @@ class Index:
             clips = with_features.join(
                 pl.concat(map(CLIPS.read, files)), CLIP_KEY, maintain_order="left"
             )
-            stored = pl.when(origin="store").then(f"{store().as_posix()}/" + pl.col("path"))
-            places = clips.select(
-                *CLIP_KEY,
-                "start_seconds",
-                "end_seconds",
-                video=pl.coalesce(stored, "path"),
-                stamp=pl.lit(stamp),
-            )
+            roots = {"store": store(study=Path(study)), "folder": study}
+            videos = [
+                path and str(Path(roots[origin], path))
+                for origin, path in clips["origin", "path"].rows()
+            ]
+            places = clips.select(*CLIP_KEY, "start_seconds", "end_seconds", stamp=pl.lit(stamp))
+            places = places.with_columns(video=pl.Series(videos, dtype=pl.String))
             table = index_features(SavedModel(Path(model)), data / "features", places)
             SEARCH_INDEX.write(table, cache)
         return cls(model, table)

@@ -4,10 +4,12 @@ import multiprocessing
 import os
 import pickle
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
+from typing import cast
 
 from tqdm import tqdm
 
@@ -19,10 +21,19 @@ from pipeline.parallel import cores, keep_freed_memory
 SECONDS_TO_START_PROCESSES = 4  # They have to import torch.
 
 
-def _carry_out(pickled: bytes, cores: int = 1) -> None:
-    """Torch would hand over each tensor as shared memory, of which containers have little."""
+def _carry_out(job: StoredWork, cores: int = 1) -> None:
     keep_freed_memory()
-    pickle.loads(pickled)(cores)
+    job(cores)
+
+
+@dataclass(frozen=True)
+class _Parcel:
+    """Arrives as its job, by value. Torch would use shared memory, which containers lack."""
+
+    job: StoredWork
+
+    def __reduce__(self) -> tuple[Callable[[bytes], StoredWork], tuple[bytes]]:
+        return pickle.loads, (pickle.dumps(self.job),)
 
 
 def _start_process() -> None:
@@ -41,7 +52,7 @@ def _in_processes(jobs: Sequence[StoredWork], workers: int) -> None:
             # A last round of fewer jobs than workers has cores to spare.
             rounds = [jobs[n : n + workers] for n in range(0, len(jobs), workers)]
             futures = [
-                pool.submit(_carry_out, pickle.dumps(job), cores() // len(together))
+                pool.submit(_carry_out, cast(StoredWork, _Parcel(job)), cores() // len(together))
                 for together in rounds
                 for job in together
             ]
@@ -58,13 +69,12 @@ def _side_by_side(jobs: Sequence[StoredWork]) -> None:
     workers = min(len(jobs), cores() if best_device().type == "cpu" else 1)
     saving = sum(job.rough_seconds() for job in jobs) * (1 - 1 / max(workers, 1))
     if jobs and cluster.connect():
-        cluster.call_each(_carry_out, [pickle.dumps(job) for job in jobs])
+        cluster.call_each(_carry_out, jobs)
     elif saving > SECONDS_TO_START_PROCESSES:
         _in_processes(jobs, workers)
     else:
-        keep_freed_memory()
         for job in jobs:
-            job(cores())
+            _carry_out(job, cores())
 
 
 def complete(jobs: Mapping[Path, StoredWork]) -> None:

@@ -88,7 +88,7 @@ def make_gallery(
     task: TaskFindings, clips: pl.DataFrame, features: Path, k: int, selection: Selection, out: Path
 ) -> Gallery:
     """Of Pseudo-Adverbs if it ran, and otherwise of the last method. `clips` is a CLIPS table."""
-    runs = task.without_ablations(task.runs).filter(regime=task.main_regime).drop_nulls("folder")
+    runs = task.without_ablations(task.runs).filter(regime=task.main_regime).drop_nulls("sha256")
     method = "pseudo_adverbs" if "pseudo_adverbs" in runs["method"] else runs["method"][-1]
     folder = Path(runs.filter(method=method)["folder"][0])
     scorer = Scorer(load_model(folder / MODEL_FILE))

@@ -23,6 +23,7 @@ from pipeline.learning.checkpoints import MODEL_FILE
 from pipeline.learning.progress import Progress
 from pipeline.learning.stored_work import StoredWork, code_fingerprint
 from pipeline.learning.workers import complete
+from pipeline.parallel import cores
 from pipeline.params import ZeroShot
 from pipeline.zero_shot.backbones import XCLIP
 from pipeline.zero_shot.data import ActionData, Side
@@ -69,6 +70,7 @@ class HeadJob(StoredWork):
     def _encoder(self, side: Side) -> nn.Module:
         features = self.data.features
         if not self._streams:
+            torch.set_num_threads(cores())  # Convolutions are not ours to cut into parts.
             lengths = features.lengths(features.manifest.streams[0])
             return EndToEnd(self.data.clips.to_dicts(), lengths.tolist())
         widths = list(features.widths(self._streams).values())
