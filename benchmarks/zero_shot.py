@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, stdev
@@ -23,7 +24,7 @@ from pipeline.params import ActionSource, Dataset, Download, Views, ZeroShot
 from pipeline.reporting.zero_shot import TITLES
 from pipeline.tables import ACTION_ROWS, CLIPS, kept
 from pipeline.video.clips import obtain_clips
-from pipeline.video.decode import Span, read_frames
+from pipeline.video.decode import Span, glance, read_frames
 from pipeline.video.encode import write_video
 from pipeline.video.folder import videos_under, whole_clip
 from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image, centre
@@ -45,11 +46,17 @@ def _squares(video: Path) -> list[Image]:
     return [image[centre(image.shape[0], image.shape[1], SHORT_SIDE_PX)] for image in images]
 
 
+@cache
+def _long_enough(name: str) -> list[Path]:
+    videos = videos_under(real_data() / "videos/kinetics" / name)
+    return [video for video in videos if next(glance(video))[0] >= (SPAN.end_seconds or 0)]
+
+
 def _pairs(names: list[str], seed: int, out: Path) -> Iterator[tuple[Path, tuple[str, str]]]:
     """A video for every two of the classes."""
     random = np.random.default_rng(seed)
     for number, both in enumerate(combinations(names, 2)):
-        choices = (videos_under(real_data() / "videos/kinetics" / name) for name in both)
+        choices = map(_long_enough, both)
         sides = [_squares(videos[random.integers(len(videos))]) for videos in choices]
         images = map(np.hstack, zip(*sides[:: random.choice([1, -1])], strict=True))
         timed = ((n / FRAME_RATE, (n + 1) / FRAME_RATE, image) for n, image in enumerate(images))

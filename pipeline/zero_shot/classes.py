@@ -10,7 +10,7 @@ from pipeline.sheets import LAYOUTS, read_sheet
 
 MAX_CLASSES = 100_000
 HEADINGS = {
-    "action": ["class", "class_name", "action", "activity", "label", "name"],
+    "class": ["class", "class_name", "action", "activity", "label", "name"],
     "description": ["description", "definition", "text"],
 }
 _PDF_SPACES = str.maketrans({"\N{ZERO WIDTH SPACE}": "", "\N{NO-BREAK SPACE}": " "})
@@ -50,8 +50,8 @@ def read_classes(path: Path) -> dict[str, str]:
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
     if path.suffix.lower() in LAYOUTS.keys() - {".txt"}:
-        rows = read_sheet(path, ["action"], ["description"], HEADINGS).rows
-        return _by_name(rows["action", "description"].rows(), path)
+        rows = read_sheet(path, ["class"], ["description"], HEADINGS).rows
+        return _by_name(rows["class", "description"].rows(), path)
     text = "\n".join(read_text(path).translate(_PDF_SPACES).splitlines())
     if definitions := _DEFINITION.findall(text):
         unpaged = ((name, re.sub(r"(?m)^\d+ *$", "", words)) for name, words in definitions)

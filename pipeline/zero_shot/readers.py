@@ -52,12 +52,12 @@ def _folders(folder: Path, _: ActionSource) -> Rows:
 
 def _table(file: Path, _: ActionSource) -> Rows:
     headings = HEADINGS | {"file": ["file", "filename", "path"], "video": ["video_id", "video"]}
-    sheet = read_sheet(file, ["file", "action"], ["start", "end", "video"], headings)
+    sheet = read_sheet(file, ["file", "class"], ["start", "end", "video"], headings)
     start, end = read_seconds(sheet, "start", "end")
     sheet.refuse(start.is_null() != end.is_null(), "end", "leaves half a span")
     sheet.refuse((start < 0) | (end <= start), "end", "is not after a start of 0 or more")
     for name, action, video, *span in sheet.rows.select(
-        "file", "action", "video", start, end
+        "file", "class", "video", start, end
     ).rows():
         row = _in_folder(name.replace("\\", "/"), action, video)
         if span[0] is not None:
