@@ -80,12 +80,19 @@ def test_the_labels_and_the_review_reach_the_report(study):
         "kept": 47,
     }
     assert "75.0 (30.1 to 95.4)" in (study.root / "reports/summary.md").read_text()
+    assert (
+        "test rows, scores and intervals mean little"
+        in (study.root / "reports/index.html").read_text()
+    )
     assert "# Manner probe on own" in (study.root / "models/saved/README.md").read_text()
 
 
 def test_the_doctor_counts_the_data_and_names_what_is_missing(study, tmp_path):
     assert "up to 48 rows on 36 clips of 2 s" in study.doctor
     broken = Study.cloned(tmp_path)
+    (tmp_path / "labels.csv").write_text("file,action,adverb\na.mp4,fold,oddly\nb.mp4,fold,wryly\n")
+    broken.run(f"adverbs preset own --clips {study.footage} --captions labels.csv")
+    assert "The same goes for: wryly" in broken.run("adverbs doctor", fails=True)
     broken.run("adverbs preset paper-features")
     broken.edit("params.yaml", "encoder: glove", "encoder: my.vec")
     report = broken.run("adverbs doctor", fails=True)

@@ -8,6 +8,7 @@ from pipeline.errors import UserError, suggest
 from pipeline.params import Filter
 from pipeline.tables import CLIP_KEY, drop, kept, labelled
 
+WORDS_LISTED = 50
 _ALIVE = pl.col("dropped").is_null()
 _HAS_ADVERB = pl.col("adverb_word").is_not_null()
 _IS_MINED = pl.col("is_mined")
@@ -46,7 +47,7 @@ def annotate(
     Ready labels take their verdicts, and no filter.
     """
     rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
-    _check_antonyms(rows, lexicon, settings)
+    check_antonyms(rows, lexicon, settings)
     # Several captions of a clip often agree. That is one annotation, and one use.
     label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped")
     rows = drop(rows, _IS_MINED & ~label.is_first_distinct(), "repeated")
@@ -75,14 +76,17 @@ def _drop_without_antonym(rows: pl.DataFrame, filtered: pl.Expr) -> pl.DataFrame
     return drop(rows, filtered & ~pl.col("antonym").is_in(present).fill_null(False), "no_antonym")
 
 
-def _check_antonyms(rows: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> None:
+def check_antonyms(rows: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> None:
     """A label that someone typed is never dropped quietly."""
     unpaired = kept(rows).filter(~_IS_MINED & _HAS_ADVERB & pl.col("antonym").is_null())
     for dataset, clip, word in unpaired.select(*CLIP_KEY, "adverb_word").head(1).rows():
+        others = sorted(set(unpaired["adverb_word"]) - {word})[:WORDS_LISTED]
         raise UserError(
             f"'{word}', a label of {clip} in {dataset}, has no antonym."
             f"{suggest(word, lexicon.adverb_of)} Give the table an antonym column, or add the "
             f"word to {settings.lexicon}."
+            + f" The same goes for: {', '.join(others)}."
+            * bool(others)
         )
     pairs = labelled(rows).select("adverb", "antonym").drop_nulls().unique()
     pairs = pl.concat([pairs, pairs.select(adverb="antonym", antonym="adverb")]).unique()

@@ -9,6 +9,7 @@ import polars as pl
 
 from pipeline import assets
 from pipeline.captions.candidates import may_hold_adverb
+from pipeline.captions.filters import check_antonyms, cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.readers import read_captions
 from pipeline.demo.actions import CLIPS_FOR_EACH_DUET
@@ -91,7 +92,9 @@ def size_of_dataset(params: Params, name: str) -> Size:
     rows = kept(
         read_captions(assets.existing(dataset.captions, "`captions`"), dataset.format, name)
     )
-    adverbs = load_lexicon(locate(params.filter.lexicon)).adverb_forms
+    lexicon = load_lexicon(locate(params.filter.lexicon))
+    check_antonyms(cluster(rows.drop_nulls("action"), lexicon), lexicon, params.filter)
+    adverbs = lexicon.adverb_forms
     mined = rows.filter(pl.col("action").is_null() & may_hold_adverb(pl.col("caption"), adverbs))
     rows = pl.concat([rows.drop_nulls("action"), mined])
     return _of_rows(rows, dataset.clips, dataset.missing_clips, mined["caption"].n_unique())

@@ -10,6 +10,7 @@ from pipeline.evaluation.scores import BLIND
 from pipeline.params import Task
 from pipeline.tables import CLIP_KEY, HISTORY, PSEUDO_LABELS, Table, kept
 
+FEW_TEST_ROWS = 30
 METRIC_TITLES = {
     "over_adverbs": "Over adverbs",
     "over_clips": "Over clips",
@@ -52,9 +53,11 @@ class TaskFindings:
     @property
     def caveat(self) -> str:
         """What has to be said wherever the task's scores are shown."""
+        tested = self.rows_by_role(self.main_regime)["test"]
         holds = {
             f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained.": True,
             "The clips are rendered, so the scores say nothing of real footage.": self.is_rendered,
+            f"With {tested} test rows, scores and intervals mean little.": tested < FEW_TEST_ROWS,
             "Manners made by editing are not natural ones.": self.is_edited,
             "This is a control: features were shuffled before training.": self.is_control,
         }

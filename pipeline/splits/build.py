@@ -71,7 +71,7 @@ def build_split(
     tables = []
     for regime in task.regimes:
         table = regimes[regime] if regime in regimes else _bound(regime, regimes[task.regimes[0]])
-        for role in ["labelled", "test", "validation"][: 3 if task.validation else 2]:
+        for role in ("labelled", "test"):
             if role not in kept(table)["role"]:
                 raise UserError(
                     f"tasks.{name} ({regime}) gets no {role} rows out of {kept(rows).height}. "
