@@ -6,6 +6,7 @@ from pipeline import tables
 from pipeline.cluster import using_ray
 from pipeline.evaluation.actions import missed_classes, score_actions
 from pipeline.evaluation.halves import compare_on_halves
+from pipeline.evaluation.judge import FEW_TEST_ROWS
 from pipeline.files import write_json
 from pipeline.params import Params
 from pipeline.zero_shot.backbones import overlap_note
@@ -43,9 +44,10 @@ def main(params: Params, name: str) -> None:
     rows = rows.join(reasons, tables.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
     is_rendered = common.is_rendered(settings.test.clips, params.demo)
     rendered = "The clips are rendered, so the scores say nothing of real footage. " * is_rendered
+    few = "So few test clips say little. " * (len(test.clips) < FEW_TEST_ROWS)
     close = classes.filter(role="too_close")["action", "nearest_test_class", "distance"]
     notes = {
-        "caveat": (rendered + overlap_note(settings, names)).strip(),
+        "caveat": (few + rendered + overlap_note(settings, names)).strip(),
         "rows": {side: tables.account(rows.filter(dataset=side)) for side in ("train", "test")},
         "too_close": close.rows(),
     }

@@ -171,6 +171,14 @@ def test_a_long_video_gets_a_timeline_and_a_bad_one_an_error(study, tmp_path):
     assert "no ground for 'pan' with: firmly/gently" in text
 
 
+def test_predict_takes_its_action_from_named_classes(study, tmp_path):
+    command = f"adverbs predict {film(tmp_path / 'new.mp4', FAST)} --classes sliding,pan --json"
+    found = json.loads(study.run(command))
+    assert sum(found["actions"].values()) == pytest.approx(1, abs=1e-3)
+    likeliest = max(found["actions"], key=found["actions"].get)
+    assert found["action"] == {"sliding": "slide", "pan": "pan"}[likeliest]
+
+
 def test_other_features_and_other_weights_are_refused(model, tmp_path):
     copy = shutil.copytree(model, tmp_path / "model")
     text = (copy / "model.json").read_text()

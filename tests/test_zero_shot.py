@@ -139,7 +139,7 @@ def settings(tmp_path):
                 frames = np.full(
                     (10, 64, 80, 3), (200 - 20 * n) * np.array(COLOURS[name]), np.uint8
                 )
-                videos.write(tmp_path / side / name / f"{name}{n}.mp4", frames, 5)
+                videos.write(tmp_path / side / name / f"{n}.mp4", frames, 5)
     train, test = (
         ActionSource(format="folders", labels=(p := str(tmp_path / s)), clips=p)
         for s in ("seen", "unseen")
@@ -151,13 +151,14 @@ def settings(tmp_path):
 
 
 def test_close_classes_and_test_videos_are_not_trained_on(settings, tmp_path):
-    (tmp_path / "seen/blue/red0.mp4").touch()  # Cut from a video that the test has.
+    for cut_from_one_video in ("seen/blue/a1-B2c3D4eF_0_9.mp4", "unseen/red/a1-B2c3D4eF.mp4"):
+        (tmp_path / cut_from_one_video).touch()
     rows, classes = split_classes(settings)
     assert account(rows) == {
-        "read": 17,
+        "read": 18,
         "too_close_to_test_class": 2,
         "video_in_test": 1,
-        "kept": 14,
+        "kept": 15,
     }
     assert classes.filter(role="too_close")["action", "nearest_test_class"].rows() == [
         ("ruby", "red")

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 ACCURACIES = ("over_adverbs", "over_clips")
 MEAN_PRECISIONS = ("map_w", "map_m")
+FEW_TEST_ROWS = 30  # With fewer, a bootstrap can give an interval of no width.
 
 
 def resampled_videos(video_ids: pl.Series, resamples: int) -> tuple[Array, Array]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.evaluation.judge import FEW_TEST_ROWS
 from pipeline.evaluation.scores import BLIND
 from pipeline.params import Task
 from pipeline.tables import CLIP_KEY, HISTORY, PSEUDO_LABELS, Table, kept
 
-FEW_TEST_ROWS = 30
 METRIC_TITLES = {
     "over_adverbs": "Over adverbs",
     "over_clips": "Over clips",

@@ -23,10 +23,15 @@ Rows = Iterator[dict[str, Any]]
 AVA_CLIP_SECONDS = 2  # Round each keyframe.
 
 
-def _in_folder(name: str, action: str, video_id: str | None = None) -> dict[str, Any]:
+def _in_folder(name: str, action: str, video_id: str) -> dict[str, Any]:
     clip_id = name.rpartition(".")[0] or name
-    row = {"clip_id": clip_id, "video_id": video_id or Path(clip_id).name}
-    return row | {"url": FILE_SCHEME + name, "action": action}
+    return {"clip_id": clip_id, "video_id": video_id, "url": FILE_SCHEME + name, "action": action}
+
+
+def _source_of(name: str, source: ActionSource) -> str:
+    """A YouTube id holds across folders, but each class may have a 1.mp4 or a video_00001.mp4."""
+    found = re.fullmatch(rf"(?![A-Za-z_]*\d+$)({youtube.ID})(_\d+_\d+)?", Path(name).stem)
+    return found[1] if found else f"{source.clips}/{name}"
 
 
 def _on_youtube(video: str, start: float, end: float, action: str) -> dict[str, Any]:
@@ -44,13 +49,13 @@ def _lines(file: Path) -> Iterator[str]:
     return filter(None, map(str.strip, read_text(file).splitlines()))
 
 
-def _folders(folder: Path, _: ActionSource) -> Rows:
+def _folders(folder: Path, source: ActionSource) -> Rows:
     for name in (video.relative_to(folder) for video in videos_under(folder)):
-        row = _in_folder(name.as_posix(), name.parts[0])
+        row = _in_folder(name.as_posix(), name.parts[0], _source_of(name.as_posix(), source))
         yield row | ({"dropped": "no_class"} if len(name.parts) == 1 else {})
 
 
-def _table(file: Path, _: ActionSource) -> Rows:
+def _table(file: Path, source: ActionSource) -> Rows:
     headings = HEADINGS | {"file": ["file", "filename", "path"], "video": ["video_id", "video"]}
     sheet = read_sheet(file, ["file", "class"], ["start", "end", "video"], headings)
     start, end = read_seconds(sheet, "start", "end")
@@ -59,7 +64,8 @@ def _table(file: Path, _: ActionSource) -> Rows:
     for name, action, video, *span in sheet.rows.select(
         "file", "class", "video", start, end
     ).rows():
-        row = _in_folder(name.replace("\\", "/"), action, video)
+        path = name.replace("\\", "/")
+        row = _in_folder(path, action, video or _source_of(path, source))
         if span[0] is not None:
             row["clip_id"] += "_{:g}_{:g}".format(*span)
         yield row | {"start_seconds": span[0], "end_seconds": span[1]}
