@@ -48,9 +48,12 @@ def atomic(path: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
             partial = Path(scratch) / path.name
             yield partial
-            # Folders are named by their inputs, so one that another process finished is as good.
-            if not path.is_dir():
+            try:
                 partial.replace(path)
+            except OSError:
+                # Folders are named by their inputs, so another process's is as good.
+                if not (partial.is_dir() and path.is_dir()):
+                    raise
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise

@@ -1,5 +1,6 @@
 import hashlib
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -43,3 +44,19 @@ def test_a_wrong_or_missing_file_is_not_kept(answer, fault):
 def test_a_misspelt_spacy_model_is_named():
     with pytest.raises(UserError, match=r"mining\.model .* Did you mean 'en_core_web_trf'"):
         assets.spacy_model("en_core_web_tfr")
+
+
+def test_of_two_processes_that_finish_one_folder_the_first_is_kept(tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def just_too_late(partial, path):
+        files.write_text(path.with_name("first") / "weights", "first")
+        path.with_name("first").rename(path)
+        return replace(partial, path)
+
+    with files.atomic(tmp_path / "run") as folder:
+        files.write_text(folder / "weights", "second")
+        monkeypatch.setattr(
+            Path, "replace", lambda p, to: (just_too_late if p.is_dir() else replace)(p, to)
+        )
+    assert (tmp_path / "run/weights").read_text() == "first"

@@ -48,8 +48,9 @@ def run() -> None:
     }
     zero_shot = {
         name: [
-            _measured(needs, f"zero_shot.{name}.{side}", partial(size_of_actions, params, source))
+            _measured(needs, f"zero_shot.{name}.{side}", partial(size_of_actions, source))
             for source, side in {branch.train: "train", branch.test: "test"}.items()
+            if not source.clips.startswith("data/demo/")  # Nearly all of those are counted above.
         ]
         for name, branch in params.zero_shot.items()
     }

@@ -127,6 +127,6 @@ def estimate_costs(
     yield Cost(
         f"Training: {len(runs):,} runs", sum(runs) / cores(), COPIES * len(runs) * model_bytes / 1e9
     )
-    for name, own in zero_shot.items():
+    for name, own in ((name, own) for name, own in zero_shot.items() if own):
         own_costs = _stream_costs(stream_settings(params.zero_shot[name])).values()
         yield _extraction(f"Features of {name}, without its training", list(own_costs), own)

@@ -12,7 +12,6 @@ from pipeline.captions.candidates import may_hold_adverb
 from pipeline.captions.filters import check_antonyms, cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.readers import read_captions
-from pipeline.demo.actions import CLIPS_FOR_EACH_DUET
 from pipeline.demo.animate import CLIP_SECONDS
 from pipeline.demo.datasets import DATASETS
 from pipeline.demo.narrate import ADVERBS_MENTIONED
@@ -100,11 +99,5 @@ def size_of_dataset(params: Params, name: str) -> Size:
     return _of_rows(rows, dataset.clips, dataset.missing_clips, mined["caption"].n_unique())
 
 
-def size_of_actions(params: Params, source: ActionSource) -> Size:
-    parts = Path(source.clips).parts
-    if parts[:2] == ("data", "demo") and parts[2] in params.demo:
-        clips = (
-            params.demo[parts[2]].clips // CLIPS_FOR_EACH_DUET
-        )  # The others are those of the adverbs.
-        return Size(clips, clips, CLIP_SECONDS)
+def size_of_actions(source: ActionSource) -> Size:
     return _of_rows(kept(read_actions(source)[0]), source.clips, source.missing_clips)
