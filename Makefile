@@ -13,9 +13,8 @@ test: lint
 lint: .venv/.installed
 	$(IN_VENV) ruff check && ruff format --check && mypy
 
-# Compiling every module of every package would double the time. Python compiles those it uses.
 .venv/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --no-compile --requirement requirements.txt --editable .
+	.venv/bin/pip install --requirement requirements.txt --editable .
 	touch $@
