@@ -97,9 +97,10 @@ def test_the_committed_demo_has_its_margins_at_full_size():
     assert min(gains.values()) >= 10  # TCL is trained to ignore speed, which is a label here.
 
 
-def test_unseen_classes_are_recognised_alone_and_in_pairs(whole):
+def test_unseen_classes_are_recognised_and_a_head_scores_a_video_as_in_training(whole):
     scores = ACTION_SCORES.read(whole.root / "reports/scores/zero_shot/toys/action_scores.parquet")
-    for part in ("one action", "several actions"):
+    assert set(scores.filter(part="several actions")["clips"]) == {15}  # Too few for a margin.
+    for part in ("all", "one action"):
         precisions = dict(
             scores.filter(part=part, decision="all", metric="map")["method", "score"].rows()
         )
