@@ -3,6 +3,7 @@
 Models are already downloaded. A first call has nothing in the store and no index.
 """
 
+import os
 import shlex
 import subprocess
 import time
@@ -87,6 +88,7 @@ def _commands(study: Path) -> dict[str, str]:
 
 def run() -> Result:
     rows: list[dict[str, object]] = []
+    os.environ["ADVERBS_REAL_DATA"] = str(real_data())  # The paper's splits are there.
 
     def timed(case: str, work: Callable[[int], object], times: int = 1) -> float:
         first, *again = (_seconds(partial(work, n)) for n in range(1 + times))
