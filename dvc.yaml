@@ -1,4 +1,4 @@
-# Each stage lists its data, then the modules it imports, and only the params it reads.
+# Each stage lists its data, then the packages it imports from, and only the params it reads.
 # tests/test_dag.py holds these lists to the code.
 vars:
   - edits: {}  # So that params.yaml may leave these sections out.
@@ -13,61 +13,7 @@ stages:
       - stages/check.py
       - stages/__init__.py
       - stages/common.py
-      - pipeline/assets.py
-      - pipeline/captions/grammar.py
-      - pipeline/captions/lexicon.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/features/compiled.py
-      - pipeline/features/flow.py
-      - pipeline/features/i3d.py
-      - pipeline/features/pooling.py
-      - pipeline/features/streams/__init__.py
-      - pipeline/features/streams/base.py
-      - pipeline/features/streams/hub_stream.py
-      - pipeline/features/streams/i3d.py
-      - pipeline/features/streams/image_model.py
-      - pipeline/features/streams/imported.py
-      - pipeline/features/streams/motion.py
-      - pipeline/features/streams/xclip.py
-      - pipeline/features/text.py
-      - pipeline/features/tvl1.py
-      - pipeline/features/tvl1_solvers.py
-      - pipeline/features/winograd.py
-      - pipeline/files.py
-      - pipeline/hub.py
-      - pipeline/learning/attention.py
-      - pipeline/learning/clips.py
-      - pipeline/learning/embedding.py
-      - pipeline/learning/fused.py
-      - pipeline/learning/inputs.py
-      - pipeline/learning/kernels.py
-      - pipeline/learning/linear.py
-      - pipeline/learning/losses.py
-      - pipeline/learning/methods/__init__.py
-      - pipeline/learning/methods/action_changes.py
-      - pipeline/learning/methods/base.py
-      - pipeline/learning/methods/fixmatch.py
-      - pipeline/learning/methods/linear_probe.py
-      - pipeline/learning/methods/manner_probe.py
-      - pipeline/learning/methods/pseudo_adverbs.py
-      - pipeline/learning/methods/pseudo_label.py
-      - pipeline/learning/methods/regada.py
-      - pipeline/learning/methods/tcl.py
-      - pipeline/learning/probe.py
-      - pipeline/learning/pseudo_labels.py
-      - pipeline/learning/ragged.py
-      - pipeline/learning/threads.py
-      - pipeline/learning/vocabulary.py
-      - pipeline/learning/words.py
-      - pipeline/params.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/video/actor.py
-      - pipeline/video/decode.py
-      - pipeline/video/snippet.py
+      - pipeline
     outs: [data/checked]
 
   render:
@@ -82,16 +28,16 @@ stages:
         - stages/__init__.py
         - stages/common.py
         - pipeline/demo
+        - pipeline/video
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/encode.py
-        - pipeline/video/snippet.py
       outs: ["data/demo/${key}"]
 
   edit:
@@ -106,23 +52,18 @@ stages:
         - stages/edit.py
         - stages/__init__.py
         - stages/common.py
-        - pipeline/assets.py
         - pipeline/edits
+        - pipeline/video
+        - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/actor.py
-        - pipeline/video/decode.py
-        - pipeline/video/encode.py
-        - pipeline/video/folder.py
-        - pipeline/video/isolation.py
-        - pipeline/video/repeats.py
-        - pipeline/video/snippet.py
         - pipeline/youtube.py
       outs: ["data/edits/${key}"]
 
@@ -141,13 +82,14 @@ stages:
       - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/published.py
-      - pipeline/published.sha256
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
+      - pipeline/published.sha256
     outs: [data/published]
 
   captions:
@@ -163,22 +105,20 @@ stages:
         - stages/captions.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/captions
+        - pipeline/video
         - pipeline/assets.py
-        - pipeline/captions/native.py
-        - pipeline/captions/readers.py
-        - pipeline/captions/subtitles.py
-        - pipeline/captions/table.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/published.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/folder.py
         - pipeline/youtube.py
       outs: ["data/captions/${key}.parquet"]
 
@@ -194,14 +134,8 @@ stages:
       - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
+      - pipeline/captions
       - pipeline/assets.py
-      - pipeline/captions/candidates.py
-      - pipeline/captions/encoder.py
-      - pipeline/captions/grammar.py
-      - pipeline/captions/lexicon.py
-      - pipeline/captions/mining.py
-      - pipeline/captions/parsing.py
-      - pipeline/captions/uncovered.py
       - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
@@ -209,6 +143,7 @@ stages:
       - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
@@ -229,26 +164,20 @@ stages:
       - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
+      - pipeline/captions
+      - pipeline/features
+      - pipeline/reporting
       - pipeline/assets.py
-      - pipeline/captions/candidates.py
-      - pipeline/captions/encoder.py
-      - pipeline/captions/grammar.py
-      - pipeline/captions/lexicon.py
-      - pipeline/captions/mining.py
-      - pipeline/captions/parsing.py
-      - pipeline/captions/uncovered.py
       - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
-      - pipeline/features/text.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/published.py
-      - pipeline/reporting/export.py
-      - pipeline/reporting/uncovered.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
@@ -270,16 +199,14 @@ stages:
       - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
+      - pipeline/captions
       - pipeline/assets.py
-      - pipeline/captions/filters.py
-      - pipeline/captions/grammar.py
-      - pipeline/captions/lexicon.py
-      - pipeline/captions/reviews.py
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
@@ -300,25 +227,17 @@ stages:
         - stages/download.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/video
         - pipeline/cluster.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/actor.py
-        - pipeline/video/clips.py
-        - pipeline/video/decode.py
-        - pipeline/video/download.py
-        - pipeline/video/encode.py
-        - pipeline/video/folder.py
-        - pipeline/video/isolation.py
-        - pipeline/video/snippet.py
-        - pipeline/video/source.py
-        - pipeline/video/web.py
         - pipeline/youtube.py
       outs: ["data/clips/${key}.parquet", "data/downloads/${key}.csv"]
 
@@ -331,40 +250,20 @@ stages:
       - stages/features.py
       - stages/__init__.py
       - stages/common.py
+      - pipeline/features
+      - pipeline/video
       - pipeline/assets.py
       - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
-      - pipeline/features/compiled.py
-      - pipeline/features/extract.py
-      - pipeline/features/fill.py
-      - pipeline/features/flow.py
-      - pipeline/features/gather.py
-      - pipeline/features/i3d.py
-      - pipeline/features/per_clip.py
-      - pipeline/features/pooling.py
-      - pipeline/features/shards.py
-      - pipeline/features/store.py
-      - pipeline/features/streams
-      - pipeline/features/tvl1.py
-      - pipeline/features/tvl1_solvers.py
-      - pipeline/features/views.py
-      - pipeline/features/winograd.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/parallel.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/sections.py
       - pipeline/startup.py
       - pipeline/tables.py
-      - pipeline/video/actor.py
-      - pipeline/video/augment.py
-      - pipeline/video/decode.py
-      - pipeline/video/isolation.py
-      - pipeline/video/places.py
-      - pipeline/video/repeats.py
-      - pipeline/video/sampling.py
-      - pipeline/video/snippet.py
     outs: [data/features]
 
   embed:
@@ -376,12 +275,13 @@ stages:
       - stages/embed.py
       - stages/__init__.py
       - stages/common.py
+      - pipeline/features
       - pipeline/assets.py
       - pipeline/errors.py
-      - pipeline/features/text.py
       - pipeline/files.py
       - pipeline/hub.py
       - pipeline/params.py
+      - pipeline/paths.py
       - pipeline/sections.py
       - pipeline/startup.py
       - pipeline/tables.py
@@ -400,16 +300,17 @@ stages:
         - stages/split.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/splits
         - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/published.py
         - pipeline/sections.py
         - pipeline/sheets.py
-        - pipeline/splits
         - pipeline/startup.py
         - pipeline/tables.py
         - pipeline/youtube.py
@@ -429,15 +330,15 @@ stages:
         - stages/__init__.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/features
+        - pipeline/learning
         - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
-        - pipeline/features/compiled.py
-        - pipeline/features/shards.py
         - pipeline/files.py
-        - pipeline/learning
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/startup.py
         - pipeline/tables.py
@@ -458,16 +359,16 @@ stages:
         - stages/__init__.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/features
+        - pipeline/learning
         - pipeline/assets.py
         - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
-        - pipeline/features/compiled.py
-        - pipeline/features/shards.py
         - pipeline/files.py
-        - pipeline/learning
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/startup.py
         - pipeline/tables.py
@@ -488,15 +389,15 @@ stages:
         - stages/__init__.py
         - stages/common.py
         - stages/runner.py
+        - pipeline/features
+        - pipeline/learning
         - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
-        - pipeline/features/compiled.py
-        - pipeline/features/shards.py
         - pipeline/files.py
-        - pipeline/learning
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/startup.py
         - pipeline/tables.py
@@ -516,13 +417,11 @@ stages:
         - stages/evaluate.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/evaluation
         - pipeline/errors.py
-        - pipeline/evaluation/blind.py
-        - pipeline/evaluation/judge.py
-        - pipeline/evaluation/parts.py
-        - pipeline/evaluation/scores.py
         - pipeline/files.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/startup.py
         - pipeline/tables.py
@@ -543,34 +442,23 @@ stages:
         - stages/classes.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/features
+        - pipeline/video
+        - pipeline/zero_shot
         - pipeline/assets.py
         - pipeline/cluster.py
         - pipeline/errors.py
-        - pipeline/features/text.py
         - pipeline/files.py
         - pipeline/hub.py
         - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/actor.py
-        - pipeline/video/clips.py
-        - pipeline/video/decode.py
-        - pipeline/video/download.py
-        - pipeline/video/encode.py
-        - pipeline/video/folder.py
-        - pipeline/video/isolation.py
-        - pipeline/video/snippet.py
-        - pipeline/video/source.py
-        - pipeline/video/web.py
         - pipeline/youtube.py
-        - pipeline/zero_shot/classes.py
-        - pipeline/zero_shot/meva.py
-        - pipeline/zero_shot/readers.py
-        - pipeline/zero_shot/split.py
       outs: ["data/zero_shot/${key}/classes"]
 
   class_features:
@@ -584,43 +472,22 @@ stages:
         - stages/class_features.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/features
+        - pipeline/video
+        - pipeline/zero_shot
         - pipeline/assets.py
         - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
-        - pipeline/features/compiled.py
-        - pipeline/features/extract.py
-        - pipeline/features/fill.py
-        - pipeline/features/flow.py
-        - pipeline/features/gather.py
-        - pipeline/features/i3d.py
-        - pipeline/features/per_clip.py
-        - pipeline/features/pooling.py
-        - pipeline/features/shards.py
-        - pipeline/features/store.py
-        - pipeline/features/streams
-        - pipeline/features/tvl1.py
-        - pipeline/features/tvl1_solvers.py
-        - pipeline/features/views.py
-        - pipeline/features/winograd.py
         - pipeline/files.py
         - pipeline/hub.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/actor.py
-        - pipeline/video/augment.py
-        - pipeline/video/decode.py
-        - pipeline/video/isolation.py
-        - pipeline/video/places.py
-        - pipeline/video/repeats.py
-        - pipeline/video/sampling.py
-        - pipeline/video/snippet.py
-        - pipeline/zero_shot/backbones.py
-        - pipeline/zero_shot/classes.py
       outs: ["data/zero_shot/${key}/features"]
 
   recognise:
@@ -634,79 +501,24 @@ stages:
         - stages/recognise.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/evaluation
+        - pipeline/features
+        - pipeline/learning
+        - pipeline/video
+        - pipeline/zero_shot
         - pipeline/assets.py
         - pipeline/cluster.py
         - pipeline/device.py
         - pipeline/errors.py
-        - pipeline/evaluation/actions.py
-        - pipeline/evaluation/halves.py
-        - pipeline/evaluation/judge.py
-        - pipeline/features/compiled.py
-        - pipeline/features/flow.py
-        - pipeline/features/i3d.py
-        - pipeline/features/pooling.py
-        - pipeline/features/shards.py
-        - pipeline/features/streams/__init__.py
-        - pipeline/features/streams/base.py
-        - pipeline/features/streams/hub_stream.py
-        - pipeline/features/streams/i3d.py
-        - pipeline/features/streams/image_model.py
-        - pipeline/features/streams/imported.py
-        - pipeline/features/streams/motion.py
-        - pipeline/features/streams/xclip.py
-        - pipeline/features/tvl1.py
-        - pipeline/features/tvl1_solvers.py
-        - pipeline/features/winograd.py
         - pipeline/files.py
         - pipeline/hub.py
-        - pipeline/learning/attention.py
-        - pipeline/learning/checkpoints.py
-        - pipeline/learning/clips.py
-        - pipeline/learning/embedding.py
-        - pipeline/learning/features.py
-        - pipeline/learning/fused.py
-        - pipeline/learning/inputs.py
-        - pipeline/learning/kernels.py
-        - pipeline/learning/linear.py
-        - pipeline/learning/losses.py
-        - pipeline/learning/methods/__init__.py
-        - pipeline/learning/methods/action_changes.py
-        - pipeline/learning/methods/base.py
-        - pipeline/learning/methods/fixmatch.py
-        - pipeline/learning/methods/linear_probe.py
-        - pipeline/learning/methods/manner_probe.py
-        - pipeline/learning/methods/pseudo_adverbs.py
-        - pipeline/learning/methods/pseudo_label.py
-        - pipeline/learning/methods/regada.py
-        - pipeline/learning/methods/tcl.py
-        - pipeline/learning/probe.py
-        - pipeline/learning/progress.py
-        - pipeline/learning/pseudo_labels.py
-        - pipeline/learning/ragged.py
-        - pipeline/learning/stored_work.py
-        - pipeline/learning/threads.py
-        - pipeline/learning/vocabulary.py
-        - pipeline/learning/words.py
-        - pipeline/learning/workers.py
         - pipeline/parallel.py
         - pipeline/params.py
+        - pipeline/paths.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
         - pipeline/tables.py
-        - pipeline/video/actor.py
-        - pipeline/video/decode.py
-        - pipeline/video/isolation.py
-        - pipeline/video/places.py
-        - pipeline/video/repeats.py
-        - pipeline/video/sampling.py
-        - pipeline/video/snippet.py
-        - pipeline/zero_shot/backbones.py
-        - pipeline/zero_shot/classes.py
-        - pipeline/zero_shot/data.py
-        - pipeline/zero_shot/encoders.py
-        - pipeline/zero_shot/heads.py
-        - pipeline/zero_shot/training.py
       outs: ["models/zero_shot/${key}", "reports/scores/zero_shot/${key}"]
 
   save:
@@ -728,40 +540,7 @@ stages:
       - stages/findings.py
       - stages/lexicon.py
       - stages/runner.py
-      - pipeline/assets.py
-      - pipeline/captions/grammar.py
-      - pipeline/captions/lexicon.py
-      - pipeline/cluster.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/evaluation/blind.py
-      - pipeline/evaluation/judge.py
-      - pipeline/evaluation/parts.py
-      - pipeline/evaluation/scores.py
-      - pipeline/features/compiled.py
-      - pipeline/features/shards.py
-      - pipeline/features/text.py
-      - pipeline/files.py
-      - pipeline/hub.py
-      - pipeline/inference/action_head.py
-      - pipeline/inference/calibration.py
-      - pipeline/inference/description.py
-      - pipeline/inference/save.py
-      - pipeline/inference/scorer.py
-      - pipeline/inference/terms.py
-      - pipeline/labels.py
-      - pipeline/learning
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/published.py
-      - pipeline/reporting/card.py
-      - pipeline/reporting/export.py
-      - pipeline/reporting/findings.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline
     outs: [models/saved]
 
   report:
@@ -782,71 +561,7 @@ stages:
       - stages/__init__.py
       - stages/common.py
       - stages/findings.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/evaluation/actions.py
-      - pipeline/evaluation/audit.py
-      - pipeline/evaluation/blind.py
-      - pipeline/evaluation/judge.py
-      - pipeline/evaluation/parts.py
-      - pipeline/evaluation/scores.py
-      - pipeline/features/compiled.py
-      - pipeline/features/shards.py
-      - pipeline/files.py
-      - pipeline/inference/scorer.py
-      - pipeline/learning/attention.py
-      - pipeline/learning/checkpoints.py
-      - pipeline/learning/clips.py
-      - pipeline/learning/embedding.py
-      - pipeline/learning/features.py
-      - pipeline/learning/fused.py
-      - pipeline/learning/inputs.py
-      - pipeline/learning/kernels.py
-      - pipeline/learning/linear.py
-      - pipeline/learning/losses.py
-      - pipeline/learning/methods/__init__.py
-      - pipeline/learning/methods/action_changes.py
-      - pipeline/learning/methods/base.py
-      - pipeline/learning/methods/fixmatch.py
-      - pipeline/learning/methods/linear_probe.py
-      - pipeline/learning/methods/manner_probe.py
-      - pipeline/learning/methods/pseudo_adverbs.py
-      - pipeline/learning/methods/pseudo_label.py
-      - pipeline/learning/methods/regada.py
-      - pipeline/learning/methods/tcl.py
-      - pipeline/learning/probe.py
-      - pipeline/learning/pseudo_labels.py
-      - pipeline/learning/ragged.py
-      - pipeline/learning/threads.py
-      - pipeline/learning/vocabulary.py
-      - pipeline/learning/words.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/reporting/dataset_table.py
-      - pipeline/reporting/export.py
-      - pipeline/reporting/figures.py
-      - pipeline/reporting/findings.py
-      - pipeline/reporting/gallery.py
-      - pipeline/reporting/metrics.py
-      - pipeline/reporting/page.py
-      - pipeline/reporting/plots.py
-      - pipeline/reporting/quoted.py
-      - pipeline/reporting/report.py
-      - pipeline/reporting/score_tables.py
-      - pipeline/reporting/statements.py
-      - pipeline/reporting/summary.py
-      - pipeline/reporting/templates
-      - pipeline/reporting/zero_shot.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/video/actor.py
-      - pipeline/video/decode.py
-      - pipeline/video/encode.py
-      - pipeline/video/isolation.py
-      - pipeline/video/places.py
-      - pipeline/video/snippet.py
+      - pipeline
     outs:
       - reports/index.html
       - reports/gallery

@@ -1,10 +1,51 @@
 """For a process that is ours alone: a command or a stage."""
 
 import atexit
+import errno
 import gc
+import os
+import sys
+from types import TracebackType
+
+from pipeline.errors import UserError
+
+_NO_ROOM = "Free some room and run again: finished work is kept."
+_ADVICE = {
+    errno.ENOSPC: _NO_ROOM,
+    errno.EDQUOT: _NO_ROOM,
+    errno.EFBIG: _NO_ROOM,
+    errno.EROFS: "Choose a place that can be written to.",
+    errno.EACCES: "Check its permissions.",
+    errno.EPERM: "Check its permissions.",
+    errno.ENOTDIR: "A part of that path is a file.",
+}
 
 
-def collect_garbage_rarely() -> None:
-    """Going through torch's objects, as they are made and at exit, took a quarter of a command."""
+def prepare_process() -> None:
+    sys.excepthook = _explain
+    # Going through torch's objects, as they are made and at exit, took a quarter of a command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+
+
+def _explain(
+    kind: type[BaseException], error: BaseException, traceback: TracebackType | None
+) -> None:
+    """Only a bug gets a traceback. Python sets the exit status in every case."""
+    if isinstance(error, KeyboardInterrupt):
+        print("\nInterrupted. Finished work is kept.", file=sys.stderr)
+    elif isinstance(error, UserError):
+        print(f"ERROR: {error}", file=sys.stderr)
+    elif isinstance(error, BrokenPipeError):
+        _discard_output()  # The reader, such as `head`, has had enough.
+    elif isinstance(error, OSError) and error.errno in _ADVICE:
+        _discard_output()
+        place = f": {error.filename}" if error.filename else ""
+        print(f"ERROR: {error.strerror}{place}. {_ADVICE[error.errno]}", file=sys.stderr)
+    else:
+        sys.__excepthook__(kind, error, traceback)
+
+
+def _discard_output() -> None:
+    """Python flushes standard output at exit, which could fail a second time."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

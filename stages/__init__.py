@@ -1,5 +1,5 @@
 """One script for each stage of dvc.yaml, run as `python -m stages.NAME`."""
 
-from pipeline.startup import collect_garbage_rarely
+from pipeline.startup import prepare_process
 
-collect_garbage_rarely()
+prepare_process()

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from pipeline import paths
 from pipeline.assets import existing
 from pipeline.captions.readers import read_captions
 from pipeline.errors import UserError
@@ -25,7 +26,7 @@ def main(params: Params, name: str) -> None:
                 f"No file in {dataset.clips} is named after a clip of {path}, such as "
                 f"{captions['clip_id'][0]}.mp4. Correct datasets.{name}.clips."
             )
-    CAPTIONS.write(captions, common.CAPTIONS_DIR / f"{name}.parquet")
+    CAPTIONS.write(captions, paths.CAPTIONS_DIR / f"{name}.parquet")
     print(f"{name}: kept {kept(captions).height:,} of {captions.height:,} captions.")
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline import assets
+from pipeline import assets, paths
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.features.streams import open_streams
 from pipeline.features.text import find_encoder
@@ -22,8 +22,8 @@ def main(params: Params) -> None:
             assets.existing(task.checkpoint, f"tasks.{name}.checkpoint")
     for name, dataset in params.datasets.items():
         for key, path in {"captions": dataset.captions, "clips": dataset.clips}.items():
-            is_fetched = params.published and Path(path).is_relative_to(common.PUBLISHED_DIR)
-            if not (is_fetched or common.is_edited(path) or common.is_rendered(path, params.demo)):
+            is_fetched = params.published and Path(path).is_relative_to(paths.PUBLISHED_DIR)
+            if not (is_fetched or paths.is_edited(path) or paths.is_rendered(path, params.demo)):
                 assets.existing(path, f"datasets.{name}.{key}")
     load_lexicon(assets.existing(params.filter.lexicon, "filter.lexicon"))
     open_streams(params.streams)
@@ -31,7 +31,7 @@ def main(params: Params) -> None:
     if any(dataset.format != "annotations" for dataset in params.datasets.values()):
         assets.spacy_model(params.mining.model)
     # The same bytes every time: this puts the other stages after this one, and never reruns them.
-    write_text(common.CHECKED_FILE, "Every file and model that the params name was found.\n")
+    write_text(paths.CHECKED_FILE, "Every file and model that the params name was found.\n")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Extracts a zero-shot task's streams. The store has any that the adverbs share with it."""
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
@@ -11,7 +12,7 @@ from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    folder = common.ZERO_SHOT_DIR / name
+    folder = paths.ZERO_SHOT_DIR / name
     # End to end there may be no stream, but each clip still has to be read, and its length known.
     streams = open_streams(stream_settings(params.zero_shot[name])) or {"rate": FrameRate()}
     clips, no_views = (

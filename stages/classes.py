@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.params import Dataset, Params
 from pipeline.sheets import write_csv
@@ -12,7 +13,7 @@ from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    settings, out = params.zero_shot[name], common.ZERO_SHOT_DIR / name / "classes"
+    settings, out = params.zero_shot[name], paths.ZERO_SHOT_DIR / name / "classes"
     rows, classes = split_classes(settings)
     print(f"Rows: {counted(account(rows))}.")
     clips = []

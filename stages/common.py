@@ -1,46 +1,11 @@
-"""How a stage starts, and where stages leave their outputs for one another."""
+"""How a stage starts."""
 
 import sys
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 
-from pipeline.errors import UserError
 from pipeline.params import load_params
-
-CHECKED_FILE = Path("data/checked")
-DEMO_DIR = Path("data/demo")
-EDITS_DIR = Path("data/edits")
-PUBLISHED_DIR = Path("data/published")
-CAPTIONS_DIR = Path("data/captions")
-PAIRS_FILE = Path("data/pairs.parquet")
-ANNOTATIONS_FILE = Path("data/annotations.parquet")
-UNCOVERED_FILE = Path("data/uncovered.parquet")
-REVIEWS_DIR = Path("data/reviews")
-VERDICTS_FILE = Path("data/verdicts.parquet")
-DOWNLOADS_DIR = Path("data/downloads")
-CLIPS_DIR = Path("data/clips")
-FEATURES_DIR = Path("data/features")
-FEATURE_STATUS_FILE = FEATURES_DIR / "status.parquet"
-ACTION_VECTORS_FILE = Path("data/action_vectors.parquet")
-SPLITS_DIR = Path("data/splits")
-ZERO_SHOT_DIR = Path("data/zero_shot")
-MODELS_DIR = Path("models")
-REPORTS_DIR = Path("reports")
-SCORES_DIR = REPORTS_DIR / "scores"
-ZERO_SHOT_SCORES_DIR = SCORES_DIR / "zero_shot"
 
 
 def run(stage: Callable[..., None]) -> None:
     """Calls the stage with the checked params, then the words of its command in dvc.yaml."""
-    try:
-        stage(load_params(), *sys.argv[1:])
-    except UserError as error:
-        sys.exit(f"\nERROR: {error}\n")
-
-
-def is_edited(path: str) -> bool:
-    return Path(path).is_relative_to(EDITS_DIR)
-
-
-def is_rendered(path: str, demos: Iterable[str]) -> bool:
-    return any(Path(path).is_relative_to(DEMO_DIR / name) for name in demos)
+    stage(load_params(), *sys.argv[1:])

@@ -1,5 +1,6 @@
 """Gets one dataset's annotated clips, from its folder or through yt-dlp."""
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.params import Params
 from pipeline.sheets import write_csv
@@ -9,13 +10,13 @@ from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    annotations = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))
+    annotations = kept(ANNOTATIONS.read(paths.ANNOTATIONS_FILE))
     with using_ray(params.ray):
         obtained = obtain_clips(annotations, name, params.datasets[name], params.download)
-    status_file = common.DOWNLOADS_DIR / f"{name}.csv"
+    status_file = paths.DOWNLOADS_DIR / f"{name}.csv"
     write_csv(obtained.status, status_file)
     obtained.check(params.download, status_file)
-    CLIPS.write(obtained.clips, common.CLIPS_DIR / f"{name}.parquet")
+    CLIPS.write(obtained.clips, paths.CLIPS_DIR / f"{name}.parquet")
     print(f"{name}:", counted(account(obtained.clips)))
 
 

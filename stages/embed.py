@@ -1,5 +1,6 @@
 """Gives each action a vector, and the adverbs and phrases that the later methods read."""
 
+from pipeline import paths
 from pipeline.features.text import embed_names
 from pipeline.params import Params
 from pipeline.tables import ACTION_VECTORS, ANNOTATIONS, kept, labelled
@@ -7,13 +8,13 @@ from stages import common
 
 
 def main(params: Params) -> None:
-    rows = kept(ANNOTATIONS.read(common.ANNOTATIONS_FILE))
+    rows = kept(ANNOTATIONS.read(paths.ANNOTATIONS_FILE))
     labels = set(labelled(rows).select("action", "adverb", "antonym").rows())
     texts = {text for a, *pair in labels for m in pair for text in (m, f"{a} {m}")}
     actions = sorted(set(rows["action"]))
     vectors = embed_names(actions, params.text.encoder, optional=sorted(texts))
     table = ACTION_VECTORS.of((text, vector.tolist()) for text, vector in vectors.items())
-    ACTION_VECTORS.write(table, common.ACTION_VECTORS_FILE)
+    ACTION_VECTORS.write(table, paths.ACTION_VECTORS_FILE)
 
 
 if __name__ == "__main__":

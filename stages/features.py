@@ -1,5 +1,6 @@
 """Extracts or imports every stream from every clip, decoding each clip once."""
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
@@ -9,12 +10,12 @@ from stages import common
 
 
 def main(params: Params) -> None:
-    clips = CLIPS.read_named(common.CLIPS_DIR, params.datasets)
+    clips = CLIPS.read_named(paths.CLIPS_DIR, params.datasets)
     with using_ray(params.ray):
         status = gather_features(
-            clips, open_streams(params.streams), params.views, common.FEATURES_DIR
+            clips, open_streams(params.streams), params.views, paths.FEATURES_DIR
         )
-    FEATURE_STATUS.write(status, common.FEATURE_STATUS_FILE)
+    FEATURE_STATUS.write(status, paths.FEATURE_STATUS_FILE)
     print(f"{kept(status).height:,} of {status.height:,} clips have features.")
 
 

@@ -1,5 +1,6 @@
 """Clusters and filters the mined pairs of all datasets together, heeding the reviews."""
 
+from pipeline import paths
 from pipeline.captions.filters import annotate, cluster
 from pipeline.captions.reviews import read_verdicts
 from pipeline.params import Params
@@ -9,11 +10,11 @@ from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
-    pairs, lexicon = PAIRS.read(common.PAIRS_FILE), open_lexicon(params)
-    verdicts = read_verdicts(common.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
+    pairs, lexicon = PAIRS.read(paths.PAIRS_FILE), open_lexicon(params)
+    verdicts = read_verdicts(paths.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
     annotations = annotate(pairs, lexicon, params.filter, verdicts)
-    ANNOTATIONS.write(annotations, common.ANNOTATIONS_FILE)
-    VERDICTS.write(verdicts, common.VERDICTS_FILE)
+    ANNOTATIONS.write(annotations, paths.ANNOTATIONS_FILE)
+    VERDICTS.write(verdicts, paths.VERDICTS_FILE)
     for name, table in {"Pairs": annotations, "Verdicts": verdicts}.items():
         if table.height:
             print(f"{name}:", counted(account(table)))

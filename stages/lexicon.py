@@ -2,17 +2,17 @@
 
 from dataclasses import replace
 
+from pipeline import paths
 from pipeline.captions.lexicon import Lexicon, load_lexicon
 from pipeline.files import locate
 from pipeline.params import Params
 from pipeline.published import MINED_DATASETS, read_antonyms
-from stages import common
 
 
 def open_lexicon(params: Params) -> Lexicon:
     lexicon = load_lexicon(locate(params.filter.lexicon))
     if params.filter.clusters == "lexicon":
         return lexicon
-    folders = [common.PUBLISHED_DIR / "datasets" / name for name in MINED_DATASETS]
+    folders = [paths.PUBLISHED_DIR / "datasets" / name for name in MINED_DATASETS]
     lexicon = lexicon.with_clusters_of([folder / "annotations.csv" for folder in folders])
     return replace(lexicon, antonym_of=dict(p for f in folders for p in read_antonyms(f).rows()))

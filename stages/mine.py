@@ -1,5 +1,6 @@
 """Finds the verb-adverb pairs of all datasets, loading the parser once."""
 
+from pipeline import paths
 from pipeline.captions.mining import mine_pairs
 from pipeline.captions.uncovered import uncovered_words
 from pipeline.cluster import using_ray
@@ -11,14 +12,14 @@ from stages.lexicon import open_lexicon
 
 def main(params: Params) -> None:
     captions, lexicon = (
-        CAPTIONS.read_named(common.CAPTIONS_DIR, params.datasets),
+        CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets),
         open_lexicon(params),
     )
     with using_ray(params.ray):
         pairs = mine_pairs(captions, lexicon, params.mining)
         uncovered = uncovered_words(captions, lexicon, params.mining)
-    PAIRS.write(pairs, common.PAIRS_FILE)
-    UNCOVERED.write(uncovered, common.UNCOVERED_FILE)
+    PAIRS.write(pairs, paths.PAIRS_FILE)
+    UNCOVERED.write(uncovered, paths.UNCOVERED_FILE)
     print(f"Found {pairs.height:,} pairs.")
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipeline import tables
+from pipeline import paths, tables
 from pipeline.cluster import using_ray
 from pipeline.evaluation.actions import missed_classes, score_actions
 from pipeline.evaluation.halves import compare_on_halves
@@ -16,7 +16,7 @@ from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    settings, folder = params.zero_shot[name], common.ZERO_SHOT_DIR / name
+    settings, folder = params.zero_shot[name], paths.ZERO_SHOT_DIR / name
     rows = tables.ACTION_ROWS.read(folder / "classes/rows.parquet")
     classes = tables.CLASSES.read(folder / "classes/classes.parquet")
     status = tables.FEATURE_STATUS.read(folder / "features/status.parquet")
@@ -24,10 +24,10 @@ def main(params: Params, name: str) -> None:
     data = ActionData(rows, classes, clips, status, folder / "features")
     with using_ray(params.ray):
         logits = all_logits(
-            data, settings, params.learning.seeds, common.MODELS_DIR / "zero_shot" / name
+            data, settings, params.learning.seeds, paths.MODELS_DIR / "zero_shot" / name
         )
 
-    test, out = data.test, common.ZERO_SHOT_SCORES_DIR / name
+    test, out = data.test, paths.ZERO_SHOT_SCORES_DIR / name
     names, videos = test.classes["action"].to_list(), data.video_ids.gather(test.clips)
     intervals = params.evaluation.resamples, params.evaluation.confidence
     scores = score_actions(logits, data.held_out.truth, test.truth, videos, *intervals)
@@ -42,7 +42,7 @@ def main(params: Params, name: str) -> None:
 
     reasons = status.select(*tables.CLIP_KEY, why="dropped")
     rows = rows.join(reasons, tables.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
-    is_rendered = common.is_rendered(settings.test.clips, params.demo)
+    is_rendered = paths.is_rendered(settings.test.clips, params.demo)
     rendered = "The clips are rendered, so the scores say nothing of real footage. " * is_rendered
     few = "So few test clips say little. " * (len(test.clips) < FEW_TEST_ROWS)
     close = classes.filter(role="too_close")["action", "nearest_test_class", "distance"]

@@ -1,12 +1,13 @@
 """Draws the demo's clips and writes their captions."""
 
+from pipeline import paths
 from pipeline.demo.datasets import render_demo
 from pipeline.params import Params
 from stages import common
 
 
 def main(params: Params, name: str) -> None:
-    render_demo(params.demo[name], common.DEMO_DIR / name)
+    render_demo(params.demo[name], paths.DEMO_DIR / name)
 
 
 if __name__ == "__main__":

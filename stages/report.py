@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pipeline import tables
+from pipeline import paths, tables
 from pipeline.files import write_json, write_text
 from pipeline.params import Params
 from pipeline.reporting.dataset_table import dataset_table
@@ -21,13 +21,13 @@ from stages.findings import read_task
 
 def main(params: Params) -> None:
     accounts = {
-        "captions": tables.CAPTIONS.read_named(common.CAPTIONS_DIR, params.datasets),
-        "pairs": tables.ANNOTATIONS.read(common.ANNOTATIONS_FILE),
-        "clips": tables.FEATURE_STATUS.read(common.FEATURE_STATUS_FILE),
+        "captions": tables.CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets),
+        "pairs": tables.ANNOTATIONS.read(paths.ANNOTATIONS_FILE),
+        "clips": tables.FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE),
     }
     tasks = [read_task(params, name) for name in params.tasks]
-    out = common.REPORTS_DIR
-    zero_shot = [ZeroShotFindings.read(common.ZERO_SHOT_SCORES_DIR / n) for n in params.zero_shot]
+    out = paths.REPORTS_DIR
+    zero_shot = [ZeroShotFindings.read(paths.ZERO_SHOT_SCORES_DIR / n) for n in params.zero_shot]
     metrics = {task.name: task_metrics(task) for task in tasks}
     metrics |= (
         {"zero_shot": {found.name: found.metrics() for found in zero_shot}} if zero_shot else {}
@@ -39,8 +39,8 @@ def main(params: Params) -> None:
     write_plots(tasks, out / "plots")
 
     folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}
-    published = {n: f.name for n, f in folders.items() if f.is_relative_to(common.PUBLISHED_DIR)}
-    verdicts = tables.VERDICTS.read(common.VERDICTS_FILE)
+    published = {n: f.name for n, f in folders.items() if f.is_relative_to(paths.PUBLISHED_DIR)}
+    verdicts = tables.VERDICTS.read(paths.VERDICTS_FILE)
     exhibits = [
         dataset_table(accounts["pairs"], accounts["clips"], verdicts, published),
         *paper_tables(tasks),
@@ -58,8 +58,8 @@ def main(params: Params) -> None:
     write_text(out / "summary.md", summarise(report))
     gallery = make_gallery(
         next(task for task in tasks if task.name == params.saved_task),
-        tables.CLIPS.read_named(common.CLIPS_DIR, params.datasets),
-        common.FEATURES_DIR,
+        tables.CLIPS.read_named(paths.CLIPS_DIR, params.datasets),
+        paths.FEATURES_DIR,
         params.k[0],
         params.pseudo_labels.selection,
         out / "gallery",

@@ -4,20 +4,20 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline import paths
 from pipeline.learning.data import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.runs import Runner
 from pipeline.params import Params
 from pipeline.tables import ACTION_VECTORS, ANTONYMS, RUNS, SPLIT
-from stages import common
 
 
 def open_runner(params: Params, task: str) -> Runner:
     data = TaskData(
-        SPLIT.read(common.SPLITS_DIR / task / "rows.parquet"),
-        ANTONYMS.read(common.SPLITS_DIR / task / "antonyms.parquet"),
-        ACTION_VECTORS.read(common.ACTION_VECTORS_FILE),
-        common.FEATURES_DIR,
+        SPLIT.read(paths.SPLITS_DIR / task / "rows.parquet"),
+        ANTONYMS.read(paths.SPLITS_DIR / task / "antonyms.parquet"),
+        ACTION_VECTORS.read(paths.ACTION_VECTORS_FILE),
+        paths.FEATURES_DIR,
     )
     return Runner(data, params.learning)
 

@@ -1,5 +1,6 @@
 """Makes one run the saved model, which `adverbs predict` and `adverbs search` use."""
 
+from pipeline import paths
 from pipeline.files import write_text
 from pipeline.inference.save import Saver, choose_run
 from pipeline.learning.threads import using_cores
@@ -13,7 +14,7 @@ from stages.runner import open_runner
 
 
 def main(params: Params) -> None:
-    task, out = read_task(params, params.saved_task), common.MODELS_DIR / "saved"
+    task, out = read_task(params, params.saved_task), paths.MODELS_DIR / "saved"
     run = choose_run(params.saved, task.without_ablations(task.runs), task.split)
     saver = Saver(params, task.name, run, open_runner(params, task.name).data, task.split)
     with using_cores(cores()):

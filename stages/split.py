@@ -1,5 +1,6 @@
 """Gives one task's rows their roles: labelled, action-only, validation or test."""
 
+from pipeline import paths
 from pipeline.params import Params
 from pipeline.splits.build import build_split
 from pipeline.tables import ANNOTATIONS, ANTONYMS, FEATURE_STATUS, SPLIT
@@ -7,13 +8,11 @@ from stages import common
 
 
 def main(params: Params, task: str) -> None:
-    annotations = ANNOTATIONS.read(common.ANNOTATIONS_FILE)
-    status = FEATURE_STATUS.read(common.FEATURE_STATUS_FILE)
-    rows, antonyms = build_split(
-        task, params.tasks[task], annotations, status, common.PUBLISHED_DIR
-    )
-    SPLIT.write(rows, common.SPLITS_DIR / task / "rows.parquet")
-    ANTONYMS.write(antonyms, common.SPLITS_DIR / task / "antonyms.parquet")
+    annotations = ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
+    status = FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE)
+    rows, antonyms = build_split(task, params.tasks[task], annotations, status, paths.PUBLISHED_DIR)
+    SPLIT.write(rows, paths.SPLITS_DIR / task / "rows.parquet")
+    ANTONYMS.write(antonyms, paths.SPLITS_DIR / task / "antonyms.parquet")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Trains the methods that do not read `lambda` on one task."""
 
+from pipeline import paths
 from pipeline.assets import existing
 from pipeline.cluster import using_ray
 from pipeline.learning.methods.base import MethodSettings
@@ -10,7 +11,7 @@ from stages.runner import methods_among, open_runner, write_runs
 
 
 def main(params: Params, name: str) -> None:
-    task, runner, models = params.tasks[name], open_runner(params, name), common.MODELS_DIR / name
+    task, runner, models = params.tasks[name], open_runner(params, name), paths.MODELS_DIR / name
     settings = MethodSettings(
         params.learning.margin, params.pseudo_labels.delay_epochs, params.tau[0]
     )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import plan_runs
@@ -11,7 +12,7 @@ from stages.runner import methods_among, open_runner, write_runs
 
 
 def main(params: Params, name: str) -> None:
-    task, runner, models = params.tasks[name], open_runner(params, name), common.MODELS_DIR / name
+    task, runner, models = params.tasks[name], open_runner(params, name), paths.MODELS_DIR / name
     sweep: dict[str, Any] = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
     firsts = {setting: values[0] for setting, values in sweep.items()}
     settings = MethodSettings(params.learning.margin, **firsts, **params.pseudo_labels.model_dump())

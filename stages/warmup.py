@@ -1,5 +1,6 @@
 """Learns one task's actions without adverbs. Every method starts from here."""
 
+from pipeline import paths
 from pipeline.cluster import using_ray
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import Run, plan_warmups
@@ -17,7 +18,7 @@ def main(params: Params, name: str) -> None:
         for seed in params.learning.seeds
     ]
     with using_ray(params.ray):
-        runner.warm_up(runs, params.model, params.warmup, common.MODELS_DIR / name / "warmup")
+        runner.warm_up(runs, params.model, params.warmup, paths.MODELS_DIR / name / "warmup")
 
 
 if __name__ == "__main__":

@@ -1,12 +1,8 @@
 """dvc.yaml and dvc.lock against the code, without running a stage."""
 
 import ast
-import json
 import re
-import subprocess
-import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
@@ -65,11 +61,14 @@ def script_of(name):
 
 
 @pytest.mark.parametrize("name", STAGES)
-def test_a_stage_lists_just_the_modules_it_imports(name):
+def test_a_stage_lists_the_packages_it_imports_from(name):
     deps = [ROOT / dep for dep in STAGES[name]["deps"] if dep.startswith(("pipeline", "stages"))]
-    listed = {file for dep in deps for file in (dep.rglob("*.py") if dep.is_dir() else [dep])}
-    modules = {file for file in listed if file.suffix == ".py" and has_code(file)}
-    assert closure(script_of(name)) == modules
+    imported = closure(script_of(name))
+    unlisted = [file for file in imported if not any(map(file.is_relative_to, deps))]
+    assert unlisted == []
+    for dep in deps:
+        assert len(dep.relative_to(ROOT).parts) <= 2, "List its package instead."
+        assert dep.suffix == ".sha256" or any(file.is_relative_to(dep) for file in imported)
 
 
 @pytest.mark.parametrize("name", [name for name in STAGES if name not in ("save", "report")])
@@ -101,17 +100,3 @@ def test_the_wheel_carries_the_whole_template():
     assert build["targets"]["wheel"]["force-include"] == {
         n: f"pipeline/template/{n}" for n in TEMPLATE
     }
-
-
-def test_the_lock_is_current():
-    """If this fails, run `make repro` and commit dvc.lock."""
-    command = [sys.executable, "-m", "dvc", "status", "--json"]
-    status = json.loads(subprocess.check_output(command, cwd=ROOT))
-    for stage, changes in status.items():
-        for change in changes:
-            assert isinstance(change, dict), f"{stage}: {change}"
-            for dep in change.get("changed deps", {}):
-                # A new clone lacks the outputs of stages, and nothing else.
-                is_output = Path(dep).parts[0] in ("data", "models", "reports")
-                assert is_output, f"{stage}: {dep}"
-                assert not dep.endswith(".yaml"), f"{stage}: {dep}"

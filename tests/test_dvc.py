@@ -90,7 +90,6 @@ def test_models_beat_the_blind_guess_by_watching(study):
 
 
 def test_the_committed_demo_has_its_margins_at_full_size():
-    """test_dag.py holds these metrics to the code, by way of dvc.lock."""
     scores = json.loads((ROOT / "reports/metrics.json").read_text())["seen"]["70%"]
     gains = {m: scores[m]["accuracy"] - scores["blind"]["accuracy"] for m in PARAMS.train.methods}
     assert min(gains["supervised"], gains["pseudo_adverbs"]) >= 15

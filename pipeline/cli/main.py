@@ -6,8 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from pipeline.errors import UserError
-from pipeline.startup import collect_garbage_rarely
+from pipeline.startup import prepare_process
 
 
 def _add_places(parser: argparse.ArgumentParser) -> None:
@@ -165,9 +164,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    arguments = vars(_parser().parse_args())
-    collect_garbage_rarely()
+    prepare_process()
     try:
+        arguments = vars(_parser().parse_args())
         import_module(f"pipeline.cli.{arguments.pop('command')}").run(**arguments)
-    except (UserError, PermissionError) as error:
-        sys.exit(f"ERROR: {error}")
+    finally:
+        sys.stdout.flush()  # At exit, it would be too late to explain a full disk or closed pipe.

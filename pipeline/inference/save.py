@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from pipeline.captions.lexicon import Lexicon
 from pipeline.errors import unknown
-from pipeline.files import file_sha256
+from pipeline.files import file_sha256, write_bytes
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import fit_slopes, reliability
 from pipeline.inference.description import HEADS_FILE, Description
@@ -129,7 +129,7 @@ class Saver:
             "action_words": self.data.words(actions),
             "phrases": torch.tensor(np.stack(phrases)),
         }
-        save_file(vars(head) | words, out / HEADS_FILE)
+        write_bytes(out / HEADS_FILE, save(vars(head) | words))
 
     def save(self, lexicon: Lexicon, out: Path) -> Description:
         out.mkdir(parents=True, exist_ok=True)

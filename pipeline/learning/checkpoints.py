@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from pipeline.errors import UserError
-from pipeline.files import atomic
+from pipeline.files import write_bytes
 from pipeline.learning.attention import VideoModel
 from pipeline.learning.embedding import ActionModifiers
 from pipeline.learning.methods.action_changes import ActionChangesModel
@@ -35,9 +35,8 @@ def save_model(model: VideoModel | Probe, path: Path) -> None:
         "kind": model.kind,
         "options": model.options,
     }
-    with atomic(path) as partial:
-        # One key, since safetensors writes several in an order that varies from run to run.
-        save_file(model.state_dict(), partial, {"adverbs": json.dumps(description)})
+    # One key, since safetensors writes several in an order that varies from run to run.
+    write_bytes(path, save(model.state_dict(), {"adverbs": json.dumps(description)}))
 
 
 def load_model(path: Path) -> VideoModel | Probe:

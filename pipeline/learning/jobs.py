@@ -20,7 +20,7 @@ from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.outputs import write_predictions, write_pseudo_labels
 from pipeline.learning.plan import Run
-from pipeline.learning.stored_work import StoredWork, code_fingerprint
+from pipeline.learning.stored_work import TRAINING_CODE, StoredWork, code_fingerprint
 from pipeline.learning.trainer import fit, score_adverbs
 from pipeline.params import Learning, Model, OwnSchedule, Phase, ProbeSettings, Warmup
 from pipeline.tables import HISTORY
@@ -52,7 +52,7 @@ class Job(StoredWork):
     def key(self) -> str:
         run = self.run
         return fingerprint(
-            code_fingerprint(Path(__file__).parent),
+            code_fingerprint(*TRAINING_CODE),
             self.data.identity(run.regime, run.streams, self.views),
             self.learning.model_dump(exclude={"seeds"}),
             [run.method, run.seed, asdict(run.settings), run.action_only_ratio, self._settings()],
@@ -123,7 +123,10 @@ class WarmUpJob(Job):
         if model.layout.standardise:
             labelled = self._rows["labelled"].clip.unique()
             model.layout.measure(self.data.features.seconds(self.run.streams, clips=labelled))
-        self._fit(WarmUp(model, self.run.settings, self.phase.action_only), self.phase, folder)
+        phase = self.phase
+        if len(self.data.vocabulary.actions) == 1:  # Only weight decay would move the weights.
+            phase = phase.model_copy(update={"epochs": 0})
+        self._fit(WarmUp(model, self.run.settings, phase.action_only), phase, folder)
 
 
 @dataclass(frozen=True)

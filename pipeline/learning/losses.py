@@ -36,5 +36,10 @@ def triplet_losses(
 
 
 def draw_other_actions(action: Tensor, actions: int) -> Tensor:
-    """Uniformly from all actions but each clip's own."""
+    """Uniformly from all actions but each clip's own.
+
+    With one action there is no other. Its own makes the triplet a constant, which teaches nothing.
+    """
+    if actions == 1:
+        return action
     return (action + torch.randint_like(action, 1, actions)) % actions

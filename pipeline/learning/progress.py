@@ -1,5 +1,6 @@
 """All that a run holds between two epochs, kept so that a killed run ends as an unbroken one."""
 
+import io
 import time
 from collections.abc import Iterable
 from multiprocessing import parent_process
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from pipeline.files import atomic
+from pipeline.files import write_bytes
 
 SAVE_EVERY_SECONDS = 30  # What a kill can lose.
 
@@ -42,6 +43,7 @@ class Progress:
         if time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS:
             states = [part.state_dict() for part in self._parts]
             seeds = [generator.get_state() for generator in self._generators]
-            with atomic(self._path) as partial:
-                torch.save((self.epochs, self.history, states, seeds), partial)
+            content = io.BytesIO()
+            torch.save((self.epochs, self.history, states, seeds), content)
+            write_bytes(self._path, content.getbuffer())
             self._saved_at = time.monotonic()

@@ -9,11 +9,16 @@ from pipeline.device import best_device
 from pipeline.files import atomic, file_sha256, fingerprint, store
 from pipeline.learning.threads import using_cores
 
+# Within `pipeline`: all the code that computes while a run trains.
+TRAINING_CODE = ("learning", "device.py", "features/compiled.py")
+
 
 @cache
-def code_fingerprint(package: Path) -> str:
-    """Runs take minutes, not days, so any edit to their package may redo them."""
-    return fingerprint(list(map(file_sha256, sorted(package.rglob("*.py")))), torch.__version__)
+def code_fingerprint(*names: str) -> str:
+    """Of these packages and modules. Runs take minutes, so any edit to them may redo a run."""
+    places = [Path(__file__).parents[1] / name for name in names]
+    files = [file for p in places for file in (sorted(p.rglob("*.py")) if p.is_dir() else [p])]
+    return fingerprint(list(map(file_sha256, files)), torch.__version__)
 
 
 class StoredWork:

@@ -4,8 +4,11 @@ import multiprocessing
 import os
 import pickle
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+import signal
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Thread
@@ -45,17 +48,33 @@ def _start_process() -> None:
     Thread(target=die_with_parent, daemon=True).start()
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Processes started within this never see Ctrl-C. Their parent does, and stops them."""
+    if sys.platform == "win32":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _in_processes(jobs: Sequence[StoredWork], workers: int) -> None:
     spawn, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, spawn, _start_process) as pool:
         try:
             # A last round of fewer jobs than workers has cores to spare.
             rounds = [jobs[n : n + workers] for n in range(0, len(jobs), workers)]
-            futures = [
-                pool.submit(_carry_out, cast(StoredWork, _Parcel(job)), cores() // len(together))
-                for together in rounds
-                for job in together
-            ]
+            with _interrupts_held():
+                futures = [
+                    pool.submit(
+                        _carry_out, cast(StoredWork, _Parcel(job)), cores() // len(together)
+                    )
+                    for together in rounds
+                    for job in together
+                ]
             for future in tqdm(as_completed(futures), "Training", len(jobs), unit=" runs"):
                 future.result()
         except BaseException:

@@ -22,6 +22,15 @@ HANG_SECONDS = 120.0  # With nothing new. That leaves time to decode from a far 
 _PIPE_BYTES = 1 << 20  # The most that Linux allows. A snippet is five times that.
 
 
+def _enlarge(pipe: IO[bytes]) -> None:
+    """A large pipe is faster, but Linux limits the total size of an ordinary user's pipes."""
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(PermissionError):
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+
+
 class _Child:
     def __init__(self) -> None:
         root = str(Path(__file__).parents[2])  # The same code as here, wherever that lies.
@@ -31,11 +40,11 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"},
-            pipesize=_PIPE_BYTES,
             start_new_session=True,  # Ctrl-C is for the parent.
         )
         self._requests = cast(IO[bytes], self._process.stdin)
         self._replies = cast(IO[bytes], self._process.stdout)
+        _enlarge(self._replies)
 
     @property
     def is_alive(self) -> bool:

@@ -10,18 +10,17 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.numpy import load_file
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from pipeline.device import best_device, send
 from pipeline.errors import UserError
 from pipeline.features.streams.xclip import XClip, XClipSettings
-from pipeline.files import fingerprint
-from pipeline.learning import stored_work
+from pipeline.files import fingerprint, write_bytes
 from pipeline.learning.checkpoints import MODEL_FILE
 from pipeline.learning.progress import Progress
-from pipeline.learning.stored_work import StoredWork, code_fingerprint
+from pipeline.learning.stored_work import TRAINING_CODE, StoredWork, code_fingerprint
 from pipeline.learning.workers import complete
 from pipeline.parallel import cores
 from pipeline.params import ZeroShot
@@ -51,11 +50,13 @@ class HeadJob(StoredWork):
 
     @cached_property
     def key(self) -> str:
-        data, packages = self.data, (Path(file).parent for file in (__file__, stored_work.__file__))
+        data, code = self.data, [*TRAINING_CODE, "zero_shot"]
+        if not self._streams:
+            code.append("video")  # R(2+1)D decodes its own frames.
         sides = data.rehearsal, data.held_out, data.seen, data.test
         own = {"streams", "encoder", "width", "epochs", "learning_rate", "batch_size"}
         return fingerprint(
-            list(map(code_fingerprint, packages)),
+            code_fingerprint(*code),
             data.features.sha256(self._streams),
             data.clips["sha256", "start_seconds", "end_seconds", "box"].rows(),
             [(s.clips.tolist(), np.argwhere(s.truth).tolist(), s.vectors.tolist()) for s in sides],
@@ -117,7 +118,7 @@ class HeadJob(StoredWork):
         encoder, head = self._fit(self.data.seen, "final")
         folder.mkdir()
         test = self._logits(encoder, head, self.data.test)
-        save_file({"held_out": held_out, "test": test}, folder / LOGITS_FILE)
+        write_bytes(folder / LOGITS_FILE, save({"held_out": held_out, "test": test}))
         description = {
             "format": FORMAT,
             "method": self.method,
@@ -128,7 +129,7 @@ class HeadJob(StoredWork):
             "identities": {name: self.data.features.identity(name) for name in self._streams},
         }
         weights = nn.ModuleDict({"encoder": encoder, "head": head}).state_dict()
-        save_file(weights, folder / MODEL_FILE, {"adverbs": json.dumps(description)})
+        write_bytes(folder / MODEL_FILE, save(weights, {"adverbs": json.dumps(description)}))
 
 
 def _xclip_logits(data: ActionData, model: str) -> Logits:
