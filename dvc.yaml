@@ -6,15 +6,41 @@ vars:
 
 stages:
   check:
-    desc: Find every file and model before any work starts
+    desc: Check the labels, clips and models before any work starts
     cmd: python -m stages.check
-    params: [demo, datasets, mining, filter.lexicon, published, streams, text, tasks, train.methods]
+    params: [demo, datasets, mining, filter, published, streams, text, tasks, model, train.methods]
     deps:
       - stages/check.py
       - stages/__init__.py
       - stages/common.py
       - pipeline
     outs: [data/checked]
+
+  watch:
+    desc: Fingerprint local models, so that replacing one reruns what reads it
+    cmd: python -m stages.watch
+    params: [published, mining.model, streams, text, tasks]
+    deps:
+      - data/checked
+      - stages/watch.py
+      - stages/__init__.py
+      - stages/common.py
+      - pipeline/datasets
+      - pipeline/doctor
+      - pipeline/assets.py
+      - pipeline/errors.py
+      - pipeline/files.py
+      - pipeline/parallel.py
+      - pipeline/params.py
+      - pipeline/paths.py
+      - pipeline/sections.py
+      - pipeline/sheets.py
+      - pipeline/startup.py
+      - pipeline/tables.py
+      - pipeline/youtube.py
+    outs:
+      - data/fingerprints/adverbs: {persist: true}
+      - data/links/adverbs: {cache: false}
 
   render:
     foreach: ${demo}
@@ -72,25 +98,24 @@ stages:
     cmd: python -m stages.fetch
     params: [published]
     deps:
-      - data/checked
+      - data/fingerprints/adverbs/published.json
       - stages/fetch.py
       - stages/__init__.py
       - stages/common.py
+      - pipeline/datasets
       - pipeline/assets.py
       - pipeline/errors.py
       - pipeline/files.py
-      - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/paths.py
-      - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
       - pipeline/tables.py
       - pipeline/youtube.py
-      - pipeline/published.sha256
-    outs: [data/published]
+    outs:
+      - data/published: {persist: true}  # So that files put there by mistake are never deleted.
 
   captions:
     foreach: ${datasets}
@@ -106,15 +131,14 @@ stages:
         - stages/__init__.py
         - stages/common.py
         - pipeline/captions
+        - pipeline/datasets
         - pipeline/video
         - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
-        - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/paths.py
-        - pipeline/published.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
@@ -122,12 +146,32 @@ stages:
         - pipeline/youtube.py
       outs: ["data/captions/${key}.parquet"]
 
+  collect:
+    foreach: [captions, clips]
+    do:
+      desc: List the datasets' tables, without those that earlier params left
+      cmd: python -m stages.collect ${item}
+      params: [datasets]
+      deps:
+        - data/${item}
+        - stages/collect.py
+        - stages/__init__.py
+        - stages/common.py
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/params.py
+        - pipeline/paths.py
+        - pipeline/sections.py
+        - pipeline/startup.py
+      outs: ["data/manifests/${item}.json"]
+
   mine:
     desc: Parse the captions for verbs with adverbs
     cmd: python -m stages.mine
     params: [datasets, mining, filter]
     deps:
-      - data/captions
+      - data/manifests/captions.json
+      - data/fingerprints/adverbs/mining.json
       - ${filter.lexicon}
       - data/published
       - stages/mine.py
@@ -135,16 +179,15 @@ stages:
       - stages/common.py
       - stages/lexicon.py
       - pipeline/captions
+      - pipeline/datasets
       - pipeline/assets.py
       - pipeline/cluster.py
       - pipeline/device.py
       - pipeline/errors.py
       - pipeline/files.py
-      - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/paths.py
-      - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
@@ -160,11 +203,13 @@ stages:
       - data/uncovered.parquet
       - ${filter.lexicon}
       - data/published
+      - data/fingerprints/adverbs/text.json
       - stages/words.py
       - stages/__init__.py
       - stages/common.py
       - stages/lexicon.py
       - pipeline/captions
+      - pipeline/datasets
       - pipeline/features
       - pipeline/reporting
       - pipeline/assets.py
@@ -173,11 +218,9 @@ stages:
       - pipeline/errors.py
       - pipeline/files.py
       - pipeline/hub.py
-      - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/paths.py
-      - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
@@ -200,14 +243,13 @@ stages:
       - stages/common.py
       - stages/lexicon.py
       - pipeline/captions
+      - pipeline/datasets
       - pipeline/assets.py
       - pipeline/errors.py
       - pipeline/files.py
-      - pipeline/labels.py
       - pipeline/parallel.py
       - pipeline/params.py
       - pipeline/paths.py
-      - pipeline/published.py
       - pipeline/sections.py
       - pipeline/sheets.py
       - pipeline/startup.py
@@ -246,7 +288,8 @@ stages:
     cmd: python -m stages.features
     params: [datasets, streams, views]
     deps:
-      - data/clips
+      - data/manifests/clips.json
+      - data/fingerprints/adverbs/streams.json
       - stages/features.py
       - stages/__init__.py
       - stages/common.py
@@ -272,6 +315,7 @@ stages:
     params: [text]
     deps:
       - data/annotations.parquet
+      - data/fingerprints/adverbs/text.json
       - stages/embed.py
       - stages/__init__.py
       - stages/common.py
@@ -300,15 +344,15 @@ stages:
         - stages/split.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/datasets
         - pipeline/splits
+        - pipeline/video
         - pipeline/assets.py
         - pipeline/errors.py
         - pipeline/files.py
-        - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/paths.py
-        - pipeline/published.py
         - pipeline/sections.py
         - pipeline/sheets.py
         - pipeline/startup.py
@@ -355,6 +399,7 @@ stages:
         - data/splits/${key}
         - data/features
         - data/action_vectors.parquet
+        - data/fingerprints/adverbs/checkpoints.json
         - stages/train.py
         - stages/__init__.py
         - stages/common.py
@@ -427,6 +472,34 @@ stages:
         - pipeline/tables.py
       outs: ["reports/scores/${key}"]
 
+  watch_classes:
+    foreach: ${zero_shot}
+    do:
+      desc: As watch, for a zero-shot task
+      cmd: python -m stages.watch_classes ${key}
+      params: ["zero_shot.${key}"]
+      deps:
+        - data/checked
+        - stages/watch_classes.py
+        - stages/__init__.py
+        - stages/common.py
+        - pipeline/datasets
+        - pipeline/doctor
+        - pipeline/assets.py
+        - pipeline/errors.py
+        - pipeline/files.py
+        - pipeline/parallel.py
+        - pipeline/params.py
+        - pipeline/paths.py
+        - pipeline/sections.py
+        - pipeline/sheets.py
+        - pipeline/startup.py
+        - pipeline/tables.py
+        - pipeline/youtube.py
+      outs:
+        - data/fingerprints/zero_shot/${key}: {persist: true}
+        - data/links/zero_shot/${key}: {cache: false}
+
   classes:
     foreach: ${zero_shot}
     do:
@@ -434,7 +507,7 @@ stages:
       cmd: python -m stages.classes ${key}
       params: ["zero_shot.${key}", download]
       deps:
-        - data/checked
+        - data/fingerprints/zero_shot/${key}
         - ${item.train.labels}
         - ${item.train.clips}
         - ${item.test.labels}
@@ -442,7 +515,9 @@ stages:
         - stages/classes.py
         - stages/__init__.py
         - stages/common.py
+        - pipeline/datasets
         - pipeline/features
+        - pipeline/splits
         - pipeline/video
         - pipeline/zero_shot
         - pipeline/assets.py
@@ -450,7 +525,6 @@ stages:
         - pipeline/errors.py
         - pipeline/files.py
         - pipeline/hub.py
-        - pipeline/labels.py
         - pipeline/parallel.py
         - pipeline/params.py
         - pipeline/paths.py
@@ -469,6 +543,7 @@ stages:
       params: ["zero_shot.${key}"]
       deps:
         - data/zero_shot/${key}/classes/clips.parquet
+        - data/fingerprints/zero_shot/${key}
         - stages/class_features.py
         - stages/__init__.py
         - stages/common.py
@@ -498,6 +573,7 @@ stages:
       params: ["zero_shot.${key}", demo, learning.seeds, evaluation]
       deps:
         - data/zero_shot/${key}
+        - data/fingerprints/zero_shot/${key}
         - stages/recognise.py
         - stages/__init__.py
         - stages/common.py
@@ -552,10 +628,10 @@ stages:
       - reports/scores
       - models
       - data/splits
-      - data/captions
+      - data/manifests/captions.json
       - data/annotations.parquet
       - data/verdicts.parquet
-      - data/clips
+      - data/manifests/clips.json
       - data/features
       - stages/report.py
       - stages/__init__.py

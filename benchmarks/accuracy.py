@@ -26,7 +26,7 @@ from pipeline.learning.runs import Runner
 from pipeline.parallel import cores
 from pipeline.params import Learning, Model, SeenCompositions, Train, UnseenCompositions, Warmup
 from pipeline.splits.build import build_split
-from pipeline.splits.videos import deal, shuffled_videos
+from pipeline.splits.sides import is_among, shuffled_groups, take_groups
 from pipeline.tables import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT, kept
 
 OURS, SEEDS, BATCH_SIZE, WARMUP_STEPS = "manner_probe", range(5), 128, 60
@@ -69,7 +69,7 @@ def _write_splits(folder: Path) -> None:
         split, antonyms = build_split("edits", SEEN if fraction else UNSEEN, rows, status, folder)
         if fraction:
             pool = kept(split).filter(role="labelled")
-            chosen, _ = deal(shuffled_videos(pool, seed + 1), fraction * pool.height)
+            chosen = is_among(take_groups(shuffled_groups(pool, seed + 1), fraction * pool.height))
             hidden = (pl.col("role") == "labelled") & ~chosen
             split = split.with_columns(
                 role=pl.when(hidden).then(pl.lit("action_only")).otherwise("role"),
@@ -118,7 +118,7 @@ def _accuracy(
         trained = out / runner.train([run], train, out, out)["folder"].item()
         scores = PREDICTIONS.read(trained / "predictions.parquet").filter(role=role)["scores"]
     judge = Judge.of(split.filter(role=role), antonyms, resamples=0)
-    return float(judge.accuracy(judge.credit(np.array(scores.to_list())), "over_adverbs")[0])
+    return judge.accuracy(judge.credit(np.array(scores.to_list())), "over_adverbs").value
 
 
 def _tuned(folder: Path, condition: str, method: str) -> dict[str, list[float]]:

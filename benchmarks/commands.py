@@ -54,6 +54,7 @@ def _large_index(model: Path, out: Path) -> Index:
         "video": [f"{n}.mp4" for n in range(INDEXED_CLIPS)],
         "actions": random.random((INDEXED_CLIPS, ACTIONS)).argsort(axis=1)[:, :ACTIONS_KEPT],
         "chances": random.random((INDEXED_CLIPS, ACTIONS_KEPT)),
+        "familiar": np.ones(INDEXED_CLIPS, bool),
         "log_odds": random.normal(size=(INDEXED_CLIPS, ACTIONS_KEPT * pairs)),
     }
     return Index(out, SEARCH_INDEX.completed(pl.DataFrame(table)))

@@ -7,7 +7,7 @@ import polars as pl
 
 from benchmarks.measure import real_data
 from pipeline import edits
-from pipeline.captions.readers import read_captions
+from pipeline.captions.readers import read_dataset
 from pipeline.edits.render import render_edits
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
@@ -33,8 +33,8 @@ def prepare(features: Path) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
     if not folder.exists():
         with atomic(folder) as partial:
             print(render_edits(SETTINGS, real_data() / "videos/kinetics", partial))
-    rows = read_captions(folder / "labels.csv", "table", "edits")
-    dataset = Dataset(captions="", clips=str(folder / "videos"))
+    dataset = Dataset(captions=str(folder / "labels.csv"), clips=str(folder / "videos"))
+    rows = read_dataset(dataset, "edits")
     clips = obtain_clips(rows, "edits", dataset, Download(workers=1, pause_seconds=0, retries=0))
     status = gather_features(clips.clips, open_streams(STREAMS), VIEWS, features)
     actions, adverbs = (sorted(set(rows[column])) for column in ("action", "adverb"))

@@ -1,54 +1,158 @@
-"""How often a 95% interval holds the truth, for simulated methods on the published test sets."""
+"""How often a 95% interval holds the truth, for simulated methods whose true scores are known."""
 
+import multiprocessing
 import os
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
+import polars as pl
 from tqdm import tqdm
 
 from benchmarks.result import Result
-from pipeline.evaluation.judge import Judge, estimate
-from pipeline.published import fetch_published, read_split
+from pipeline.datasets.published import fetch_published, read_split
+from pipeline.evaluation.intervals import Array, Estimate
+from pipeline.evaluation.judge import Judge
+from pipeline.parallel import cores
 
-TRIALS, RESAMPLES = 1000, 500
+TRIALS, TRIALS_AT_FULL_SIZE, RESAMPLES = 1000, 400, 500
+GROUPS = (2, 3, 5, 10, 30, 100)
+ACCURACIES = (0.7, 0.95, 0.99)
+# The share of a row's luck that its whole group has in common.
+CORRELATIONS = (0, 0.8)
 SPLITS = {
-    "vatex": "seen_compositions/vatex_adverbs_5",
-    "compositions": "unseen_compositions/vatex",
-    "to_msrvtt": "unseen_domains/vatex2msrvtt",
+    "VATEX": "seen_compositions/vatex_adverbs_5",
+    "unseen compositions": "unseen_compositions/vatex",
+    "VATEX to MSR-VTT": "unseen_domains/vatex2msrvtt",
 }
+NORMAL = NormalDist()
 
 
-def _coverage(judge: Judge, name: str) -> dict[str, float]:
-    """One method is right on each row with chance 0.7, and another, partly alike, with 0.6."""
+@dataclass(frozen=True)
+class Case:
+    name: str
+    judge: Judge
+    adverbs: int
+    accuracy: float
+    correlation: float
+    trials: int
+
+
+def _small_cases() -> Iterator[Case]:
+    """Two pairs of adverbs, in groups of 1 to 12 rows."""
+    antonyms = pl.DataFrame({"adverb": list("abcd"), "antonym": list("badc")})
+    for groups, accuracy, correlation in product(GROUPS, ACCURACIES, CORRELATIONS):
+        random = np.random.default_rng([groups, round(100 * accuracy), round(100 * correlation)])
+        group = np.arange(groups).repeat(random.integers(1, 13, groups))
+        adverb = random.choice(list("abcd"), len(group), p=[0.5, 0.25, 0.15, 0.1])
+        rows = pl.DataFrame({"adverb": adverb, "video_id": group.astype(str)})
+        judge = Judge.of(rows, antonyms, RESAMPLES)
+        yield Case(f"{groups} groups", judge, 4, accuracy, correlation, TRIALS)
+
+
+def _published_cases() -> Iterator[Case]:
+    real_data = os.environ.get("ADVERBS_REAL_DATA")
+    with tempfile.TemporaryDirectory() as root:
+        source = f"{real_data}/published/PseudoAdverbs" if real_data else "github"
+        fetch_published(source, Path(root))
+        for (name, split), accuracy in product(SPLITS.items(), (0.7, 0.99)):
+            rows, antonyms = read_split(Path(root, "splits/with_unlabelled", split))
+            judge = Judge.of(rows.filter(role="test"), antonyms, RESAMPLES)
+            yield Case(name, judge, antonyms.height, accuracy, 0.5, TRIALS_AT_FULL_SIZE)
+
+
+def _noise(case: Case, random: np.random.Generator) -> Array:
+    """Rows x adverbs. A group shares its luck whatever its rows' adverbs are."""
+    judge, group = case.judge, case.judge.resamples.group
+    shared = random.normal(size=(group.max() + 1, case.adverbs))[group]
+    # Turned so that a group's first column of luck always falls on a row's own adverb.
+    turned = shared.copy()
+    row = np.arange(len(group))
+    turned[row, judge.adverb], turned[row, judge.antonym] = shared[:, 0], shared[:, 1]
+    own = random.normal(size=shared.shape)
+    return np.sqrt(case.correlation) * turned + np.sqrt(1 - case.correlation) * own
+
+
+def _gap(accuracy: float) -> float:
+    """Between the mean scores of a row's adverb and of the others."""
+    return np.sqrt(2) * NORMAL.inv_cdf(accuracy)
+
+
+def _true_scores(case: Case, accuracy: float) -> dict[str, float]:
+    """On an endless test set with the same shares of adverbs."""
+    shares = np.unique(case.judge.adverb, return_counts=True)[1] / len(case.judge.adverb)
+    recall = (np.arange(2000) + 0.5) / 2000
+    false_alarms = np.array([NORMAL.cdf(NORMAL.inv_cdf(r) - _gap(accuracy)) for r in recall])
+    hits = np.outer(shares, recall)
+    precisions = 100 * (hits / (hits + np.outer(1 - shares, false_alarms))).mean(axis=1)
+    accuracies = dict.fromkeys(["over_adverbs", "over_clips"], 100 * accuracy)
+    return accuracies | {"map_m": precisions.mean(), "map_w": precisions @ shares}
+
+
+def _estimates(case: Case, accuracy: float, noise: Array) -> dict[str, Estimate]:
+    judge = case.judge
+    scores = noise + _gap(accuracy) * (judge.adverb[:, None] == np.arange(case.adverbs))
+    credit = judge.credit(scores)
+    accuracies = {
+        metric: judge.accuracy(credit, metric) for metric in ("over_adverbs", "over_clips")
+    }
+    return accuracies | judge.mean_precisions(scores)
+
+
+def _trials(case: Case) -> Iterator[tuple[str, bool, float]]:
+    """For each interval: its kind, whether it held, and its width.
+
+    The other method is partly alike. In turn it is just as good, and ten points worse.
+    """
     random = np.random.default_rng(0)
-    held: dict[str, list[bool]] = {"accuracy": [], "difference": []}
-    for _ in tqdm(range(TRIALS), name, mininterval=1):
-        luck, other_luck, coin = random.random((3, len(judge.adverb)))
-        one, other = (
-            judge.accuracy(1.0 * credit, "over_adverbs")
-            for credit in (luck < 0.7, np.where(coin < 0.5, luck, other_luck) < 0.6)
-        )
-        for case, resampled, truth in [("accuracy", one, 70), ("difference", one - other, 10)]:
-            _, low, high = estimate(resampled, 0.95, least=-100)
-            held[case].append(low <= truth <= high)
-    return {case: round(100 * float(np.mean(trials)), 1) for case, trials in held.items()}
+    others = [case.accuracy, case.accuracy - 0.1]
+    truths = {accuracy: _true_scores(case, accuracy) for accuracy in others}
+    for trial in range(case.trials):
+        noise, other_accuracy = _noise(case, random), others[trial % 2]
+        one = _estimates(case, case.accuracy, noise)
+        other = _estimates(case, other_accuracy, (noise + _noise(case, random)) / np.sqrt(2))
+        for metric, truth in truths[case.accuracy].items():
+            gain = truth - truths[other_accuracy][metric]
+            for kind, estimate, true in [
+                (metric, one[metric], truth),
+                (f"{metric} difference", one[metric] - other[metric], gain),
+            ]:
+                _, low, high = estimate.with_interval(0.95)
+                yield kind, low - 1e-6 <= true <= high + 1e-6, high - low
+
+
+def _column(kind: str) -> str:
+    metric = "mAP" if kind.startswith("map") else "Accuracy"
+    return f"{metric} difference" if kind.endswith("difference") else metric
+
+
+def _summary(case: Case) -> list[tuple[str, float, float]]:
+    trials = pl.DataFrame(list(_trials(case)), ["kind", "held", "width"], orient="row")
+    return trials.group_by("kind", maintain_order=True).mean().rows()
 
 
 def run() -> Result:
-    real_data = os.environ.get("ADVERBS_REAL_DATA")
-    coverage = {}
-    with tempfile.TemporaryDirectory() as root:
-        fetch_published(
-            f"{real_data}/published/PseudoAdverbs" if real_data else "github", Path(root)
-        )
-        for name, split in SPLITS.items():
-            rows, antonyms = read_split(Path(root, "splits/with_unlabelled", split))
-            coverage[name] = _coverage(
-                Judge.of(rows.filter(role="test"), antonyms, RESAMPLES), name
-            )
-    return Result(
-        [{"Test set": name, **cases} for name, cases in coverage.items()],
-        {},
-        {f"{name}_{case}": share for name in coverage for case, share in coverage[name].items()},
-    )
+    least: dict[str, dict[str, float]] = defaultdict(dict)
+    widths: dict[str, list[float]] = defaultdict(list)
+    cases = [*_published_cases(), *_small_cases()]
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(cores(), multiprocessing.get_context("spawn")) as pool:
+        summaries = list(tqdm(pool.map(_summary, cases), "Simulating", len(cases), mininterval=5))
+    for case, summary in zip(cases, summaries, strict=True):
+        coverage = least[case.name]
+        for kind, held, width in summary:
+            coverage[_column(kind)] = min(coverage.get(_column(kind), 100), 100 * held)
+            if kind == "over_adverbs" and case.accuracy == 0.7:
+                widths[case.name].append(width)
+    rows: list[dict[str, object]] = [
+        {"Test set": name, **coverage, "Width at 70%": np.mean(widths[name])}
+        for name, coverage in least.items()
+    ]
+    lowest = min(min(coverage.values()) for coverage in least.values())
+    return Result(rows, {}, {"least_coverage": round(lowest, 1)})

@@ -9,8 +9,9 @@ import polars as pl
 from benchmarks.measure import Cost, cost_of, real_data
 from benchmarks.result import Result
 from pipeline import assets
-from pipeline.captions.readers import read_captions
-from pipeline.published import MINED_DATASETS
+from pipeline.captions.readers import read_by_file
+from pipeline.datasets.published import MINED_DATASETS
+from pipeline.params import Dataset
 from pipeline.tables import kept
 
 RAW_CAPTIONS = {"msrvtt": 5000, "activitynet": 3000}
@@ -62,7 +63,15 @@ def run() -> Result:
     with tempfile.TemporaryDirectory() as folder:
         for case, size in RAW_CAPTIONS.items():
             scratch = Path(folder, case)
-            captions = kept(read_captions(real_data() / "captions" / case, case, case))["caption"]
+            captions = kept(
+                pl.concat(
+                    read_by_file(
+                        Dataset(captions=str(real_data() / "captions" / case), clips=""),
+                        case,
+                        print,
+                    )
+                )
+            )["caption"]
             ours, our_pairs = _mine(_held_out_sample(captions, size), scratch)
             files = scratch / "captions.csv", scratch / "stock.csv"
             stock = cost_of("benchmarks.stock_spacy", *files, store=scratch)

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from benchmarks.result import Result
 from benchmarks.stages import fresh_clone, peak_gb, seconds_by_stage
+from pipeline.datasets.published import fetch_published, read_annotations
 from pipeline.params import Params, load_params
-from pipeline.published import fetch_published, read_annotations
 from pipeline.tables import RUNS
 
 

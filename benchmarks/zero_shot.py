@@ -31,7 +31,7 @@ from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image, centre
 from pipeline.zero_shot.backbones import stream_settings
 from pipeline.zero_shot.data import ActionData
 from pipeline.zero_shot.recognise import Recogniser
-from pipeline.zero_shot.split import split_classes
+from pipeline.zero_shot.split import keep_sides_apart, split_classes
 from pipeline.zero_shot.training import all_logits
 
 SPLITS, STUDENTS_T = 5, 2.776  # For 95%, with four degrees of freedom.
@@ -71,6 +71,7 @@ def _one_split(seed: int, out: Path) -> pl.DataFrame:
     streams = {"dinov2": {"kind": "image_model"}}
     settings = ZeroShot(train=source, test=source, seed=seed, streams=streams, methods=methods)
     rows, classes = split_classes(settings)
+    rows, classes = keep_sides_apart(rows, classes, CLIPS.of([]), settings)
     rows = rows.with_columns(start_seconds=SPAN.start_seconds, end_seconds=SPAN.end_seconds)
     dataset, download = (
         Dataset(captions="", clips=folder),
@@ -104,7 +105,7 @@ def _one_split(seed: int, out: Path) -> pl.DataFrame:
     for place, scores in enumerate(Recogniser(tested).recognise_each(list(pairs)), -len(pairs)):
         assert not isinstance(scores, UserError)
         logits[TILED]["test"][0, place] = np.log([scores[name] for name in tested])
-    videos = data.video_ids.gather(data.test.clips)
+    videos = data.groups.gather(data.test.clips)
     return score_actions(
         logits, data.held_out.truth, data.test.truth, videos, resamples=1, level=0.95
     )

@@ -1,7 +1,9 @@
 """Pretrained models: pinned downloads, each of which a local path may replace."""
 
 import asyncio
+import functools
 import hashlib
+import re
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +42,12 @@ KINETICS_400_CLASSES = Pinned(
     "e9f2806fe9109b851a80a74841244f6f8c9d10917fa0229cd82bab67f2f8e28f",
 )
 VECTOR_SUFFIXES = (".txt", ".zip", ".vec")
+_TRANSFORMERS_FILES = (
+    *("config.json", "*processor_config.json", "*.safetensors", "*.safetensors.index.json"),
+    *("tokenizer*.json", "*tokens*.json", "vocab.*", "merges.txt", "*.model"),
+)
+_NOT_OF_THE_MODEL = re.compile(r"(?i)^(?:\.|readme|licen[cs]e|notes?\b|__pycache__)|\.md$")
+
 HUB_COMMITS = {
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
     "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
@@ -123,9 +131,45 @@ def hub_model(name: str, setting: str) -> Path:
     return folder
 
 
+def model_files(folder: Path) -> list[Path]:
+    """Those that decide what a model computes. A README, a licence or a note does not."""
+    if (folder / "config.json").exists():
+        return sorted(
+            {
+                file
+                for pattern in _TRANSFORMERS_FILES
+                for file in folder.glob(pattern)
+                if file.name[0] != "."
+            }
+        )
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(
+        file
+        for file in files
+        if not any(_NOT_OF_THE_MODEL.search(part) for part in file.relative_to(folder).parts)
+    )
+
+
+@functools.cache
+def _sha256_while_unchanged(path: Path, *status: int) -> str:
+    return file_sha256(path)
+
+
+def _files_fingerprint(folder: Path, files: list[Path]) -> str:
+    def sha256(path: Path) -> str:
+        status = path.stat()
+        return _sha256_while_unchanged(path, status.st_size, status.st_ctime_ns, status.st_ino)
+
+    return fingerprint([(path.relative_to(folder).as_posix(), sha256(path)) for path in files])
+
+
 def folder_fingerprint(folder: Path) -> str:
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return fingerprint([(path.relative_to(folder).as_posix(), file_sha256(path)) for path in files])
+    return _files_fingerprint(folder, model_files(folder))
+
+
+def whole_folder_fingerprint(folder: Path) -> str:
+    """By which release 0.1.0 named a model, in the features and models that it stored."""
+    return _files_fingerprint(folder, sorted(path for path in folder.rglob("*") if path.is_file()))
 
 
 def spacy_model(name: str) -> Path:

@@ -25,9 +25,9 @@ def cache() -> Path:
     return Path(os.environ.get("ADVERBS_CACHE") or platformdirs.user_cache_dir("pseudo-adverbs"))
 
 
-def store(*parts: str, study: Path | None = None) -> Path:
+def store(*parts: str) -> Path:
     """A folder in the store of slow work, which outlives reruns and experiments."""
-    root = study.resolve() if study else study_root()
+    root = study_root()
     usual = ".store" if (root / "dvc.yaml").exists() else cache() / "store"
     folder = root.joinpath(os.environ.get("ADVERBS_STORE", usual), *parts)
     folder.mkdir(parents=True, exist_ok=True)
@@ -60,6 +60,21 @@ def atomic(path: Path) -> Iterator[Path]:
         raise UserError(
             f"There is no room to write {path}. Free some and run again: finished work is kept."
         ) from error
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """As the two are written, or once links are followed."""
+    pairs = (os.path.abspath(path), os.path.abspath(folder)), (path.resolve(), folder.resolve())  # noqa: PTH100
+    return any(Path(inner).is_relative_to(outer) for inner, outer in pairs)
+
+
+def require_writable(folder: Path) -> None:
+    """Finds out before the slow work whether its results can be kept."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UserError(f"Cannot write in {folder}: {error.strerror}.") from error
 
 
 def read_text(path: Path) -> str:

@@ -29,8 +29,9 @@ def _without_repeats(items: list[Item]) -> list[Item]:
 # Names become folders and stage names, so they hold nothing that a shell or a path would act on.
 Name = Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_-]*$")]
 Distinct = Annotated[list[Item], Field(min_length=1), AfterValidator(_without_repeats)]
+OneOrMore = Annotated[Distinct[Item], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 # A list in place of a number is a sweep. Its first value is the one for the method itself.
-Swept = Annotated[Distinct[Item], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
+Swept = OneOrMore[Item]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
@@ -54,6 +55,8 @@ class Dataset(Section):
     captions: str
     clips: str
     missing_clips: Literal["count", "ignore", "download"] = "count"
+    sheets: OneOrMore[str] | None = None  # Within `captions`, if that is a folder.
+    youtube_ids: bool = False
 
 
 class Mining(Section):
@@ -143,6 +146,7 @@ class TaskBase(Section):
     published: str | None = None
     seed: NonNegativeInt = 0
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    allow_overlap: bool = False
     action_only_ratio: PositiveFloat | None = 1.0
     metric: Metric = "over_adverbs"
     methods: Distinct[Name] | None = None
@@ -312,7 +316,7 @@ class Saved(Section):
 class ActionSource(Section):
     format: Literal["folders", "table", "kinetics", "ucf101", "hmdb51", "rareact", "ava", "meva"]
     labels: str  # A folder, which DVC watches. These two are in it:
-    rows: str | None = None
+    rows: OneOrMore[str] | None = None
     classes: str | None = None
     clips: str
     missing_clips: Literal["count", "download"] = "count"

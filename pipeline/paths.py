@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 CHECKED_FILE = Path("data/checked")
+FINGERPRINTS_DIR = Path("data/fingerprints")
+LINKS_DIR = Path("data/links")
+MANIFESTS_DIR = Path("data/manifests")
 DEMO_DIR = Path("data/demo")
 EDITS_DIR = Path("data/edits")
 PUBLISHED_DIR = Path("data/published")

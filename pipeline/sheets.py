@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
@@ -20,7 +20,11 @@ from pipeline.tables import frame_of
 
 Cells = Iterable[Sequence[Any]]  # Rows of cells, with the header somewhere near the top.
 Rows = Iterator[tuple[int, Sequence[Any]]]  # Those rows, numbered.
+Required = Sequence[str | tuple[str, ...]]
+OtherNames = Mapping[str, Sequence[str]] | None
 MAX_ROWS_ABOVE_HEADER = 100
+_ID_COLUMNS = ("clip_id", "video_id", "youtube_id")
+_HARMLESS_ID = r"^[A-Za-z0-9_.-]+$"  # With no brackets, bars or spaces, it can call nothing.
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Sheet:
     path: Path
     header: list[str]
     rows: pl.DataFrame
+    headings: list[str]  # The header, before any heading was taken to stand for another.
 
     def refuse(self, condition: pl.Expr, column: str, fault: str) -> None:
         """Stops at the first row that meets the condition."""
@@ -86,6 +91,7 @@ LAYOUTS: dict[str, Callable[[Path], Iterator[Cells]]] = {
     **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
     ".parquet": _parquet,
 }
+TABLE_SUFFIXES = frozenset(LAYOUTS) - {".txt"}  # In a folder, a text file is usually a note.
 
 
 def _text(cell: Any) -> str:
@@ -108,44 +114,81 @@ def _column_name(cell: Any) -> str:
     )
 
 
+class _Header(NamedTuple):
+    row: int
+    headings: list[str]  # As written, in the form of column names.
+    names: list[str]  # The same, with those that stand for a column under its name.
+    lacking: list[tuple[str, ...]]
+    rows_below: Rows
+
+
+def _headers(path: Path, required: Required, other_names: OtherNames) -> Iterator[_Header]:
+    """Each row that may be a header. The caller reads on from one that lacks nothing."""
+    layout = LAYOUTS.get(path.suffix.lower(), _delimited)
+    first_row = int(layout not in (_json_lines, _parquet))  # Their header is not a row.
+    for cells in layout(path):
+        rows = enumerate(cells, first_row)
+        for row, headings in _possible_headers(rows):
+            names = _renamed(headings, other_names)
+            lacking = [group for group in _groups(required) if set(group).isdisjoint(names)]
+            yield _Header(max(row, 1), headings, names, lacking, rows)
+            if not lacking and layout is _delimited:
+                return
+            if not lacking:
+                break
+
+
+def _groups(required: Required) -> list[tuple[str, ...]]:
+    return [(group,) if isinstance(group, str) else group for group in required]
+
+
+def _renamed(header: list[str], other_names: OtherNames) -> list[str]:
+    for name, others in (other_names or {}).items():
+        present = [other for other in others if other in header]
+        if present and present[0] != name:
+            swap = {present[0]: name, name: ""}
+            header = [swap.get(heading, heading) for heading in header]
+    return header
+
+
+def has_columns(path: Path, required: Required, other_names: OtherNames = None) -> bool:
+    """From the header alone. A file that is no table has none."""
+    try:
+        return any(not header.lacking for header in _headers(path, required, other_names))
+    except (CalamineError, pl.exceptions.PolarsError, UserError):
+        return False
+
+
 def read_sheet(
     path: Path,
-    required: Sequence[str | tuple[str, ...]],
+    required: Required,
     optional: Sequence[str] = (),
-    other_names: Mapping[str, Sequence[str]] | None = None,
+    other_names: OtherNames = None,
+    with_others: bool = False,
 ) -> Sheet:
     """Only empty cells are null. A required name has no empty cell; a tuple needs any one column.
 
     `other_names` has, in order of preference, the headings that may stand for a column.
+    `with_others` adds the columns that were not asked for.
     """
-    groups = [(group,) if isinstance(group, str) else group for group in required]
+    groups = _groups(required)
     names = [*(name for group in groups for name in group), *optional]
     if not path.is_file():
         raise UserError(f"{path} is missing. It should have the columns {_listed(groups)}.")
 
-    def renamed(header: list[str]) -> list[str]:
-        for name, others in (other_names or {}).items():
-            present = [other for other in others if other in header]
-            if present and present[0] != name:
-                swap = {present[0]: name, name: ""}
-                header = [swap.get(heading, heading) for heading in header]
-        return header
-
-    layout = LAYOUTS.get(path.suffix.lower(), _delimited)
-    first_row = int(layout not in (_json_lines, _parquet))  # Their header is not a row.
     found, nearest = [], (len(groups), 1, groups)
     try:
-        for cells in layout(path):
-            rows = enumerate(cells, first_row)
-            for row, headings in _possible_headers(rows):
-                header = renamed(headings)
-                lacking = [group for group in groups if set(group).isdisjoint(header)]
-                nearest = min(nearest, (len(lacking), max(row, 1), lacking))
-                if not lacking:
-                    found.append(Sheet(path, header, _frame(path, headings, header, rows, names)))
-                    break
-            if found and layout is _delimited:
-                break
+        for header in _headers(path, required, other_names):
+            nearest = min(nearest, (len(header.lacking), header.row, header.lacking))
+            if not header.lacking:
+                found.append(
+                    Sheet(
+                        path,
+                        header.names,
+                        _frame(path, header, names, with_others),
+                        header.headings,
+                    )
+                )
     except (CalamineError, pl.exceptions.PolarsError) as error:
         raise UserError(f"{path} cannot be read: {error}. Save it again.") from error
     if not found:
@@ -156,7 +199,7 @@ def read_sheet(
         raise UserError(f"{path} has {len(found)} sheets with these columns. Keep or show one.")
     for name in (name for name in required if isinstance(name, str)):
         found[0].refuse(
-            pl.col(name).is_null(), name, "it may not be. Fill it in, or remove the row"
+            pl.col(name).is_null(), name, "is not allowed. Fill it in, or remove the row"
         )
     return found[0]
 
@@ -173,46 +216,58 @@ def _possible_headers(rows: Rows) -> Iterator[tuple[int, list[str]]]:
         return  # Quotes fall in odd places when the separator is the wrong one.
 
 
-def _frame(
-    path: Path, headings: list[str], header: list[str], rows: Rows, names: list[str]
-) -> pl.DataFrame:
-    if repeated := [name for name in names if header.count(name) > 1]:
+def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> pl.DataFrame:
+    if repeated := [name for name in names if header.names.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Keep one.")
-    present = [name for name in names if name in header]
-    places = [header.index(name) for name in present]
-    as_written = [headings[place] for place in places]
+    present = [name for name in names if name in header.names]
+    others = [name for name in dict.fromkeys(header.names) if name not in ("", "row", *names)]
+    if not with_others:
+        others = []
+    places = [header.names.index(name) for name in present + others]
+    as_written = [header.headings[place] for place in places[: len(present)]]
 
     def is_heading(texts: list[str | None]) -> bool:
         """The header again, where two files were joined."""
         return all(
             text and _column_name(text) == heading
-            for text, heading in zip(texts, as_written, strict=True)
+            for text, heading in zip(texts, as_written, strict=False)
         )
 
     def records() -> Iterator[list[Any]]:
         row = 0
         try:
-            for row, cells in rows:
-                if any(map(_text, cells[len(header) :])):
+            for row, cells in header.rows_below:
+                if any(map(_text, cells[len(header.names) :])):
                     raise UserError(f"{path}, row {row}: more cells than columns. Quote the text.")
                 wanted = [cells[place] if place < len(cells) else None for place in places]
-                if any(isinstance(cell, list | dict) for cell in wanted):
+                if any(isinstance(cell, list | dict) for cell in wanted[: len(present)]):
                     raise UserError(
                         f"{path}, row {row}: a cell holds a list. Give each item a row."
                     )
                 texts = [_text(cell) or None for cell in wanted]
-                if any(texts) and not is_heading(texts):
+                if any(texts[: len(present)]) and not is_heading(texts):
                     yield [*texts, row]
         except csv.Error as error:
             raise UserError(f"{path}, row {row + 1}: {error}. Mend its quotes.") from error
 
-    schema = dict.fromkeys(present, pl.String) | {"row": pl.Int64}
-    absent = {name: pl.lit(None, pl.String) for name in names if name not in header}
-    return frame_of(records(), schema).with_columns(**absent).select(*names, "row")
+    schema = dict.fromkeys(present + others, pl.String) | {"row": pl.Int64}
+    absent = {name: pl.lit(None, pl.String) for name in names if name not in present}
+    return frame_of(records(), schema).with_columns(**absent).select(*names, *others, "row")
 
 
 def write_csv(table: pl.DataFrame, path: Path, for_excel: bool = False) -> None:
-    # A spreadsheet would run text that starts like a formula.
-    inert = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
-    text = table.with_columns(inert, pl.col(pl.Float64).round(3)).write_csv()
-    write_text(path, "\ufeff" * for_excel + text)
+    """Text that a spreadsheet would run as a formula gets a quote before it.
+
+    Programs join on ids, so those stay as they are unless the file is meant for a spreadsheet.
+    """
+
+    def inert(name: str) -> pl.Expr:
+        text = pl.col(name)
+        quoted = text.str.replace(r"^([=+\-@\t\r])", "'$1")
+        if for_excel or name not in _ID_COLUMNS:
+            return quoted
+        return pl.when(text.str.contains(_HARMLESS_ID)).then(text).otherwise(quoted)
+
+    texts = map(inert, table.select(pl.col(pl.String)).columns)
+    content = table.with_columns(*texts, pl.col(pl.Float64).round(3)).write_csv()
+    write_text(path, f"\ufeff{content}" if for_excel else content)

@@ -123,15 +123,20 @@ _RUN = _text("regime", "method") | _whole("seed")
 
 # Ready labels arrive with their words and clusters. Captions gain theirs stage by stage.
 _LABEL = _text("caption", "dropped", "verb", "adverb_word", "action", "adverb", "antonym")
-CAPTIONS = Table("captions", _CLIP | _LABEL | {"word_seconds": pl.List(pl.Float64)}, version=2)
+# From a user's table: the side of their own split, the row's groups, and its file and row.
+_MARKS = {"split": pl.String, "groups": pl.List(pl.String), "origin": pl.String}
+
+CAPTIONS = Table(
+    "captions", _CLIP | _LABEL | _MARKS | {"word_seconds": pl.List(pl.Float64)}, version=3
+)
 PARSES = Table(
     "parses",
     _text("caption")
     | dict.fromkeys(["words", "lemmas", "tags", "relations"], pl.List(pl.String))
     | {"heads": pl.List(pl.Int32)},
 )
-PAIRS = Table("pairs", _CLIP | _LABEL)
-ANNOTATIONS = Table("annotations", _CLIP | _LABEL)
+PAIRS = Table("pairs", _CLIP | _LABEL | _MARKS, version=2)
+ANNOTATIONS = Table("annotations", _CLIP | _LABEL | _MARKS, version=2)
 UNCOVERED = Table(
     "uncovered",
     _text("kind", "word") | _whole("captions", "sampled") | {"examples": pl.List(pl.String)},
@@ -154,11 +159,17 @@ CLIPS = Table(
 STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
 FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
 FEATURE_STATUS = Table(
-    "feature_status", _text(*CLIP_KEY, "dropped", "detail") | _real("frame_rate"), version=2
+    "feature_status",
+    _text(*CLIP_KEY, "dropped", "detail")
+    | _real("frame_rate")
+    | _text("sha256", "features_sha256"),
+    version=3,
 )
 ACTION_VECTORS = Table("action_vectors", _text("action") | {"vector": pl.List(pl.Float32)})
 SPLIT = Table(
-    "split", _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped")
+    "split",
+    _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped", "group"),
+    version=2,
 )
 ANTONYMS = Table("antonyms", _text("adverb", "antonym"))
 RUNS = Table(
@@ -172,7 +183,11 @@ PSEUDO_LABELS = Table(
     "pseudo_labels", _text("adverb") | _whole("proposed", "accepted") | _real("threshold")
 )
 PREDICTIONS = Table(
-    "predictions", _text("role") | dict.fromkeys(["scores", "shuffled"], pl.List(pl.Float32))
+    "predictions",
+    _text("role", *CLIP_KEY, "action", "adverb", "antonym", "predicted")
+    | {"adverb_score": pl.Float32, "antonym_score": pl.Float32}
+    | dict.fromkeys(["scores", "shuffled"], pl.List(pl.Float32)),
+    version=2,
 )
 _INTERVAL = _real("score", "low", "high")
 SCORES = Table(
@@ -180,17 +195,25 @@ SCORES = Table(
     _text("regime", "method", "role", "metric", "part")
     | _whole("rows")
     | _INTERVAL
-    | _real("seed_spread", "shuffled"),
+    | _real("seed_spread", "shuffled")
+    | _whole("groups"),
+    version=2,
 )
-DIFFERENCES = Table("differences", _text("regime", "method", "other") | _INTERVAL)
+DIFFERENCES = Table(
+    "differences", _text("regime", "method", "other") | _INTERVAL | _whole("groups"), version=2
+)
 SEARCH_INDEX = Table(
     "search_index",
     _text("video", "clip_id", "stamp", "dropped")
     | _real("start_seconds", "end_seconds")
     | {"actions": pl.List(pl.Int32)}
-    | dict.fromkeys(["chances", "log_odds"], pl.List(pl.Float32)),
+    | dict.fromkeys(["chances", "log_odds"], pl.List(pl.Float32))
+    | {"familiar": pl.Boolean},
+    version=2,
 )
-ACTION_ROWS = Table("action_rows", _CLIP | _BOX | _text("action", "dropped"))
+ACTION_ROWS = Table(
+    "action_rows", _CLIP | _BOX | _text("action", "dropped") | _MARKS | _text("group"), version=2
+)
 CLASSES = Table(
     "classes",
     _text("action", "text", "role", "nearest_test_class")
@@ -198,7 +221,9 @@ CLASSES = Table(
     | {"vector": pl.List(pl.Float32)},
 )
 ACTION_SCORES = Table(
-    "action_scores", _text("method", "part", "decision", "metric") | _whole("clips") | _INTERVAL
+    "action_scores",
+    _text("method", "part", "decision", "metric") | _whole("clips") | _INTERVAL | _whole("groups"),
+    version=2,
 )
 HALVES = Table("halves", _text("method") | _real("mean", "deviation", "low", "high", "wins"))
 MISSED_CLASSES = Table("missed_classes", _text("method", "action", "taken_for") | _whole("clips"))

@@ -1,33 +1,35 @@
 """Reads one dataset's caption files into a table."""
 
-import polars as pl
+from pathlib import Path
 
 from pipeline import paths
-from pipeline.assets import existing
-from pipeline.captions.readers import read_captions
+from pipeline.captions.readers import read_dataset
 from pipeline.errors import UserError
-from pipeline.params import Params
-from pipeline.tables import CAPTIONS, drop, kept
-from pipeline.video.folder import ClipFolder
+from pipeline.files import locate
+from pipeline.params import Dataset, Params
+from pipeline.tables import CAPTIONS, CLIPS, account, counted
+from pipeline.video.folder import videos_under
 from stages import common
 
 
+def refuse_losing_features(dataset: Dataset, name: str) -> None:
+    """As in a clone that has the labels but not the videos. Going on would delete the features."""
+    clips_file = paths.CLIPS_DIR / f"{name}.parquet"
+    earlier = CLIPS.read_or_empty(clips_file).filter(origin="folder")["path"].to_list()
+    from_here = [path for path in earlier if Path(path).is_relative_to(dataset.clips)]
+    if from_here and not videos_under(locate(dataset.clips)):
+        raise UserError(
+            f"{dataset.clips} no longer holds any video. To train on the stored features, run "
+            f"`dvc checkout`, then `dvc repro --downstream split`. To do without those videos, "
+            f"delete {clips_file}."
+        )
+
+
 def main(params: Params, name: str) -> None:
-    dataset = params.datasets[name]
-    path = existing(dataset.captions, f"datasets.{name}.captions")
-    captions = read_captions(path, dataset.format, name)
-    if dataset.missing_clips == "ignore":
-        folder = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"))
-        clips = captions.select("clip_id", "video_id", "url").unique().rows()
-        present = [clip[0] for clip in clips if folder.video(*clip) or folder.arrays(clip[0])]
-        captions = drop(captions, ~pl.col("clip_id").is_in(present), "not_in_folder")
-        if not present:
-            raise UserError(
-                f"No file in {dataset.clips} is named after a clip of {path}, such as "
-                f"{captions['clip_id'][0]}.mp4. Correct datasets.{name}.clips."
-            )
+    refuse_losing_features(params.datasets[name], name)
+    captions = read_dataset(params.datasets[name], name)
     CAPTIONS.write(captions, paths.CAPTIONS_DIR / f"{name}.parquet")
-    print(f"{name}: kept {kept(captions).height:,} of {captions.height:,} captions.")
+    print(f"{name}:", counted(account(captions)))
 
 
 if __name__ == "__main__":

@@ -7,15 +7,14 @@ from pipeline.cluster import using_ray
 from pipeline.params import Dataset, Params
 from pipeline.sheets import write_csv
 from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS, account, counted, kept
-from pipeline.video.clips import obtain_clips
-from pipeline.zero_shot.split import split_classes
+from pipeline.video.clips import missing_files, obtain_clips
+from pipeline.zero_shot.split import keep_sides_apart, split_classes
 from stages import common
 
 
 def main(params: Params, name: str) -> None:
     settings, out = params.zero_shot[name], paths.ZERO_SHOT_DIR / name / "classes"
     rows, classes = split_classes(settings)
-    print(f"Rows: {counted(account(rows))}.")
     clips = []
     for side, source in {"train": settings.train, "test": settings.test}.items():
         dataset = Dataset(captions="", clips=source.clips, missing_clips=source.missing_clips)
@@ -25,8 +24,11 @@ def main(params: Params, name: str) -> None:
         obtained.check(params.download, status_file)
         clips.append(obtained.clips.drop("box"))
     boxes = kept(rows).select(*CLIP_KEY, "box").unique(CLIP_KEY, keep="first")
+    found = pl.concat(clips).join(boxes, CLIP_KEY, maintain_order="left")
+    rows, classes = keep_sides_apart(rows, classes, found, settings)
+    print(f"Rows: {counted(account(rows))}. {missing_files(found)}")
     CLIPS.write(
-        pl.concat(clips).join(boxes, CLIP_KEY, maintain_order="left"), out / "clips.parquet"
+        found.join(kept(rows), CLIP_KEY, "semi", maintain_order="left"), out / "clips.parquet"
     )
     ACTION_ROWS.write(rows, out / "rows.parquet")
     CLASSES.write(classes, out / "classes.parquet")

@@ -5,7 +5,7 @@ from pipeline.cluster import using_ray
 from pipeline.params import Params
 from pipeline.sheets import write_csv
 from pipeline.tables import ANNOTATIONS, CLIPS, account, counted, kept
-from pipeline.video.clips import obtain_clips
+from pipeline.video.clips import missing_files, obtain_clips
 from stages import common
 
 
@@ -18,6 +18,8 @@ def main(params: Params, name: str) -> None:
     obtained.check(params.download, status_file)
     CLIPS.write(obtained.clips, paths.CLIPS_DIR / f"{name}.parquet")
     print(f"{name}:", counted(account(obtained.clips)))
+    if missing := missing_files(obtained.clips):
+        print(missing)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from pipeline import paths
 from pipeline.captions.lexicon import Lexicon, load_lexicon
+from pipeline.datasets.published import MINED_DATASETS, read_antonyms
 from pipeline.files import locate
 from pipeline.params import Params
-from pipeline.published import MINED_DATASETS, read_antonyms
 
 
 def open_lexicon(params: Params) -> Lexicon:

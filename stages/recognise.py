@@ -6,7 +6,7 @@ from pipeline import paths, tables
 from pipeline.cluster import using_ray
 from pipeline.evaluation.actions import missed_classes, score_actions
 from pipeline.evaluation.halves import compare_on_halves
-from pipeline.evaluation.judge import FEW_TEST_ROWS
+from pipeline.evaluation.intervals import sample_note
 from pipeline.files import write_json
 from pipeline.params import Params
 from pipeline.zero_shot.backbones import overlap_note
@@ -28,9 +28,9 @@ def main(params: Params, name: str) -> None:
         )
 
     test, out = data.test, paths.ZERO_SHOT_SCORES_DIR / name
-    names, videos = test.classes["action"].to_list(), data.video_ids.gather(test.clips)
+    names, groups = test.classes["action"].to_list(), data.groups.gather(test.clips)
     intervals = params.evaluation.resamples, params.evaluation.confidence
-    scores = score_actions(logits, data.held_out.truth, test.truth, videos, *intervals)
+    scores = score_actions(logits, data.held_out.truth, test.truth, groups, *intervals)
     # A temperature changes no clip's order of classes.
     ordered = {method: logits[method]["test"] for method in map(str, settings.methods)}
     for table, found in [
@@ -40,14 +40,18 @@ def main(params: Params, name: str) -> None:
     ]:
         table.write(found, out / f"{table.name}.parquet")
 
-    reasons = status.select(*tables.CLIP_KEY, why="dropped")
+    is_copy = pl.col("clip_id").is_in(data.copies["clip_id"].implode()) & (
+        pl.col("dataset") == "train"
+    )
+    reasons = tables.drop(status, is_copy, "video_in_test").select(*tables.CLIP_KEY, why="dropped")
     rows = rows.join(reasons, tables.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
-    is_rendered = paths.is_rendered(settings.test.clips, params.demo)
-    rendered = "The clips are rendered, so the scores say nothing of real footage. " * is_rendered
-    few = "So few test clips say little. " * (len(test.clips) < FEW_TEST_ROWS)
+    caveats = [overlap_note(settings, names)]
+    if paths.is_rendered(settings.test.clips, params.demo):
+        caveats.insert(0, "The clips are rendered, so the scores say nothing of real footage.")
+    caveats.insert(0, sample_note(len(test.clips), groups.n_unique()))
     close = classes.filter(role="too_close")["action", "nearest_test_class", "distance"]
     notes = {
-        "caveat": (few + rendered + overlap_note(settings, names)).strip(),
+        "caveat": " ".join(caveats).strip(),
         "rows": {side: tables.account(rows.filter(dataset=side)) for side in ("train", "test")},
         "too_close": close.rows(),
     }

@@ -1,8 +1,12 @@
 """Made-up annotations for tests of splits and training."""
 
+import os
+
 import numpy as np
 import polars as pl
 
+from pipeline.captions.readers import read_dataset
+from pipeline.params import Dataset
 from pipeline.tables import ANNOTATIONS, CLIP_KEY, FEATURE_STATUS
 
 ADVERBS = ["quickly", "slowly", "gently", "firmly", "in", "out", "on", "off"]
@@ -36,3 +40,9 @@ def status_of(annotations, missing=()):
     status = FEATURE_STATUS.of(clips.to_dicts())
     gone = pl.col("clip_id").is_in(list(missing))
     return status.with_columns(dropped=pl.when(gone).then(pl.lit("gone")))
+
+
+def read_captions(path, layout="auto", name="set", **settings):
+    """With no folder of clips to look in."""
+    dataset = Dataset(format=layout, captions=str(path), clips=os.devnull, **settings)
+    return read_dataset(dataset, name)

@@ -21,6 +21,12 @@ def own_store(tmp_path, monkeypatch):
     return tmp_path / "store"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_downloads(tmp_path_factory):
+    """Of studies that are run with no ADVERBS_STORE."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("user_data"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("ADVERBS_REAL_DATA"):

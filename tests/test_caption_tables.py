@@ -7,11 +7,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.captions.readers import read_captions
 from pipeline.errors import UserError
 from pipeline.sheets import read_sheet, write_csv
 from pipeline.tables import CAPTIONS, Table
 from pipeline.youtube import WATCH
+from tests.annotations import read_captions
 
 ROWS = [
     ["youtube_id", "start", "end", "caption"],
@@ -30,7 +30,7 @@ CLIP = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
 def read(path, text=None, encoding="utf-8"):
     if text is not None:
         path.write_bytes(text.encode(encoding))
-    return read_captions(path, "auto", "set")
+    return read_captions(path).with_columns(origin=pl.lit(None, pl.String))
 
 
 def workbook(path, *sheets):
@@ -83,7 +83,7 @@ def test_every_format_reads_alike(tmp_path):
     for name in ("a.jsonl", "a[1].parquet", "a.xlsx"):
         assert read(tmp_path / name).equals(clean), name
     (tmp_path / "~$a.xlsx").write_text("Excel's lock")
-    assert read(tmp_path).height == 4 * clean.height
+    assert read_captions(tmp_path, sheets=["a*.*"]).height == 4 * clean.height
 
 
 @pytest.mark.parametrize(
@@ -97,8 +97,8 @@ def test_every_format_reads_alike(tmp_path):
         ("clip,video_id,text\nc1,talk,x", ("c1", "talk", None, None, None)),
         ("url,text\nhttp://a/b.mp4,x", ("http://a/b.mp4",) * 3 + (None, None)),
         (
-            "clip_id,text\na_c-efghijk_000002_000012,x",
-            ("a_c-efghijk_000002_000012", "a_c-efghijk", WATCH + "a_c-efghijk", 2, 12),
+            "clip_id,text\na_C-eFgh1jk_000002_000012,x",
+            ("a_C-eFgh1jk_000002_000012", "a_C-eFgh1jk", WATCH + "a_C-eFgh1jk", 2, 12),
         ),
         (
             "file,youtube_id,text\nc1.mp4,abcdefghijk,x",

@@ -15,7 +15,7 @@ STAGES = {
 }
 # Each package may import those before it.
 LAYERS = [
-    {"captions", "video", "features", "splits", "demo", "edits"},
+    {"datasets", "captions", "video", "features", "splits", "demo", "edits"},
     {"learning"},
     {"zero_shot"},
     {"evaluation", "inference"},
@@ -56,7 +56,7 @@ def closure(path):
 
 
 def script_of(name):
-    assert re.fullmatch(rf"python -m stages\.{name}( \$\{{key\}})?", STAGES[name]["cmd"])
+    assert re.fullmatch(rf"python -m stages\.{name}( \$\{{(key|item)\}})?", STAGES[name]["cmd"])
     return ROOT / "stages" / f"{name}.py"
 
 
@@ -68,10 +68,12 @@ def test_a_stage_lists_the_packages_it_imports_from(name):
     assert unlisted == []
     for dep in deps:
         assert len(dep.relative_to(ROOT).parts) <= 2, "List its package instead."
-        assert dep.suffix == ".sha256" or any(file.is_relative_to(dep) for file in imported)
+        assert any(file.is_relative_to(dep) for file in imported)
 
 
-@pytest.mark.parametrize("name", [name for name in STAGES if name not in ("save", "report")])
+@pytest.mark.parametrize(
+    "name", [name for name in STAGES if name not in ("check", "save", "report")]
+)
 def test_a_stage_lists_just_the_params_it_reads(name):
     scripts = [path for path in closure(script_of(name)) if path.parent.name == "stages"]
     read = {
@@ -100,3 +102,11 @@ def test_the_wheel_carries_the_whole_template():
     assert build["targets"]["wheel"]["force-include"] == {
         n: f"pipeline/template/{n}" for n in TEMPLATE
     }
+
+
+def test_the_stages_that_read_a_local_model_depend_on_its_fingerprint():
+    readers = {"fetch": "published", "mine": "mining", "features": "streams", "embed": "text"}
+    for stage, name in (readers | {"words": "text", "train": "checkpoints"}).items():
+        assert f"data/fingerprints/adverbs/{name}.json" in STAGES[stage]["deps"]
+    for stage in ("classes", "class_features", "recognise"):
+        assert "data/fingerprints/zero_shot/${key}" in STAGES[stage]["deps"]

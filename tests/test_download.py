@@ -9,9 +9,11 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.params import Dataset, Download
+from pipeline.tables import ANNOTATIONS
 from pipeline.video import download, web
 from pipeline.video.clips import obtain_clips
 from pipeline.video.decode import Span, read_frames
+from pipeline.video.places import source_of
 from tests import videos
 from tests.server import Broken, serving
 
@@ -34,7 +36,7 @@ def source(sources):
 
 def obtain(clips, folder="no folder", missing_clips="download", name="set", **settings):
     columns = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
-    rows = pl.DataFrame(clips, columns, orient="row")
+    rows = ANNOTATIONS.completed(pl.DataFrame(clips, columns, orient="row"))
     rows = rows.with_columns(dataset=pl.col("clip_id").str.extract("^(.*):").fill_null("set"))
     dataset = Dataset(captions="", clips=str(folder), missing_clips=missing_clips)
     return obtain_clips(rows, name, dataset, Download(**SETTINGS | settings))
@@ -235,24 +237,26 @@ def test_a_folder_holds_cut_clips_or_whole_sources(tmp_path):
         (None, "not_in_folder"),
         (5.0, None),
     ]
-    (tmp_path / "c1.webm").write_text("deep/c1.mp4")
+    (tmp_path / "deep/c1.webm").write_text("another video")
     with pytest.raises(UserError, match="each could be c1"):
         obtain(wanted, tmp_path, "count")
 
 
-@pytest.mark.parametrize(
-    ("named", "found"),
-    [
-        ("walk/1.mp4", "walk/1.mp4"),
-        ("C:/My clips/run/1.mov", "run/1.mov"),
-        ("run/1.mp4", "run/1.mp4"),
-        ("take.2", "walk/take.2.mp4"),
-        ("swim/1.mp4", None),
-    ],
-)
-def test_a_file_is_found_by_its_path(tmp_path, named, found):
-    for name in ("walk/1.mp4", "run/1.mp4", "run/1.mov", "walk/take.2.mp4"):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(name)
-    path = obtain([("c", "v", f"file:{named}", None, None)], tmp_path).clips["path"].item()
-    assert path == (found and str(tmp_path / found))
+def test_downloads_lie_outside_the_study_and_earlier_ones_are_moved_there(
+    source, tmp_path, monkeypatch
+):
+    study = tmp_path / "study"
+    study.mkdir()
+    monkeypatch.chdir(study)
+    monkeypatch.setenv("ADVERBS_STORE", ".store")  # Where release 0.1.0 put them.
+    with serving({"/a.mp4": source}) as (address, asked):
+        wanted = [("c", "v", f"{address}/a.mp4", 1, 2)]
+        before, requests = obtain(wanted).clips, len(asked)
+        monkeypatch.delenv("ADVERBS_STORE")
+        monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+        assert source_of(before.row(0, named=True))[0].is_relative_to(study)
+        after = obtain(wanted).clips
+        assert (after.equals(before), len(asked)) == (True, requests)
+    assert not list(study.rglob("*.mp4"))
+    file, _ = source_of(after.row(0, named=True))
+    assert (file.is_relative_to(tmp_path / "home"), file.is_file()) == (True, True)

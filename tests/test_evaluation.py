@@ -3,9 +3,10 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score
 
 from pipeline.evaluation.blind import blind_scores
-from pipeline.evaluation.judge import Judge, estimate
+from pipeline.evaluation.judge import Judge
 from pipeline.evaluation.scores import Evaluator
 from pipeline.params import Evaluation, SeenCompositions
 from pipeline.reporting.export import Exhibit
@@ -23,10 +24,11 @@ def test_the_two_averages_and_ties():
     judge = Judge.of(rows(["in", "in", "in", "out"]), ANTONYMS, 0)
     credit = judge.credit(np.array([[1, 0], [1, 0], [0, 0], [1, 0]]))
     assert credit.tolist() == [1, 1, 0.5, 0]
-    assert judge.accuracy(credit, "over_clips")[0] == 62.5
-    assert judge.accuracy(credit, "over_adverbs")[0] == pytest.approx(100 * 2.5 / 3 / 2)
+    assert judge.accuracy(credit, "over_clips").value == 62.5
+    assert judge.accuracy(credit, "over_adverbs").value == pytest.approx(100 * 2.5 / 3 / 2)
     assert (
-        judge.only(np.array([False, True, True, False])).accuracy(credit, "over_adverbs")[0] == 75
+        judge.only(np.array([False, True, True, False])).accuracy(credit, "over_adverbs").value
+        == 75
     )
 
 
@@ -35,7 +37,7 @@ def test_the_interval_is_binomial_in_videos_and_not_in_rows(copies):
     videos = np.arange(400).repeat(copies)
     judge = Judge.of(rows(["in"] * len(videos), videos), ANTONYMS, 2000)
     margin = 100 * 1.96 * (0.25 / 400) ** 0.5
-    found = estimate(judge.accuracy(videos % 2.0, "over_clips"), 0.95)
+    found = judge.accuracy(videos % 2.0, "over_clips").with_interval(0.95)
     assert found == pytest.approx((50, 50 - margin, 50 + margin), abs=0.5)
 
 
@@ -43,20 +45,57 @@ def test_mean_precisions():
     judge = Judge.of(rows(["in", "out", "in", "in"]), ANTONYMS, 0)
     found = judge.mean_precisions(np.array([[4, 1], [3, 1], [2, 0], [1, 5]]))
     for_in, for_out = (1 + 2 / 3 + 3 / 4) / 3, 1 / 3  # "out" ties for second place of three.
-    assert found["map_m"][0] == pytest.approx(100 * (for_in + for_out) / 2)
-    assert found["map_w"][0] == pytest.approx(100 * (3 * for_in + for_out) / 4)
+    assert found["map_m"].value == pytest.approx(100 * (for_in + for_out) / 2)
+    assert found["map_w"].value == pytest.approx(100 * (3 * for_in + for_out) / 4)
 
 
 @given(st.integers(0, 1000))
-def test_a_resample_scores_as_its_rows_written_out_would(seed):
+def test_a_resample_scores_as_scikit_learn_does_with_its_weights(seed):
     random = np.random.default_rng(seed)
-    table = rows(random.choice(["in", "out"], 12).tolist(), random.integers(5, size=12))
-    scores = random.integers(4, size=(12, 2))
-    judge = Judge.of(table, ANTONYMS, 1)
-    drawn = np.arange(12).repeat(judge.weights[1, judge.video].astype(int))
-    plain = Judge.of(table[drawn], ANTONYMS, 0)
-    expected = plain.mean_precisions(scores[drawn])["map_w"][0]
-    assert judge.mean_precisions(scores)["map_w"][1] == pytest.approx(expected)
+    table = rows(["in", "out", *random.choice(["in", "out"], 10)], random.integers(5, size=12))
+    scores, judge = random.integers(4, size=(12, 2)), Judge.of(table, ANTONYMS, 2)
+    first, second = (
+        100 * average_precision_score(np.eye(2)[judge.adverb], scores, sample_weight=weights)
+        for weights in judge.resamples.weights[:, judge.resamples.group]
+    )
+    found = judge.mean_precisions(scores)["map_m"].resampled
+    assert found[0] - found[1] == pytest.approx(first - second, abs=1e-3)
+
+
+@pytest.mark.parametrize(("right", "ends"), [(36, (90.3, 100)), (27, (57.8, 87.9)), (0, (0, 9.7))])
+def test_groups_of_one_row_give_the_clopper_pearson_interval(right, ends):
+    judge = Judge.of(rows(["in"] * 36), ANTONYMS, 20_000)
+    found = judge.accuracy(1.0 * (np.arange(36) < right), "over_clips").with_interval(0.95)
+    assert found[1:] == pytest.approx(ends, abs=0.4)
+
+
+@pytest.mark.parametrize("groups", [1, 2, 3, 5])
+@pytest.mark.parametrize("accuracy", [0.7, 0.97])
+def test_intervals_hold_with_few_groups_and_equal_methods_do_not_differ(groups, accuracy):
+    judge = Judge.of(rows(["in", "out"] * 5 * groups, np.arange(groups).repeat(10)), ANTONYMS, 500)
+    random, held, differed = np.random.default_rng(0), [], []
+    for _ in range(200):
+        skills = random.beta(2 * accuracy, 2 * (1 - accuracy), (2, groups)).repeat(10, axis=1)
+        one, other = (
+            judge.accuracy(1.0 * c, "over_adverbs") for c in random.random(skills.shape) < skills
+        )
+        _, low, high = one.with_interval(0.95)
+        held.append(low <= 100 * accuracy <= high)
+        _, low, high = (one - other).with_interval(0.95)
+        differed.append(not low <= 0 <= high)
+    assert np.mean(held) >= 0.93
+    assert np.mean(differed) <= 0.05
+
+
+@given(st.integers(0, 1000))
+def test_mean_precision_lies_well_inside_its_interval(seed):
+    random = np.random.default_rng(seed)
+    names = [f"m{n}" for n in range(16)]
+    antonyms = pl.DataFrame({"adverb": names, "antonym": [names[n ^ 1] for n in range(16)]})
+    judge = Judge.of(rows(random.choice(names, 80).tolist()), antonyms, 200)
+    for estimate in judge.mean_precisions(random.normal(size=(80, 16))).values():
+        value, low, high = estimate.with_interval(0.95)
+        assert low + 1 < value < high - 1
 
 
 def test_intervals_hold_the_truth_when_most_adverbs_are_rare():
@@ -65,8 +104,8 @@ def test_intervals_hold_the_truth_when_most_adverbs_are_rare():
     adverbs = np.repeat(names, [200, 100, 50, 20] + [1, 2, 3, 5] * 4).tolist()
     judge, random = Judge.of(rows(adverbs), antonyms, 300), np.random.default_rng(0)
     credits = 1.0 * (random.random((500, len(adverbs))) < 0.7)
-    intervals = [estimate(judge.accuracy(credit, "over_adverbs"), 0.95) for credit in credits]
-    assert 0.92 < np.mean([low <= 70 <= high for _, low, high in intervals]) < 0.99
+    intervals = [judge.accuracy(credit, "over_adverbs").with_interval(0.95) for credit in credits]
+    assert 0.93 < np.mean([low <= 70 <= high for _, low, high in intervals]) < 0.995
 
 
 def test_the_blind_guess():
@@ -87,7 +126,7 @@ def test_blind_mean_precisions_on_adverbs_in_recipes(real_data):
     antonyms = pl.read_csv(folder / "antonyms.csv")
     scores = blind_scores(train, test, antonyms["adverb"].to_list(), "map")
     found = Judge.of(test, antonyms, 0).mean_precisions(scores)
-    assert (found["map_w"][0], found["map_m"][0]) == pytest.approx((65.7, 32.4), abs=0.06)
+    assert (found["map_w"].value, found["map_m"].value) == pytest.approx((65.7, 32.4), abs=0.06)
 
 
 def test_a_task_with_seeds_fractions_parts_and_paired_differences(tmp_path):
@@ -125,9 +164,11 @@ def test_a_task_with_seeds_fractions_parts_and_paired_differences(tmp_path):
     assert score("20%", "long_tail/adverbs, middle")["score"] == 100 * 75 / 80
     assert score("20%", "long_tail/adverbs, tail")["score"] == 0
     assert score("20%", "long_tail/actions, head")["rows"] == 100
-    gain, low, high = differences.filter(regime="10%", method="b", other="a").row(0)[3:]
+    gain, low, high = differences.filter(regime="10%", method="b", other="a").row(0)[3:6]
     assert gain == pytest.approx(2)
-    assert 0 <= low < high < 5 < score("10%")["high"] - score("10%")["score"]
+    assert low < 2 < high
+    assert high - low < (score("10%")["high"] - score("10%")["low"]) / 1.5  # Since it is paired.
+    assert score("10%")["groups"] == 100
 
 
 def test_words_stay_words_in_every_format(tmp_path):

@@ -11,7 +11,6 @@ from pipeline.captions.candidates import may_hold_adverb
 from pipeline.captions.filters import cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.mining import mine_pairs
-from pipeline.captions.readers import read_captions
 from pipeline.captions.uncovered import uncovered_words, with_nearest_clusters
 from pipeline.cli import mine
 from pipeline.errors import UserError
@@ -19,6 +18,7 @@ from pipeline.features.text import known_vectors
 from pipeline.params import Mining
 from pipeline.reporting.uncovered import uncovered_page
 from pipeline.tables import CAPTIONS
+from tests.annotations import read_captions
 from tests.conftest import ROOT
 from tests.test_subtitles import rolling
 

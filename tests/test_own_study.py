@@ -81,16 +81,17 @@ def test_the_labels_and_the_review_reach_the_report(study):
     }
     assert "75.0 (30.1 to 95.4)" in (study.root / "reports/summary.md").read_text()
     assert (
-        "test rows, scores and intervals mean little"
-        in (study.root / "reports/index.html").read_text()
+        "independent groups, too few to say much" in (study.root / "reports/index.html").read_text()
     )
     assert "# Manner probe on own" in (study.root / "models/saved/README.md").read_text()
 
 
 def test_the_doctor_counts_the_data_and_names_what_is_missing(study, tmp_path):
     assert "up to 48 rows on 36 clips of 2 s" in study.doctor
-    broken = Study.cloned(tmp_path)
-    (tmp_path / "labels.csv").write_text("file,action,adverb\na.mp4,fold,oddly\nb.mp4,fold,wryly\n")
+    broken = Study.cloned(tmp_path / "study")
+    (broken.root / "labels.csv").write_text(
+        "file,action,adverb\na.mp4,fold,oddly\nb.mp4,fold,wryly\n"
+    )
     broken.run(f"adverbs preset own --clips {study.footage} --captions labels.csv")
     assert "The same goes for: wryly" in broken.run("adverbs doctor", fails=True)
     broken.run("adverbs preset paper-features")
@@ -123,10 +124,13 @@ def test_prediction_gives_the_scores_of_training(study, model):
     )
     leads = stored[:, words.index("quickly")] - stored[:, words.index("slowly")]
     for (clip, action), lead in zip(rows["clip_id", "action"].rows(), leads, strict=True):
-        found = verdict(predictor.predict(study.footage / f"{clip}.mp4", action), "quickly")
+        found = verdict(
+            predictor.predict(study.footage / f"{clip}.mp4", action, guess=True), "quickly"
+        )
         assert found.winner == ("quickly" if lead > 0 else "slowly")
         assert found.confidence == pytest.approx(
-            1 / (1 + np.exp(-abs(lead) * known["slopes"][pair])), abs=1e-4
+            (1 + known["trusts"][pair] * np.tanh(abs(lead) * known["slopes"][pair] / 2)) / 2,
+            abs=1e-4,
         )
 
 
@@ -150,11 +154,52 @@ def test_a_new_clip_gets_its_action_and_only_the_pairs_with_ground(model, tmp_pa
     assert "cluster" in predictor.predict(video, "Sliding").notes[0]
     unknown = predictor.predict(video, "slide sideways")
     assert (unknown.action, "word vector" in unknown.notes[0]) == ("slide", True)
+
+
+def test_unfamiliar_video_gets_no_winner_and_no_rank_without_a_guess(model, tmp_path):
     noise = np.random.default_rng(0).integers(0, 255, (20, 64, 96, 3), np.uint8)
-    assert (
-        "unlike every"
-        in predictor.predict(videos.write(tmp_path / "noise.mp4", noise, 10)).notes[-1]
+    strange = [
+        videos.write(tmp_path / "noise.mp4", noise, 10),
+        videos.write(tmp_path / "black.mp4", 0 * noise, 10),
+    ]
+    predictor, usual = Predictor(model), film(tmp_path / "usual.mp4", FAST)
+    for video in strange:
+        found = predictor.predict(video, "pan")
+        assert (found.familiar, {pair.winner for pair in found.pairs}) == (False, {None})
+        assert "unlike every" in found.notes[-1]
+        assert verdict(predictor.predict(video, "pan", guess=True), "quickly").winner
+    index = Index.of_folder(tmp_path, model)
+    for query in ("pan slowly", "slowly", "pan"):
+        found = index.search(query)
+        assert [hit.video for hit in found.hits] == [str(usual)]
+        assert "2 of the 3" in found.notes[-1]
+    assert sorted(hit.familiar for hit in index.search("pan", guess=True).hits) == [
+        False,
+        False,
+        True,
+    ]
+
+
+def test_a_pair_with_arbitrary_labels_gets_no_confidence_from_a_pair_that_is_learnt(
+    model, tmp_path
+):
+    found = Predictor(model).predict(film(tmp_path / "new.mp4", -FAST), "slide", guess=True)
+    assert verdict(found, "gently").confidence < 0.6 < 0.8 < verdict(found, "quickly").confidence
+
+
+def test_named_predictions_give_the_reported_accuracy(study):
+    run = study.root / "models/seen/fixed/100_percent/manner_probe/seed_0"
+    rows = pl.read_parquet(run / "predictions.parquet").filter(role="test")
+    split = kept(SPLIT.read(study.root / "data/splits/seen/rows.parquet")).filter(
+        regime="100%", role="test"
     )
+    assert rows["clip_id", "action", "adverb"].equals(split["clip_id", "action", "adverb"])
+    right = rows.group_by("adverb").agg(right=(pl.col("predicted") == pl.col("adverb")).mean())
+    metrics = study.json("reports/metrics.json")["seen"]
+    assert 100 * right["right"].mean() == pytest.approx(
+        metrics["100%"]["manner_probe"]["accuracy"], abs=0.01
+    )
+    assert metrics["test_groups"] == split["clip_id"].n_unique()
 
 
 def test_a_long_video_gets_a_timeline_and_a_bad_one_an_error(study, tmp_path):
@@ -188,7 +233,7 @@ def test_other_features_and_other_weights_are_refused(model, tmp_path):
     (copy / "model.safetensors").write_bytes(b"")
     with pytest.raises(UserError, match="damaged or another model's"):
         Predictor(copy)
-    (copy / "model.json").write_text(text.replace('"format_version": 1', '"format_version": 2'))
+    (copy / "model.json").write_text(text.replace('"format_version": 2', '"format_version": 3'))
     with pytest.raises(UserError, match="upgrade"):
         Predictor(copy)
 

@@ -12,7 +12,7 @@ from tests.study import Study
 
 @pytest.fixture
 def study(tmp_path):
-    return Study.cloned(tmp_path)
+    return Study.cloned(tmp_path / "study")
 
 
 @pytest.mark.parametrize("name", ["paper", "paper-features"])
@@ -22,7 +22,8 @@ def test_a_preset_gives_a_small_dag_and_can_be_undone(study, name):
     params = load_params(study.root / "params.yaml")
     assert (params.tau, params.train.epochs, len(params.tasks)) == ([0.6], 800, 5)
     assert {stream.get("kind", key) for key, stream in params.streams.items()} <= set(STREAMS)
-    assert (study.root / "data/sources/VATEX_Adverbs").samefile(params.datasets["vatex"].clips)
+    beside = study.root.with_name("study-sources")
+    assert (beside / "VATEX_Adverbs").samefile(params.datasets["vatex"].clips)
     assert 30 < len(study.run("dvc stage list --name-only").split()) < 60
     assert (study.root / "params.1.bak").read_text() == before
     study.run("adverbs preset demo")
@@ -37,7 +38,7 @@ def test_the_mine_preset_reads_raw_captions_with_the_published_clusters(study, r
         "clip_id,caption\na,He speaks outside.\nb,He talks indoors.\nc,He talks merrily.\n"
     )
     params = read_yaml(study.root / "params.yaml")
-    assert params["datasets"]["msrvtt"]["captions"] == str(study.root / "data/msrvtt")
+    assert params["datasets"]["msrvtt"]["captions"] == "data/msrvtt"
     study.set_params(
         datasets={
             name: {"format": "table", "captions": "raw", "clips": "data"}

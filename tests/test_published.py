@@ -5,8 +5,7 @@ import sys
 import polars as pl
 import pytest
 
-from pipeline import published
-from pipeline.captions.readers import read_captions
+from pipeline.datasets import published
 from pipeline.errors import UserError
 from pipeline.evaluation.scores import Evaluator
 from pipeline.params import Params
@@ -15,7 +14,7 @@ from pipeline.reporting.quoted import DATASETS, quoted_score
 from pipeline.sections import read_yaml
 from pipeline.splits.build import build_split
 from pipeline.tables import RUNS, VERDICTS, kept
-from tests.annotations import status_of
+from tests.annotations import read_captions, status_of
 from tests.conftest import ROOT
 from tests.server import serving
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from pipeline.captions.readers import read_captions
 from pipeline.errors import UserError
 from pipeline.tables import account
+from tests.annotations import read_captions
 
 VATEX = [{"videoID": "-a_b_c12345_000089_000099", "enCap": ["A  café\nowner runs. "], "chCap": []}]
 MSRVTT = {

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pipeline.captions.readers import read_captions
 from pipeline.captions.subtitles import MAX_PASSAGE_WORDS
 from pipeline.errors import UserError
 from pipeline.youtube import WATCH
+from tests.annotations import read_captions
 
 SRT = """1
 00:00:01,000 --> 00:00:03,000
@@ -66,12 +66,12 @@ def test_sentences_run_across_cues(tmp_path, name, text, encoding):
     )
 )
 def test_rolling_lines_give_each_word_once_at_its_time(tmp_path_factory, lines):
-    table = read(tmp_path_factory.mktemp("vtt") / "Title [-bcdefghijk].en.vtt", rolling(lines))
+    table = read(tmp_path_factory.mktemp("vtt") / "Title [-bC9eFgh1jk].en.vtt", rolling(lines))
     words = [word for line in lines for word in line]
     assert " ".join(table["caption"]).split() == words
     assert [t for times in table["word_seconds"] for t in times] == list(range(len(words)))
     assert table["word_seconds"].list.len().max() <= MAX_PASSAGE_WORDS
-    assert set(table["url"]) == {WATCH + "-bcdefghijk"}
+    assert set(table["url"]) == {WATCH + "-bC9eFgh1jk"}
 
 
 @pytest.mark.parametrize(

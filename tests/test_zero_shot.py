@@ -15,19 +15,19 @@ from torch.nn.functional import normalize
 from pipeline.errors import UserError
 from pipeline.evaluation.actions import ActionJudge, best_threshold, missed_classes
 from pipeline.evaluation.halves import accuracy_on_halves, compare_on_halves, draw_halves
-from pipeline.evaluation.judge import resampled_videos
+from pipeline.evaluation.intervals import Resamples
 from pipeline.features.gather import gather_features
 from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.learning import progress
 from pipeline.params import ActionSource, Dataset, Download, ZeroShot
-from pipeline.tables import account, kept
+from pipeline.tables import CLIPS, account, kept
 from pipeline.video.clips import obtain_clips
 from pipeline.video.decode import Span, read_frames
 from pipeline.zero_shot import encoders
 from pipeline.zero_shot.backbones import overlap_note
 from pipeline.zero_shot.data import ActionData
 from pipeline.zero_shot.heads import NearestNeighbour, Pairwise
-from pipeline.zero_shot.split import split_classes
+from pipeline.zero_shot.split import keep_sides_apart, split_classes
 from pipeline.zero_shot.training import all_logits
 from tests import videos
 from tests.study import Study
@@ -37,8 +37,12 @@ COLOURS = {"red": (1, 0, 0), "green": (0, 1, 0), "blue": (0, 0, 1), "white": (1,
 COLOURS |= {"yellow": (1, 1, 0), "cyan": (0, 1, 1), "magenta": (1, 0, 1), "ruby": (1, 0.02, 0)}
 
 
+def both_steps(settings):
+    return keep_sides_apart(*split_classes(settings), CLIPS.of([]), settings)
+
+
 def judge(truth, resamples=0):
-    return ActionJudge(truth, *resampled_videos(pl.Series(np.arange(len(truth)) // 2), resamples))
+    return ActionJudge(truth, Resamples.of(pl.Series(np.arange(len(truth)) // 2), resamples))
 
 
 @given(st.integers(0, 999))
@@ -46,18 +50,14 @@ def test_the_metrics_against_scikit_learn(seed):
     random = np.random.default_rng(seed)
     truth, scores = random.random((30, 6)) < 0.3, random.integers(0, 8, (30, 6)) / 8  # With ties.
     truth[0] = True
-    resampled = judge(truth, 1).mean_precision(scores[None])
-    assert resampled[0] == pytest.approx(100 * average_precision_score(truth, scores), abs=1e-4)
-    weights = judge(truth, 1).weights[1].repeat(2)
-    if (weights @ truth).all():
-        expected = average_precision_score(truth, scores, sample_weight=weights)
-        assert resampled[1] == pytest.approx(100 * expected, abs=1e-4)
+    found = judge(truth).mean_precision(scores[None]).value
+    assert found == pytest.approx(100 * average_precision_score(truth, scores), abs=1e-4)
     best = max(f1_score(truth.ravel(), scores.ravel() >= level) for level in np.unique(scores))
     assert f1_score(truth.ravel(), scores.ravel() > best_threshold(scores + 1, truth) - 1) == best
 
     answer, scores = random.integers(0, 6, 30), random.random((30, 6))
     expected = top_k_accuracy_score(answer, scores, k=5, labels=range(6))
-    assert judge(np.eye(6, dtype=bool)[answer]).top(scores[None], 5)[0] == pytest.approx(
+    assert judge(np.eye(6, dtype=bool)[answer]).top(scores[None], 5).value == pytest.approx(
         100 * expected
     )
 
@@ -65,13 +65,13 @@ def test_the_metrics_against_scikit_learn(seed):
 def test_a_class_that_is_not_predicted_is_never_retrieved():
     scores = np.array([[[0.9], [0.8], [0.7], [-np.inf]]])
     truth = np.array([[True], [False], [True], [True]])
-    assert judge(truth).mean_precision(scores)[0] == pytest.approx(100 * (1 + 2 / 3) / 3)
+    assert judge(truth).mean_precision(scores).value == pytest.approx(100 * (1 + 2 / 3) / 3)
 
 
 def test_chance_is_the_mean_over_every_order():
     truth = np.array([[1, 0], [1, 1], [0, 1], [0, 1], [0, 1]], bool)
     orders = np.array(list(permutations(range(5))), float)[..., None].repeat(2, axis=2)
-    expected = {"map": judge(truth).mean_precision(orders)[0], "top_1": 60, "top_5": 100}
+    expected = {"map": judge(truth).mean_precision(orders).value, "top_1": 60, "top_5": 100}
     assert judge(truth).by_chance() == pytest.approx(expected)
 
 
@@ -153,7 +153,7 @@ def settings(tmp_path):
 def test_close_classes_and_test_videos_are_not_trained_on(settings, tmp_path):
     for cut_from_one_video in ("seen/blue/a1-B2c3D4eF_0_9.mp4", "unseen/red/a1-B2c3D4eF.mp4"):
         (tmp_path / cut_from_one_video).touch()
-    rows, classes = split_classes(settings)
+    rows, classes = both_steps(settings)
     assert account(rows) == {
         "read": 18,
         "too_close_to_test_class": 2,
@@ -170,11 +170,11 @@ def test_close_classes_and_test_videos_are_not_trained_on(settings, tmp_path):
         "test": 2,
     }
 
-    rows, _ = split_classes(settings.model_copy(update={"test": settings.train, "unseen": 0.3}))
+    rows, _ = both_steps(settings.model_copy(update={"test": settings.train, "unseen": 0.3}))
     train, test = (set(kept(rows).filter(dataset=side)["action"]) for side in ("train", "test"))
     assert (len(train), len(test), train & test) == (4, 2, set())
-    with pytest.raises(UserError, match="too close to a test class"):
-        split_classes(settings.model_copy(update={"min_distance": 0.5}))
+    with pytest.raises(UserError, match="too_close_to_test_class"):
+        both_steps(settings.model_copy(update={"min_distance": 0.5}))
 
 
 def small_network():
@@ -183,7 +183,7 @@ def small_network():
 
 
 def end_to_end_data(settings, out):
-    rows, classes = split_classes(settings)
+    rows, classes = both_steps(settings)
     download = Download(workers=1, pause_seconds=0, retries=0)
     clips = pl.concat(
         obtain_clips(kept(rows), side, Dataset(captions="", clips=source.clips), download).clips

@@ -2,7 +2,7 @@
 extends: own
 edits:
   edited:
-    clips: data/sources
+    clips: SOURCES
     seed: 0
     per_clip: 6
     seconds: 4

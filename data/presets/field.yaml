@@ -5,12 +5,12 @@ datasets:
   vatex:
     format: annotations
     captions: data/published/datasets/VATEX_Adverbs
-    clips: data/sources/VATEX_Adverbs
+    clips: SOURCES/VATEX_Adverbs
     missing_clips: download
   air:
     format: annotations
     captions: data/published/air
-    clips: data/sources/AIR
+    clips: SOURCES/AIR
     missing_clips: download
 views:
   stream: null

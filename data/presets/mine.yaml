@@ -4,18 +4,18 @@ extends: paper
 datasets:
   vatex:
     format: vatex
-    captions: data/sources/vatex
-    clips: data/sources/VATEX_Adverbs
+    captions: SOURCES/vatex
+    clips: SOURCES/VATEX_Adverbs
     missing_clips: download
   msrvtt:
     format: msrvtt
-    captions: data/sources/msrvtt
-    clips: data/sources/MSR-VTT_Adverbs
+    captions: SOURCES/msrvtt
+    clips: SOURCES/MSR-VTT_Adverbs
     missing_clips: download
   activitynet:
     format: activitynet
-    captions: data/sources/activitynet
-    clips: data/sources/ActivityNet_Adverbs
+    captions: SOURCES/activitynet
+    clips: SOURCES/ActivityNet_Adverbs
     missing_clips: download
 filter:
   lexicon: data/lexicon.yaml

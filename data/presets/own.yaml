@@ -6,8 +6,8 @@ zero_shot: {}
 datasets:
   own:
     format: auto
-    captions: data/sources
-    clips: data/sources
+    captions: SOURCES
+    clips: SOURCES
     missing_clips: download
 streams:
   dinov2:

@@ -10,22 +10,22 @@ datasets:
   vatex:
     format: annotations
     captions: data/published/datasets/VATEX_Adverbs
-    clips: data/sources/VATEX_Adverbs
+    clips: SOURCES/VATEX_Adverbs
     missing_clips: download
   msrvtt:
     format: annotations
     captions: data/published/datasets/MSR-VTT_Adverbs
-    clips: data/sources/MSR-VTT_Adverbs
+    clips: SOURCES/MSR-VTT_Adverbs
     missing_clips: download
   activitynet:
     format: annotations
     captions: data/published/datasets/ActivityNet_Adverbs
-    clips: data/sources/ActivityNet_Adverbs
+    clips: SOURCES/ActivityNet_Adverbs
     missing_clips: download
   howto100m:
     format: annotations
     captions: data/published/splits/without_unlabelled/seen_compositions/howto100m_adverbs
-    clips: data/sources/HowTo100M_Adverbs
+    clips: SOURCES/HowTo100M_Adverbs
     missing_clips: download
 streams:
   i3d_rgb:

@@ -2,8 +2,8 @@
 extends: demo
 zero_shot:
   own:
-    train: {format: folders, labels: data/sources, clips: data/sources}
-    test: {format: folders, labels: data/sources, clips: data/sources}
+    train: {format: folders, labels: SOURCES, clips: SOURCES}
+    test: {format: folders, labels: SOURCES, clips: SOURCES}
     unseen: 0.4  # The share of the classes to test on, since both sides are one dataset.
     streams:
       dinov2: {kind: image_model}

@@ -12,6 +12,10 @@ WORDS_LISTED = 50
 _ALIVE = pl.col("dropped").is_null()
 _HAS_ADVERB = pl.col("adverb_word").is_not_null()
 _IS_MINED = pl.col("is_mined")
+# A ready label in a user's table. Published annotations keep their repeats, as published.
+_IS_TYPED = ~_IS_MINED & pl.col("origin").is_not_null()
+# A table may give one span of one file several clip ids.
+_TYPED_CLIP = [pl.coalesce("url", "clip_id"), pl.col("dataset", "start_seconds", "end_seconds")]
 
 
 def _look_up(words: pl.Expr, table: dict[str, str]) -> pl.Expr:
@@ -44,13 +48,16 @@ def annotate(
 ) -> pl.DataFrame:
     """An ANNOTATIONS table with a row for each row of the PAIRS table.
 
-    Ready labels take their verdicts, and no filter.
+    Ready labels take their verdicts and lose their repeats, but pass no filter.
     """
     rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
     check_antonyms(rows, lexicon, settings)
     # Several captions of a clip often agree. That is one annotation, and one use.
-    label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped")
+    label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped", "split")
     rows = drop(rows, _IS_MINED & ~label.is_first_distinct(), "repeated")
+    typed = pl.struct(*_TYPED_CLIP, "action", "adverb", "dropped", "split", "is_mined")
+    rows = drop(rows, _IS_TYPED & ~typed.is_first_distinct(), "repeated")
+    _refuse_contradictions(rows)
 
     filtered = _IS_MINED & _HAS_ADVERB
     rows = _drop_without_antonym(rows, filtered)
@@ -69,6 +76,27 @@ def annotate(
             f"captions, lower filter.min_uses or filter.min_actions, or extend {settings.lexicon}."
         )
     return rows.drop("is_mined")
+
+
+def _refuse_contradictions(rows: pl.DataFrame) -> None:
+    """Captions of a clip may disagree, since other people wrote them. A sheet of labels may not."""
+    typed = labelled(rows).filter(_IS_TYPED)
+    typed = typed.select(*_TYPED_CLIP, "action", "clip_id", "adverb", "antonym", "origin")
+    same = ["dataset", "url", "start_seconds", "end_seconds", "action"]
+    both = typed.join(
+        typed,
+        left_on=[*same, "antonym"],
+        right_on=[*same, "adverb"],
+        nulls_equal=True,
+        maintain_order="left",
+    )
+    if both.height:
+        row = both.row(0, named=True)
+        raise UserError(
+            f"{row['clip_id']} is labelled '{row['action']} {row['adverb']}' ({row['origin']}) and "
+            f"'{row['action']} {row['antonym']}' ({row['origin_right']}). Keep one, or give each "
+            f"its own start and end. Rows with this fault: {both.height:,}."
+        )
 
 
 def _drop_without_antonym(rows: pl.DataFrame, filtered: pl.Expr) -> pl.DataFrame:

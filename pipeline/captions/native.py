@@ -1,6 +1,7 @@
 """The native caption files of VATEX, MSR-VTT and ActivityNet Captions."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -100,6 +101,13 @@ def _layout_of(document: Any) -> str:
     if not isinstance(document, dict):
         return "vatex"
     return "msrvtt" if "sentences" in document else "activitynet"
+
+
+def is_native(path: Path) -> bool:
+    """Whether a JSON file has the keys of any of these layouts, even if it is damaged."""
+    return bool(
+        re.search(rb'"(?:videoID|enCap|sentences)"\s*:', path.read_bytes().replace(b"\0", b""))
+    )
 
 
 def read_native(path: Path, layout: str) -> pl.DataFrame:

@@ -5,13 +5,19 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import sheets
+from pipeline.assets import existing
 from pipeline.captions import subtitles
-from pipeline.captions.native import read_native
-from pipeline.captions.table import read_table
+from pipeline.captions.native import is_native, read_native
+from pipeline.captions.table import ADVERB_COLUMNS, labels_in
+from pipeline.datasets.choice import Say, choose_sheets, listed, tables_among
+from pipeline.datasets.joining import join_tables
+from pipeline.datasets.label_table import read_label_table
+from pipeline.datasets.published import read_annotations
 from pipeline.errors import UserError
-from pipeline.published import read_annotations
-from pipeline.tables import CAPTIONS, drop
+from pipeline.params import Dataset
+from pipeline.sheets import TABLE_SUFFIXES
+from pipeline.tables import CAPTIONS, drop, kept
+from pipeline.video.folder import ClipFolder, files_under
 
 # Real captions stay under 500 characters, and the parser's memory grows with length.
 MAX_CAPTION_CHARACTERS = 5000
@@ -19,39 +25,42 @@ MAX_CAPTION_CHARACTERS = 5000
 _SUFFIXES = {
     **dict.fromkeys(["vatex", "msrvtt", "activitynet"], frozenset({".json"})),
     "subtitles": subtitles.SUFFIXES,
-    "table": frozenset(sheets.LAYOUTS) - {".txt"},  # In a folder, that is usually a note.
+    "table": TABLE_SUFFIXES,
 }
 _SUFFIXES["auto"] = frozenset().union(*_SUFFIXES.values())
 
 
-def _files(path: Path, layout: str) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    # Hidden files, Excel's lock files and yt-dlp's metadata lie beside the real ones.
-    return [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.suffix.lower() in _SUFFIXES[layout]
-        and (file.parent == path or file.suffix.lower() in subtitles.SUFFIXES)
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-        and not file.name.endswith(".info.json")
+def _layout_of(file: Path, layout: str) -> str:
+    """`auto` remains for JSON, whose layout goes by its shape."""
+    suffix = file.suffix.lower()
+    if layout != "auto" or suffix == ".json":
+        return layout
+    if suffix not in _SUFFIXES[layout] | {".txt"}:
+        raise UserError(f"{file} is none of {', '.join(sorted(_SUFFIXES[layout]))}. Convert it.")
+    return "subtitles" if suffix in subtitles.SUFFIXES else "table"
+
+
+def caption_files(folder: Path, dataset: Dataset, name: str, say: Say) -> list[Path]:
+    """Subtitles at any depth, JSON at the top, and the tables that are chosen."""
+    files = [
+        file for file in files_under(folder) if file.suffix.lower() in _SUFFIXES[dataset.format]
     ]
-
-
-def _read_file(file: Path, name: Path, layout: str, use_labels: bool) -> pl.DataFrame:
-    if layout == "auto":
-        suffix = file.suffix.lower()
-        if suffix not in _SUFFIXES[layout] | {".txt"}:
-            raise UserError(
-                f"{file} is none of {', '.join(sorted(_SUFFIXES[layout]))}. Convert it."
-            )
-        if suffix != ".json":
-            layout = "subtitles" if suffix in subtitles.SUFFIXES else "table"
-    if layout == "subtitles":
-        return CAPTIONS.of(subtitles.read_subtitles(file, name))
-    if layout == "table":
-        return CAPTIONS.completed(read_table(file, use_labels))
-    return read_native(file, layout)
+    documents = [
+        file
+        for file in files
+        if file.suffix.lower() == ".json"
+        and file.parent == folder
+        and not file.name.endswith(".info.json")  # From yt-dlp.
+    ]
+    chosen = [file for file in documents if dataset.format != "auto" or is_native(file)]
+    if unrelated := sorted(set(documents) - set(chosen)):
+        say(f"Not read, since they are not captions: {listed(unrelated, folder)}.")
+    chosen += [file for file in files if file.suffix.lower() in subtitles.SUFFIXES]
+    if dataset.format in ("auto", "table"):
+        setting = f"datasets.{name}.sheets"
+        chosen += choose_sheets(folder, dataset.sheets, ADVERB_COLUMNS, setting, say)
+    # With nothing else to read, a file that was passed over gets to say what is wrong with it.
+    return sorted(chosen) or [*tables_among(files), *documents][:1]
 
 
 def _checked(table: pl.DataFrame) -> pl.DataFrame:
@@ -64,23 +73,53 @@ def _checked(table: pl.DataFrame) -> pl.DataFrame:
     return drop(table, is_caption & (text.str.len_chars() > MAX_CAPTION_CHARACTERS), "too_long")
 
 
-def read_by_file(path: Path, layout: str, use_labels: bool = True) -> Iterator[pl.DataFrame]:
-    """A table for each file, none of them with its `dataset`."""
-    rows = 0
-    for file in _files(path, layout):
-        name = file.relative_to(path if path.is_dir() else path.parent)
-        table = _checked(_read_file(file, name, layout, use_labels))
+def read_by_file(
+    dataset: Dataset, name: str, say: Say, clips: ClipFolder | None = None, use_labels: bool = True
+) -> Iterator[pl.DataFrame]:
+    """CAPTIONS tables with no `dataset`: one for each file, but one for all label tables."""
+    path = existing(dataset.captions, f"datasets.{name}.captions")
+    folder = path if path.is_dir() else path.parent
+    rows, sheets = 0, []
+    for file in caption_files(path, dataset, name, say) if path.is_dir() else [path]:
+        layout, relative = _layout_of(file, dataset.format), file.relative_to(folder)
+        if layout == "table":
+            sheet = read_label_table(file, relative, ADVERB_COLUMNS, dataset.youtube_ids)
+            sheets.append((sheet, labels_in(sheet.sheet, use_labels)))
+            rows += sheet.clips.height
+            say(sheet.summary())
+            continue
+        if layout == "subtitles":
+            table = CAPTIONS.of(subtitles.read_subtitles(file, relative, dataset.youtube_ids))
+        else:
+            table = read_native(file, layout)
         rows += table.height
-        yield table
+        yield _checked(table)
     if not rows:
-        kinds = ", ".join(sorted(_SUFFIXES[layout]))
+        kinds = ", ".join(sorted(_SUFFIXES[dataset.format]))
         raise UserError(f"{path} holds no captions. Name a file ({kinds}), or a folder of them.")
+    if sheets:
+        yield _checked(CAPTIONS.completed(join_tables(sheets, clips)))
 
 
-def read_captions(path: Path, layout: str, dataset: str) -> pl.DataFrame:
-    """The `annotations` layout is a folder of ready labels, which are kept as they are."""
-    if layout == "annotations":
-        table = CAPTIONS.completed(read_annotations(path))
+def _without_absent(captions: pl.DataFrame, clips: ClipFolder, name: str) -> pl.DataFrame:
+    named = captions.select("clip_id", "video_id", "url").unique().rows()
+    present = [clip[0] for clip in named if clips.video(*clip) or clips.arrays(clip[0])]
+    captions = drop(captions, ~pl.col("clip_id").is_in(present), "not_in_folder")
+    if kept(captions).is_empty():
+        raise UserError(
+            f"No file in {clips.root} is named after a clip, such as {captions['clip_id'][0]}.mp4. "
+            f"Correct datasets.{name}.clips."
+        )
+    return captions
+
+
+def read_dataset(dataset: Dataset, name: str, say: Say = print) -> pl.DataFrame:
+    """The `annotations` format is a folder of ready labels, which are kept as they are."""
+    clips = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"))
+    if dataset.format == "annotations":
+        folder = existing(dataset.captions, f"datasets.{name}.captions")
+        table = CAPTIONS.completed(read_annotations(folder))
     else:
-        table = pl.concat(read_by_file(path, layout))
-    return table.with_columns(dataset=pl.lit(dataset))
+        table = pl.concat(read_by_file(dataset, name, say, clips))
+    table = table.with_columns(dataset=pl.lit(name))
+    return _without_absent(table, clips, name) if dataset.missing_clips == "ignore" else table

@@ -45,7 +45,7 @@ def draw_sheet(annotations: pl.DataFrame, earlier: pl.DataFrame, rows: int) -> p
 
 def sheets_in(folder: Path) -> list[Path]:
     files = sorted(folder.glob("[!.~]*"))
-    return [file for file in files if file.suffix.lower() in sheets.LAYOUTS.keys() - {".txt"}]
+    return [file for file in files if file.suffix.lower() in sheets.TABLE_SUFFIXES]
 
 
 def _answers(folder: Path) -> Iterator[tuple[str, str, bool, str | None, str | None]]:

@@ -107,19 +107,22 @@ def _passages(words: list[Word]) -> Iterator[list[Word]]:
         yield passage
 
 
-def _source(name: Path) -> tuple[str, str]:
+def _source(name: Path, youtube_ids: bool) -> tuple[str, str]:
     """The video's id and address, from a name such as `Title [id].en.vtt` or `talk.mp4.srt`."""
     stem = re.sub(r"(?i)\.(en|eng|english)([-_]\w+)*$", "", name.with_suffix("").as_posix())
     if Path(stem).suffix.lower() in VIDEO_SUFFIXES:
         stem = stem.rpartition(".")[0]
     if found := re.search(rf"\[({youtube.ID})\]$|^({youtube.ID})$", stem):
-        return found[1] or found[2], youtube.WATCH + (found[1] or found[2])
+        video_id = found[1] or found[2]
+        # yt-dlp's way of naming shows that a video is on YouTube. A bare name may be private.
+        if youtube_ids or (found[1] and youtube.looks_like_id(video_id)):
+            return video_id, youtube.WATCH + video_id
     return stem, FILE_SCHEME + stem
 
 
-def read_subtitles(path: Path, name: Path) -> Iterator[dict[str, Any]]:
+def read_subtitles(path: Path, name: Path, youtube_ids: bool) -> Iterator[dict[str, Any]]:
     """Rows of CAPTIONS. `name` is the file's path within the dataset, and names its video."""
-    video_id, url = _source(name)
+    video_id, url = _source(name, youtube_ids)
     cues = _cues(path)
     for passage in _passages(list(_words(cues))):
         yield {

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
+from pipeline.datasets.published import read_split
 from pipeline.evaluation.audit import MEANINGS, audit
-from pipeline.published import read_split
 
 
 def run(folder: Path, as_json: bool) -> None:

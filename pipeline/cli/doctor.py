@@ -1,15 +1,17 @@
 """adverbs doctor"""
 
 import shutil
-from collections.abc import Callable
-from functools import partial
 
 from tabulate import tabulate
 
+from pipeline import paths
 from pipeline.device import best_device
+from pipeline.doctor.checks import Examination
 from pipeline.doctor.costs import Cost, estimate_costs
-from pipeline.doctor.needs import Need, find_needs
-from pipeline.doctor.sizes import Size, size_of_actions, size_of_dataset
+from pipeline.doctor.needs import program_needs
+from pipeline.doctor.places import untracked_inputs
+from pipeline.doctor.sizes import Size
+from pipeline.doctor.watching import remove_broken_links
 from pipeline.errors import UserError
 from pipeline.files import store
 from pipeline.parallel import cores
@@ -26,38 +28,20 @@ def _duration(seconds: float) -> str:
     return f"{seconds / unit:.0f} {name}"
 
 
-def _measured(needs: list[Need], what: str, measure: Callable[[], Size]) -> Size:
-    try:
-        size = measure()
-    except UserError as error:
-        needs.append(Need(what, "MISSING", str(error)))
-        return Size(0, 0, 0)
-    detail = f"up to {size.rows:,} rows on {size.clips:,} clips of {size.seconds:.0f} s"
-    detail += f"; {size.absent:,} more are not in the folder" * bool(size.absent)
-    needs.append(Need(what, "to download" if size.videos_to_download else "ok", detail))
-    return size
-
-
 def run() -> None:
     require_study()
     params = load_params()
-    needs = list(find_needs(params))
-    sizes = {
-        name: _measured(needs, f"datasets.{name}", partial(size_of_dataset, params, name))
-        for name in params.datasets
-    }
-    zero_shot = {
-        name: [
-            _measured(needs, f"zero_shot.{name}.{side}", partial(size_of_actions, source))
-            for source, side in {branch.train: "train", branch.test: "test"}.items()
-            if not source.clips.startswith("data/demo/")  # Nearly all of those are counted above.
-        ]
-        for name, branch in params.zero_shot.items()
-    }
+    remove_broken_links(paths.LINKS_DIR)
+    examination = Examination(params)
+    needs = [*program_needs(params), *examination.needs]
     print(tabulate([(n.what, n.state, n.detail) for n in needs], tablefmt="plain"))
+    notes = dict.fromkeys(filter(None, [*examination.notes, *untracked_inputs(params)]))
+    print("", *notes, sep="\n")
     if missing := [need.what for need in needs if need.state == "MISSING"]:
         raise UserError(f"Mend {', '.join(missing)}, and run this again for an estimate.")
 
+    sizes = {name: examination.sizes.get(name, Size(0, 0, 0)) for name in params.datasets}
+    zero_shot = {name: examination.zero_shot_sizes.get(name, []) for name in params.zero_shot}
     costs = list(estimate_costs(params, sizes, zero_shot))
     if models := sum({need.detail: need.gigabytes for need in needs}.values()):
         costs.append(Cost("Models to download", 0, models))

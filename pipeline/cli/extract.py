@@ -11,15 +11,17 @@ from pipeline.cluster import using_ray
 from pipeline.errors import UserError, unknown
 from pipeline.features.gather import gather_features
 from pipeline.features.per_clip import PerClipWriter
-from pipeline.features.shards import ShardWriter
+from pipeline.features.shards import ShardWriter, not_ours, read_record
 from pipeline.features.streams import STREAMS, open_streams
 from pipeline.features.streams.imported import Imported
+from pipeline.files import is_within, require_writable
 from pipeline.params import Views, load_params
-from pipeline.sheets import write_csv
+from pipeline.sheets import has_columns, write_csv
 from pipeline.study import in_study
 from pipeline.tables import CLIPS, SLOWEST_TRUSTED_RATE, account, counted, too_slow
 from pipeline.video.folder import videos_among, whole_clip
 
+STATUS_COLUMNS = ["dataset", "clip_id", "dropped", "detail", "frame_rate", "path"]
 DEFAULT_STREAMS = ["i3d_rgb", "i3d_flow"]
 # A kind with its defaults is a stream by that name, unless the study has one of its own.
 BUILT_IN: dict[str, dict[str, Any]] = {kind: {} for kind in STREAMS if kind != "imported"}
@@ -54,6 +56,23 @@ def _clips(places: list[Path], per_clip: bool) -> pl.DataFrame:
     return CLIPS.of(rows.values())
 
 
+def _refuse_overwriting(out: Path, clips: list[str], streams: list[str], per_clip: bool) -> None:
+    """A folder may hold other files, but none under a name that this run would write."""
+    if (status := out / "status.csv").exists() and not has_columns(status, STATUS_COLUMNS):
+        raise not_ours(status)
+    if not per_clip:
+        read_record(out / "manifest.json")
+    for stream in streams:
+        if read_record((PerClipWriter if per_clip else ShardWriter).record_file(out, stream)):
+            continue
+        if per_clip:
+            files = [out / f"{clip}_{stream}.npy" for clip in clips]
+        else:
+            files = [out / stream / "index.parquet", *(out / stream).glob("[0-9]*.npy")]
+        if taken := [file for file in files if file.exists()]:
+            raise not_ours(taken[0])
+
+
 def run(
     videos: list[Path],
     out: Path,
@@ -64,10 +83,17 @@ def run(
 ) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out is '{out}', which is a file. Name a folder.")
+    for place in videos:
+        if is_within(place, out):
+            raise UserError(
+                f"{place} lies in --out, which is for features alone. Choose another folder."
+            )
     if not in_study():
         os.environ.setdefault("ADVERBS_STORE", str(out.resolve() / ".store"))
     settings = _settings(names or DEFAULT_STREAMS, changes)
     clips = _clips(videos, per_clip)
+    _refuse_overwriting(out, clips["clip_id"].to_list(), list(settings), per_clip)
+    require_writable(out)
     streams = open_streams(settings, "the options")
     if imported := [name for name, stream in streams.items() if isinstance(stream, Imported)]:
         raise UserError(f"--stream {imported[0]} is imported, and cannot be extracted.")
@@ -77,7 +103,7 @@ def run(
         status = gather_features(
             clips, streams, no_views, out, PerClipWriter if per_clip else ShardWriter
         )
-    write_csv(status.with_columns(clips["path"]), out / "status.csv")
+    write_csv(status.with_columns(clips["path"])[STATUS_COLUMNS], out / "status.csv")
     print(f"Clips: {counted(account(status))}; see {out / 'status.csv'}.", file=sys.stderr)
     if slow := too_slow(status):
         print(f"{slow:,} are under {SLOWEST_TRUSTED_RATE} fps, too slow to trust.", file=sys.stderr)

@@ -14,7 +14,7 @@ def _add_places(parser: argparse.ArgumentParser) -> None:
         "--clips",
         type=Path,
         metavar="DIR",
-        help="where each dataset's folder of videos or features is (default: data/sources)",
+        help="where the videos or features are (default: STUDY-sources, beside the study)",
     )
     parser.add_argument(
         "--captions",
@@ -37,9 +37,6 @@ def _add_model_commands(command: Callable[[str, str], argparse.ArgumentParser]) 
     what.add_argument(
         "--classes", metavar="A,B,C", help="find the actions among these, as `adverbs actions` does"
     )
-    predict.add_argument(
-        "--guess", action="store_true", help="answer pairs that training gives no ground for, too"
-    )
     search = command("search", "Rank clips by an action and how it is done.")
     search.add_argument("query", nargs="?", help='such as "fold gently", "fold" or "gently"')
     search.add_argument(
@@ -56,6 +53,11 @@ def _add_model_commands(command: Callable[[str, str], argparse.ArgumentParser]) 
         help="find the action and adverb nearest to the query, or with none to the clips",
     )
     for trained in (predict, search):
+        trained.add_argument(
+            "--guess",
+            action="store_true",
+            help="answer for unfamiliar video and unlabelled pairs too",
+        )
         trained.add_argument(
             "--model", type=Path, default="models/saved", metavar="DIR", help="default: %(default)s"
         )

@@ -2,6 +2,8 @@
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -11,13 +13,17 @@ from pipeline.captions.filters import cluster
 from pipeline.captions.lexicon import load_lexicon
 from pipeline.captions.mining import candidates, pairs_of
 from pipeline.captions.readers import read_by_file
+from pipeline.captions.table import ADVERB_COLUMNS
 from pipeline.cluster import using_ray
+from pipeline.datasets.choice import tables_among
 from pipeline.errors import UserError
-from pipeline.params import Mining
+from pipeline.files import require_writable
+from pipeline.params import Dataset, Mining
 from pipeline.sections import parse
 from pipeline.sheets import write_csv
 from pipeline.study import LEXICON, shipped
 from pipeline.tables import PAIRS, account, counted, kept
+from pipeline.video.folder import files_under
 
 
 def _as_published(rows: pl.DataFrame) -> pl.DataFrame:
@@ -32,6 +38,18 @@ def _as_published(rows: pl.DataFrame) -> pl.DataFrame:
         clustered_action="action",
         clustered_adverb="adverb",
     ).with_row_index("")
+
+
+def _is_read(file: Path, source: Path) -> bool:
+    return any(map(file.samefile, files_under(source) if source.is_dir() else [source]))
+
+
+def _read(path: Path) -> Iterator[pl.DataFrame]:
+    """Nothing here is taken for truth, so every table with the right columns is read."""
+    tables = filter(ADVERB_COLUMNS.are_in, tables_among(files_under(path)))
+    sheets = [table.relative_to(path).as_posix() for table in tables]
+    dataset = Dataset(captions=str(path), clips="", sheets=sheets or None)
+    return read_by_file(dataset, "", partial(print, file=sys.stderr), use_labels=False)
 
 
 def _report(what: str, counts: Counter[str] | dict[str, int]) -> None:
@@ -51,17 +69,18 @@ def run(
     for path in [*files, *clusters]:
         if not path.exists():
             raise UserError(f"{path} does not exist.")
-        if out.exists() and path.samefile(out):
-            raise UserError(f"--out would overwrite {path}. Choose another name.")
+        if out.exists() and _is_read(out, path):
+            raise UserError(f"--out would overwrite {out}, which is an input. Choose another name.")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"--out is '{out}'. Name a .csv file.")
+    require_writable(out.parent)
     words = load_lexicon(lexicon or (LEXICON if LEXICON.exists() else shipped() / LEXICON))
     if clusters:
         words = words.with_clusters_of(clusters)
 
     counts: Counter[str] = Counter()
     ready, wanted = [], []
-    for table in (table for path in files for table in read_by_file(path, "auto", False)):
+    for table in (table for path in files for table in _read(path)):
         counts.update(account(table))
         ready.append(kept(table).drop_nulls("action").select(*PAIRS.columns))
         wanted.append(candidates(table, words))

@@ -21,19 +21,32 @@ def _clock(seconds: int) -> str:
 def _moment(part: Segment) -> str:
     surest = sorted((p for p in part.pairs if p.winner), key=lambda p: -(p.confidence or 0))
     manners = ", ".join(f"{p.winner} {p.confidence:.0%}" for p in surest[:PAIRS_IN_TIMELINE])
-    return f"  {_clock(part.start_seconds)}-{_clock(part.end_seconds)}  {part.action}: {manners}"
+    when = f"{_clock(part.start_seconds)}-{_clock(part.end_seconds)}"
+    if part.familiar:
+        return f"  {when}  {part.action}: {manners}"
+    return f"  {when}  {part.action}: {manners}  (a guess)" if manners else f"  {when}  unfamiliar"
 
 
 def _lines(found: Prediction) -> Iterator[str]:
     ranked = ", ".join(f"{action} {chance:.0%}" for action, chance in found.actions.items())
-    yield f"{found.video}: {found.action}" + f" ({ranked})" * bool(ranked)
+    if not found.familiar and not any(pair.winner for pair in found.pairs):
+        yield f"{found.video}: unfamiliar"
+    else:
+        yield (
+            f"{found.video}: {found.action} ({ranked})"
+            if ranked
+            else f"{found.video}: {found.action}"
+        )
     yield from (f"  {note}" for note in found.notes)
     width = max(len(adverb) for pair in found.pairs for adverb in pair.adverbs)
     for pair in sorted((p for p in found.pairs if p.winner), key=lambda p: -(p.confidence or 0)):
         (loser,) = set(pair.adverbs) - {pair.winner}
-        seconds = ", ".join(map(_clock, pair.seconds)) + "  (a guess)" * (not pair.grounded)
+        seconds = ", ".join(map(_clock, pair.seconds))
+        if not (pair.grounded and found.familiar):
+            seconds += "  (a guess)"
         yield f"  {pair.winner:{width}} {pair.confidence:4.0%}  not {loser:{width}}  at {seconds}"
-    if unanswered := ["/".join(pair.adverbs) for pair in found.pairs if not pair.winner]:
+    unanswered = ["/".join(pair.adverbs) for pair in found.pairs if not pair.winner]
+    if unanswered and found.familiar:
         yield f"  Training gives no ground for '{found.action}' with: {', '.join(unanswered)}"
     yield from map(_moment, found.timeline)
 

@@ -1,20 +1,24 @@
 """adverbs preset"""
 
-from functools import cache
+import os
 from itertools import count, product
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
+from pipeline.captions.table import ADVERB_COLUMNS
+from pipeline.datasets.choice import choose_sheets, listed
+from pipeline.doctor.places import refuse_inputs_among_outputs
 from pipeline.errors import UserError, unknown
 from pipeline.files import atomic
 from pipeline.params import load_params
 from pipeline.sections import read_yaml
 from pipeline.study import PARAMS, PRESETS, require_study
+from pipeline.video.folder import files_under
 
-SOURCES = Path("data/sources")
-_say_once = cache(print)
+SOURCES = Path("SOURCES")  # In a preset, this stands for the user's folder.
+EARLIER_SOURCES = Path("data/sources")  # So did this, in release 0.1.0.
 
 
 def _sections(name: str, yaml: YAML) -> dict[str, Any]:
@@ -27,15 +31,61 @@ def _sections(name: str, yaml: YAML) -> dict[str, Any]:
     return (_sections(sections.pop("extends"), yaml) if "extends" in sections else {}) | sections
 
 
-def _place(path: str, chosen: Path | None, what: str) -> str:
-    """Absolute, so that a queued experiment finds it. DVC needs it to exist, even empty."""
-    if not Path(path).is_relative_to(SOURCES):
-        return path
-    place = (chosen or SOURCES).resolve() / Path(path).relative_to(SOURCES)
-    if not place.exists():
-        place.mkdir(parents=True)
-    _say_once(f"{what} are looked for in {place}")
-    return str(place)
+def _as_written(place: Path) -> str:
+    """Relative within the study, which may move. Otherwise absolute, for queued experiments."""
+    for path in (Path(os.path.abspath(place)), place.resolve()):  # noqa: PTH100  Follows no links.
+        if path.is_relative_to(Path.cwd()):
+            return path.relative_to(Path.cwd()).as_posix()
+    return str(place.resolve())
+
+
+def _usual_sources() -> Path:
+    """Outside the study, where `git clean` cannot delete footage and labels."""
+    if files_under(EARLIER_SOURCES):
+        return EARLIER_SOURCES
+    return Path.cwd().with_name(f"{Path.cwd().name}-sources")
+
+
+def _fill_in_sources(params: Any, clips: Path | None, captions: Path | None) -> dict[str, str]:
+    """Returns each place that it wrote, with what is looked for there."""
+    settings = [
+        (edits, "clips", clips, "Actions' folders") for edits in params.get("edits", {}).values()
+    ]
+    for dataset in params["datasets"].values():
+        settings += [
+            (dataset, "clips", clips, "Clips"),
+            (dataset, "captions", captions or clips, "Captions"),
+        ]
+    for task in params.get("zero_shot", {}).values():
+        for source, key in product((task["train"], task["test"]), ("labels", "clips")):
+            settings.append((source, key, clips, "Classes' folders"))
+
+    places: dict[str, str] = {}
+    for section, key, chosen, what in settings:
+        for placeholder in (SOURCES, EARLIER_SOURCES):
+            if Path(section[key]).is_relative_to(placeholder):
+                within = Path(section[key]).relative_to(placeholder)
+                section[key] = _as_written((chosen or _usual_sources()) / within)
+                places.setdefault(section[key], what)
+                break
+    return places
+
+
+def _name_sheets(name: str, dataset: dict[str, Any]) -> None:
+    """So that a table saved there later is never taken for labels."""
+    folder = Path(dataset["captions"])
+    if dataset.get("format", "auto") not in ("auto", "table") or not folder.is_dir():
+        return
+    try:
+        sheets = choose_sheets(
+            folder, dataset.get("sheets"), ADVERB_COLUMNS, f"datasets.{name}.sheets", print
+        )
+    except UserError as error:
+        print(error)
+        return
+    if sheets:
+        dataset["sheets"] = [sheet.relative_to(folder).as_posix() for sheet in sheets]
+        print(f"Labels are read from {listed(sheets, folder)}.")
 
 
 def apply(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
@@ -51,18 +101,18 @@ def apply(name: str, clips: Path | None, captions: Path | None, published: Path 
     # Where the work is done is the machine's business, and not the preset's.
     params.update(_sections(name, yaml) | {"ray": params.get("ray")})
     if published:
-        params["published"] = str(published.resolve())
-    for edits in params.get("edits", {}).values():
-        edits["clips"] = _place(edits["clips"], clips, "Actions' folders")
-    for dataset in params["datasets"].values():
-        dataset["clips"] = _place(dataset["clips"], clips, "Clips")
-        dataset["captions"] = _place(dataset["captions"], captions or clips, "Captions")
-    for branch in params["zero_shot"].values():
-        for source, key in product((branch["train"], branch["test"]), ("labels", "clips")):
-            source[key] = _place(source[key], clips, "Classes' folders")
+        params["published"] = _as_written(published)
+    places = _fill_in_sources(params, clips, captions)
+    for dataset_name, dataset in params["datasets"].items():
+        if dataset["captions"] in places:
+            _name_sheets(dataset_name, dataset)
     with atomic(PARAMS) as partial:
         yaml.dump(params, partial)
-        load_params(partial)
+        refuse_inputs_among_outputs(load_params(partial))
+    for place, what in places.items():
+        if not Path(place).exists():
+            Path(place).mkdir(parents=True)  # DVC needs it, even empty.
+        print(f"{what} are looked for in {place}")
 
 
 def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:

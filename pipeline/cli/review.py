@@ -8,9 +8,9 @@ import polars as pl
 from pipeline import youtube
 from pipeline.captions.reviews import draw_sheet, sheets_in
 from pipeline.errors import UserError, unknown
-from pipeline.files import store
 from pipeline.sheets import write_csv
 from pipeline.tables import ANNOTATIONS, CLIP_KEY, CLIPS, VERDICTS, kept
+from pipeline.video.places import file_of
 
 DATA = Path("data")
 REVIEWS = DATA / "reviews"
@@ -22,9 +22,12 @@ def _watchable(rows: pl.DataFrame, dataset: str) -> pl.DataFrame:
         url, start = pl.col("url"), pl.col("start_seconds").fill_null(0).cast(int).cast(str)
         at_start = youtube.WATCH + youtube.id_in(url) + "&t=" + start
         return rows.with_columns(watch=pl.coalesce(at_start, url))
-    stored = pl.when(origin="store").then(f"{store().as_posix()}/" + pl.col("path"))
+    clips = kept(CLIPS.read(clips_file))
+    places = [
+        path and str(file_of(origin, path)) for origin, path in clips["origin", "path"].rows()
+    ]
     span = ["start_seconds", "end_seconds"]
-    files = kept(CLIPS.read(clips_file)).select(*CLIP_KEY, *span, watch=pl.coalesce(stored, "path"))
+    files = clips.select(*CLIP_KEY, *span, watch=pl.Series(places, dtype=pl.String))
     return rows.drop(span).join(files, CLIP_KEY, maintain_order="left")
 
 

@@ -96,7 +96,7 @@ def _runs(params: Params, task: Task, sizes: list[Size], channels: int) -> Itera
 def estimate_costs(
     params: Params, sizes: dict[str, Size], zero_shot: dict[str, list[Size]]
 ) -> Iterator[Cost]:
-    stages = 9 + 2 * len(params.datasets) + 5 * len(params.tasks) + 3 * len(zero_shot)
+    stages = 10 + 2 * len(params.datasets) + 5 * len(params.tasks) + 3 * len(zero_shot)
     yield Cost("Starting stages, and the report", SECONDS_PER_STAGE * stages)
     if captions := sum(size.captions_to_parse for size in sizes.values()):
         yield Cost(f"Mining: {captions:,} captions", captions * PARSING_SECONDS / cores())

@@ -1,29 +1,24 @@
 """How much data each dataset holds, from its labels and a few of its videos' headers."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import polars as pl
 
-from pipeline import assets
-from pipeline.captions.candidates import may_hold_adverb
-from pipeline.captions.filters import check_antonyms, cluster
-from pipeline.captions.lexicon import load_lexicon
-from pipeline.captions.readers import read_captions
+from pipeline import assets, paths
 from pipeline.demo.animate import CLIP_SECONDS
 from pipeline.demo.datasets import DATASETS
 from pipeline.demo.narrate import ADVERBS_MENTIONED
-from pipeline.errors import UserError
+from pipeline.edits.render import sources_to_edit
+from pipeline.errors import UserError, unknown
 from pipeline.files import locate
-from pipeline.params import ActionSource, Params
+from pipeline.params import Params
 from pipeline.reporting import quoted
-from pipeline.tables import kept
-from pipeline.video.decode import BadClipError, glance
-from pipeline.video.folder import FILE_SCHEME, ClipFolder, videos_under
+from pipeline.video.decode import BadClipError, Span, glance
+from pipeline.video.folder import files_under
 from pipeline.video.isolation import isolated
-from pipeline.zero_shot.readers import read_actions
 
 VIDEOS_GLANCED_AT, USUAL_CLIP_SECONDS = 20, 10
 AIR_ROWS, AIR_SECONDS = 7003, 8.4
@@ -39,65 +34,70 @@ class Size:
     absent: int = 0
 
 
-def _mean_seconds(files: list[Path]) -> list[float]:
-    seconds = []
+class NoClipsError(UserError):
+    pass
+
+
+def _mean_seconds(files: list[Path]) -> float | None:
+    """From a few of their headers."""
+    seconds, failures = [], []
     for file in files[:: max(len(files) // VIDEOS_GLANCED_AT, 1)]:
-        with suppress(BadClipError):
-            seconds += [length for length, *_ in isolated(glance, file.absolute()) if length]
-    return [fmean(seconds)] * len(files) if seconds else []
+        try:
+            seconds += [length for length, *_ in isolated(glance, file.absolute())]
+        except BadClipError as error:
+            failures.append(f"{file} ({error})")
+    if failures and not seconds:
+        raise UserError(
+            f"None of the {len(failures)} videos tried can be read, such as {failures[0]}."
+        )
+    return fmean(known) if (known := [length for length in seconds if length]) else None
 
 
-def _of_rows(rows: pl.DataFrame, clips: str, missing_clips: str, to_parse: int = 0) -> Size:
-    folder, distinct = ClipFolder(assets.existing(clips, "`clips`")), rows.unique("clip_id")
-    spans, whole, wanted, absent = [], [], set(), 0
-    for clip in distinct.to_dicts():
-        found, url = folder.video(clip["clip_id"], clip["video_id"], clip["url"]), clip["url"]
-        if not (found or folder.arrays(clip["clip_id"])):
-            if missing_clips != "download" or not url or url.startswith(FILE_SCHEME):
-                absent += 1
-                continue
-            wanted.add(url)
-        if clip["end_seconds"] is not None:
-            spans.append(clip["end_seconds"] - (clip["start_seconds"] or 0))
-        elif found:
-            whole.append(found[0])
-    if not (usable := distinct.height - absent):
-        raise UserError(f"None of its {absent:,} clips with a label or an adverb is in {clips}.")
-    seconds = fmean(spans + _mean_seconds(whole) or [USUAL_CLIP_SECONDS])
+def size_of_clips(rows: pl.DataFrame, clips: list[dict[str, Any]], to_parse: int = 0) -> Size:
+    """From annotations, and what `local_clips` found for them."""
+    usable = [clip for clip in clips if "dropped" not in clip]
+    if not usable:
+        example = f" For example, {clips[0]['detail']}." if clips else ""
+        raise NoClipsError(
+            f"None of its {len(clips):,} clips with a label or an adverb is there.{example}"
+        )
+    whole_seconds = _mean_seconds([locate(clip["path"]) for clip in usable if "path" in clip])
+    seconds = []
+    for clip in usable:
+        span = clip.get("span") or Span(clip.get("start_seconds") or 0, clip.get("end_seconds"))
+        seconds.append(
+            span.end_seconds - span.start_seconds
+            if span.end_seconds
+            else whole_seconds or USUAL_CLIP_SECONDS
+        )
+    to_download = {clip["url"] for clip in usable if "url" in clip}
     return Size(
-        rows.height * usable // distinct.height, usable, seconds, to_parse, len(wanted), absent
+        rows.height * len(usable) // len(clips),
+        len(usable),
+        fmean(seconds),
+        to_parse,
+        len(to_download),
+        len(clips) - len(usable),
     )
 
 
-def size_of_dataset(params: Params, name: str) -> Size:
-    """Where captions have to be mined, each that may hold an adverb counts as a row."""
+def size_before_it_is_made(params: Params, name: str) -> Size:
+    """Of a dataset that a stage will render, edit or fetch."""
     dataset = params.datasets[name]
     parts = Path(dataset.captions).parts
-    if parts[:2] == ("data", "demo") and parts[2] in params.demo:
+    if paths.is_rendered(dataset.captions, params.demo):
+        if not set(parts[3:4]) & set(DATASETS):
+            raise unknown(f"datasets.{name}.captions", "".join(parts[3:4]), DATASETS)
         shares = [0, *(end for *_, end in DATASETS.values())]
         place = list(DATASETS).index(parts[3])
         clips = round(params.demo[parts[2]].clips * (shares[place + 1] - shares[place]))
         return Size(ADVERBS_MENTIONED * clips, clips, CLIP_SECONDS, clips)
-    if parts[:2] == ("data", "edits") and (edits := params.edits.get(parts[2])):
-        if not (videos := videos_under(assets.existing(edits.clips, "`edits`"))):
-            raise UserError(f"{edits.clips} has no videos to edit.")
+    if paths.is_edited(dataset.captions):
+        edits = params.edits[parts[2]]
+        videos = sources_to_edit(assets.existing(edits.clips, f"edits.{parts[2]}.clips"))
         return Size(len(videos) * edits.per_clip, len(videos) * edits.per_clip, edits.seconds)
-    if parts[:2] == ("data", "published") and not locate(dataset.captions).exists():
-        *_, count, seconds, _ = quoted.DATASETS.get(parts[-1], (AIR_ROWS, AIR_SECONDS, 0))
-        files = any(path.is_file() for path in assets.existing(dataset.clips, "`clips`").rglob("*"))
-        if not files and dataset.missing_clips != "download":
-            raise UserError(f"{dataset.clips} is empty.")
-        return Size(int(count), int(count), seconds, videos_to_download=0 if files else int(count))
-    rows = kept(
-        read_captions(assets.existing(dataset.captions, "`captions`"), dataset.format, name)
-    )
-    lexicon = load_lexicon(locate(params.filter.lexicon))
-    check_antonyms(cluster(rows.drop_nulls("action"), lexicon), lexicon, params.filter)
-    adverbs = lexicon.adverb_forms
-    mined = rows.filter(pl.col("action").is_null() & may_hold_adverb(pl.col("caption"), adverbs))
-    rows = pl.concat([rows.drop_nulls("action"), mined])
-    return _of_rows(rows, dataset.clips, dataset.missing_clips, mined["caption"].n_unique())
-
-
-def size_of_actions(source: ActionSource) -> Size:
-    return _of_rows(kept(read_actions(source)[0]), source.clips, source.missing_clips)
+    *_, count, seconds, _ = quoted.DATASETS.get(parts[-1], (AIR_ROWS, AIR_SECONDS, 0))
+    files = files_under(assets.existing(dataset.clips, f"datasets.{name}.clips"))
+    if not files and dataset.missing_clips != "download":
+        raise UserError(f"{dataset.clips} is empty.")
+    return Size(int(count), int(count), seconds, videos_to_download=0 if files else int(count))

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import polars as pl
 
+from pipeline import youtube
 from pipeline.edits.manners import MANNERS, Edit, draw_edit, frames_needed
 from pipeline.errors import UserError
 from pipeline.files import file_sha256, fingerprint
@@ -70,7 +71,9 @@ def _frames(footage: list[Image], edit: Edit) -> Iterator[Image]:
 def _edit_source(settings: Edits, root: Path, out: Path, path: Path) -> list[dict[str, Any]]:
     content = file_sha256(path)
     action = path.relative_to(root).parts[0].replace("_", " ")
-    source = {"source": path.relative_to(root).as_posix(), "video_id": path.stem, "action": action}
+    # These keep all edits of a video, of its copies and of its source on one side of a split.
+    links = {"video_id": youtube.id_in_file_name(path.stem) or content, "group": content}
+    source = links | {"source": path.relative_to(root).as_posix(), "action": action}
     try:
         footage, source_rate = _footage(path, SOURCE_SECONDS * settings.seconds)
         rate = source_rate / 2
@@ -92,15 +95,20 @@ def _edit_source(settings: Edits, root: Path, out: Path, path: Path) -> list[dic
     return rows
 
 
-def render_edits(settings: Edits, root: Path, out: Path) -> dict[str, int]:
-    """Writes videos/, labels.csv and sources.csv, and returns the account of the sources."""
+def sources_to_edit(root: Path) -> list[Path]:
     paths = videos_under(root)
     if not paths or any(path.parent == root for path in paths):
         raise UserError(f"{root} should hold a folder of videos for each action, named after it.")
+    return paths
+
+
+def render_edits(settings: Edits, root: Path, out: Path) -> dict[str, int]:
+    """Writes videos/, labels.csv and sources.csv, and returns the account of the sources."""
+    paths = sources_to_edit(root)
     edited = in_threads(
         partial(_edit_source, settings, root, out), paths, cores(), "Editing", "clips"
     )
-    columns = ["file", "video_id", "action", "adverb", "antonym", "manners", "source"]
+    columns = ["file", "video_id", "group", "action", "adverb", "antonym", "manners", "source"]
     schema = dict.fromkeys([*columns, "dropped", "detail"], pl.String)
     rows = pl.DataFrame([row for own in edited for row in own], schema)
     sources = rows.select("source", "dropped", "detail").unique(maintain_order=True)

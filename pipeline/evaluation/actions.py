@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from pipeline.evaluation.judge import Array, average_precision, estimate, resampled_videos
+from pipeline.evaluation.intervals import Array, Estimate, Resamples
+from pipeline.evaluation.precision import mean_precisions
 from pipeline.tables import ACTION_SCORES, MISSED_CLASSES
 
 CHANCE, BASELINE = "chance", "nearest_neighbour"
@@ -37,28 +38,18 @@ def best_threshold(confidence: Array, truth: Array) -> float:
 
 @dataclass(frozen=True)
 class ActionJudge:
-    """Each metric gives percentages: for the clips as they are, and then for each resample."""
-
     truth: Array  # N x C
-    video: Array
-    weights: Array
+    resamples: Resamples
 
-    def _mean(self, of_clips: Array) -> Array:
-        sums, clips = (np.bincount(self.video, values) for values in (of_clips, None))
-        return 100 * (self.weights @ sums) / (self.weights @ clips)
-
-    def top(self, confidence: Array, k: int) -> Array:
+    def top(self, confidence: Array, k: int) -> Estimate:
         """A clip is right if any of its classes is among the k likeliest."""
-        return self._mean(((ranks(confidence) < k) & self.truth).any(axis=2).mean(axis=0))
+        return self.resamples.mean(((ranks(confidence) < k) & self.truth).any(axis=2).mean(axis=0))
 
-    def mean_precision(self, scores: Array) -> Array:
+    def mean_precision(self, scores: Array) -> Estimate:
         """Over the classes that have a clip, from S x N x C."""
-        averages = [
-            average_precision(seed[:, c], self.truth[:, c], self.video, self.weights)[0]
-            for seed in scores
-            for c in np.flatnonzero(self.truth.any(axis=0))
-        ]
-        return 100 * np.mean(averages, axis=0)
+        return Estimate.mean(
+            [mean_precisions(seed, self.truth, self.resamples)["map_m"] for seed in scores]
+        )
 
     def by_chance(self) -> dict[str, float]:
         """The expected values of a random order."""
@@ -87,19 +78,19 @@ def _part_rows(
     for metric, score in judge.by_chance().items():
         yield CHANCE, "all", metric, score, None, None
     precisions = {method: judge.mean_precision(own) for method, own in confidences.items()}
-    once = ActionJudge(judge.truth, judge.video, judge.weights[:1])
+    once = ActionJudge(judge.truth, judge.resamples.none())
     for method, confidence in confidences.items():
-        yield method, "all", "map", *estimate(precisions[method], level)
+        yield method, "all", "map", *precisions[method].with_interval(level)
         for k in (1, 5):
-            yield method, "all", f"top_{k}", *estimate(judge.top(confidence, k), level)
+            yield method, "all", f"top_{k}", *judge.top(confidence, k).with_interval(level)
         if BASELINE in precisions and method != BASELINE:
             gain = precisions[method] - precisions[BASELINE]
-            yield method, "all", "map_gain", *estimate(gain, level, least=-100)
+            yield method, "all", "map_gain", *gain.with_interval(level)
         for decision, chosen in _decisions(confidence, thresholds[method]).items():
             f1 = 2 * (chosen & judge.truth).sum() / (chosen.sum() + len(chosen) * judge.truth.sum())
             yield method, decision, "f1", 100 * f1, None, None
             if decision != "all":
-                score = once.mean_precision(np.where(chosen, confidence, -np.inf))[0]
+                score = once.mean_precision(np.where(chosen, confidence, -np.inf)).value
                 yield method, decision, "map", score, None, None
         yield method, "threshold", "threshold", 100 * thresholds[method].mean(), None, None
 
@@ -108,7 +99,7 @@ def score_actions(
     logits: dict[str, dict[str, Array]],
     held_out_truth: Array,
     truth: Array,
-    video_ids: pl.Series,
+    groups: pl.Series,
     resamples: int,
     level: float,  # Of the intervals.
 ) -> pl.DataFrame:
@@ -125,10 +116,18 @@ def score_actions(
         parts |= {"one action": is_single, "several actions": ~is_single}
     rows = []
     for part, chosen in parts.items():
-        judge = ActionJudge(truth[chosen], *resampled_videos(video_ids.filter(chosen), resamples))
+        judge = ActionJudge(truth[chosen], Resamples.of(groups.filter(chosen), resamples))
         confidences = {method: softmax(own["test"][:, chosen]) for method, own in logits.items()}
         rows += [
-            (method, part, decision, metric, int(chosen.sum()), *figures)
+            (
+                method,
+                part,
+                decision,
+                metric,
+                int(chosen.sum()),
+                *figures,
+                groups.filter(chosen).n_unique(),
+            )
             for method, decision, metric, *figures in _part_rows(
                 judge, confidences, thresholds, level
             )

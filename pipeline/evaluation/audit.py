@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.evaluation.blind import blind_scores
-from pipeline.evaluation.judge import Judge
+from pipeline.evaluation.judge import Judge, groups_of
 
 MEANINGS = {
     "blind_macro": "Video-blind accuracy, over adverbs",
@@ -18,6 +18,7 @@ MEANINGS = {
 
 def overlaps(rows: pl.DataFrame) -> dict[str, float]:
     """Percentages of the test rows, for rows with a `role` each."""
+    rows = rows.with_columns(group=groups_of(rows))
     test = rows.filter(role="test")
 
     def share(columns: list[str], *roles: str) -> float:
@@ -29,7 +30,7 @@ def overlaps(rows: pl.DataFrame) -> dict[str, float]:
         "test_rows_with_pair_in_train": share(["action", "adverb"], "labelled"),
         "test_rows_with_clip_in_train": share(clip, "labelled"),
         "test_rows_with_clip_in_unlabelled": share(clip, "action_only"),
-        "test_rows_with_video_in_training": share(["video_id"], "labelled", "action_only"),
+        "test_rows_with_video_in_training": share(["group"], "labelled", "action_only"),
     }
 
 
@@ -41,7 +42,7 @@ def audit(rows: pl.DataFrame, antonyms: pl.DataFrame) -> dict[str, float]:
 
     def blind(metric: str) -> float:
         credit = judge.credit(blind_scores(labelled, test, adverbs, metric))
-        return float(judge.accuracy(credit, metric)[0])
+        return judge.accuracy(credit, metric).value
 
     return {"blind_macro": blind("over_adverbs"), "blind_micro": blind("over_clips")} | overlaps(
         rows

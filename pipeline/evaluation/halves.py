@@ -6,7 +6,7 @@ Sizes: N clips, C classes, H halves.
 import numpy as np
 import polars as pl
 
-from pipeline.evaluation.judge import Array
+from pipeline.evaluation.intervals import Array
 from pipeline.tables import HALVES
 
 RANDOM_HALVES, HALVES_PER_PRODUCT = 10_000, 1000

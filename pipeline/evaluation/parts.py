@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipeline.evaluation.judge import Array
+from pipeline.evaluation.intervals import Array
 from pipeline.params import LongTail
 
 

@@ -11,7 +11,8 @@ import numpy as np
 import polars as pl
 
 from pipeline.evaluation.blind import blind_scores
-from pipeline.evaluation.judge import ACCURACIES, MEAN_PRECISIONS, Array, Judge, estimate
+from pipeline.evaluation.intervals import Array, Estimate
+from pipeline.evaluation.judge import ACCURACIES, MEAN_PRECISIONS, Judge
 from pipeline.evaluation.parts import find_parts
 from pipeline.params import Evaluation, Task
 from pipeline.tables import DIFFERENCES, PREDICTIONS, SCORES, kept
@@ -31,7 +32,7 @@ class Key(NamedTuple):
 @dataclass(frozen=True)
 class Measured:
     rows: int
-    resampled: Array  # Of the mean over seeds.
+    estimate: Estimate  # Of the mean over seeds.
     by_seed: Array
     shuffled: float | None = None
 
@@ -49,11 +50,11 @@ def _accuracy(judge: Judge, metric: str, scores: Array, shuffled: Array | None =
     credit, once = np.stack([judge.credit(seed) for seed in scores]), judge.unresampled()
     control = None
     if shuffled is not None:
-        control = np.mean([once.accuracy(judge.credit(seed), metric)[0] for seed in shuffled])
+        control = np.mean([once.accuracy(judge.credit(seed), metric).value for seed in shuffled])
     return Measured(
         int(judge.chosen.sum()),
         judge.accuracy(credit.mean(axis=0), metric),
-        np.array([once.accuracy(seed, metric)[0] for seed in credit]),
+        np.array([once.accuracy(seed, metric).value for seed in credit]),
         None if control is None else float(control),
     )
 
@@ -61,8 +62,9 @@ def _accuracy(judge: Judge, metric: str, scores: Array, shuffled: Array | None =
 def _mean_precisions(judge: Judge, scores: Array) -> Iterator[tuple[str, Measured]]:
     by_seed = [judge.mean_precisions(seed) for seed in scores]
     for metric in MEAN_PRECISIONS:
-        resampled = np.stack([seed[metric] for seed in by_seed])
-        yield metric, Measured(len(judge.adverb), resampled.mean(axis=0), resampled[:, 0])
+        estimates = [seed[metric] for seed in by_seed]
+        values = np.array([estimate.value for estimate in estimates])
+        yield metric, Measured(len(judge.adverb), Estimate.mean(estimates), values)
 
 
 def _mean_over_fractions(measured: dict[Key, Measured], task: Task) -> dict[Key, Measured]:
@@ -75,7 +77,7 @@ def _mean_over_fractions(measured: dict[Key, Measured], task: Task) -> dict[Key,
     return {
         key: Measured(
             values[0].rows,
-            np.mean([value.resampled for value in values], axis=0),
+            Estimate.mean([value.estimate for value in values]),
             np.mean([value.by_seed for value in values], axis=0),
         )
         for key, values in by_method.items()
@@ -139,9 +141,10 @@ class Evaluator:
             (
                 *key,
                 value.rows,
-                *estimate(value.resampled, confidence),
+                *value.estimate.with_interval(confidence),
                 value.by_seed.std(ddof=1) if len(value.by_seed) > 1 else None,
                 value.shuffled,
+                value.estimate.groups,
             )
             for key, value in measured.items()
         )
@@ -150,7 +153,8 @@ class Evaluator:
             (
                 *one[:2],
                 other.method,
-                *estimate(measured[one].resampled - measured[other].resampled, confidence, -100),
+                *(measured[one].estimate - measured[other].estimate).with_interval(confidence),
+                measured[one].estimate.groups,
             )
             for one, other in permutations(headline, 2)
             if one.regime == other.regime

@@ -1,5 +1,6 @@
 """The features of a study's clips, extracted or imported. A clip has every stream or none."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from tqdm import tqdm
 from pipeline.errors import UserError
 from pipeline.features.fill import fill_stores
 from pipeline.features.per_clip import PerClipWriter
-from pipeline.features.shards import Manifest, ShardWriter
+from pipeline.features.shards import Manifest, ShardWriter, read_record
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.features.streams.frame_rate import FrameRate
@@ -22,6 +23,7 @@ from pipeline.tables import FEATURE_STATUS, kept
 from pipeline.video.decode import BadClipError
 from pipeline.video.places import clip_key
 
+LEAST_DISTINCT_VALUES = 16
 _RATE = "frame rate"  # No stream can have this name.
 
 
@@ -41,6 +43,17 @@ def _choose_views(
     return views, Manifest(list(streams), settings.stream, draws, None)
 
 
+def _content(streams: list[Rows]) -> str | None:
+    """Names a clip by its features, which a copy shares even in another container.
+
+    Features with hardly any variety, like the motion of a still picture, name no clip.
+    """
+    first_second = np.concatenate([rows[0] for rows in streams])
+    if len(np.unique(first_second)) < LEAST_DISTINCT_VALUES:
+        return None
+    return hashlib.sha256(b"".join(rows.tobytes() for rows in streams)).hexdigest()
+
+
 def gather_features(
     clips: pl.DataFrame,
     streams: Mapping[str, Stream | Imported],
@@ -52,11 +65,15 @@ def gather_features(
     imported = {name: stream for name, stream in streams.items() if isinstance(stream, Imported)}
     views, manifest = _choose_views(streams, settings)
     views |= {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
-    identities = {name: source.identity for name, source in (imported | views).items()}
+    identities = {name: stream.identity for name, stream in imported.items()}
+    for name, view in views.items():
+        identities[name] = view.identity_like(read_record(writer.record_file(out, name)))
     writers = {name: writer(out, name, identity) for name, identity in identities.items()}
     if views:
         views[_RATE] = View(FrameRate())
-    stores = {name: FeatureStore(view.identity) for name, view in views.items()}
+    stores = {
+        name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
+    }
     failures = fill_stores(kept(clips).drop_nulls("path").to_dicts(), views, stores)
 
     def features_of(clip: dict[str, Any]) -> dict[str, Rows]:
@@ -81,6 +98,7 @@ def gather_features(
         lengths = {name: len(features[name]) for name in streams}
         if len(set(lengths.values())) > 1:
             clip["detail"] = f"trimmed to the shortest of {lengths}"
+        clip["features_sha256"] = _content([features[name] for name in streams])
         for name, output in writers.items():
             output.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
 

@@ -11,9 +11,13 @@ from pipeline.files import write_bytes
 
 
 class PerClipWriter:
+    @staticmethod
+    def record_file(out: Path, stream: str) -> Path:
+        return out / f"{stream}.json"
+
     def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
         self._out, self._stream = out, stream
-        self._record = claim(out / f"{stream}.json", identity)
+        self._record = claim(self.record_file(out, stream), identity)
 
     def add(self, clip: Clip, rows: NDArray[np.float32]) -> None:
         self._record()

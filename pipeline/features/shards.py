@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -59,10 +60,27 @@ def refuse_other_features(
         )
 
 
+def read_record(record: Path) -> dict[str, Any]:
+    """The JSON that an earlier run left there, or nothing. Anybody else's file is refused."""
+    if not record.exists():
+        return {}
+    with suppress(ValueError):
+        fields = json.loads(record.read_bytes())
+        if isinstance(fields, dict) and "format_version" in fields:
+            return fields
+    raise not_ours(record)
+
+
+def not_ours(file: Path) -> UserError:
+    return UserError(
+        f"{file} is not from `adverbs`, and would be overwritten. Choose another folder."
+    )
+
+
 def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
     """Refuses to mix features with those that `record` describes. The result writes it, once."""
     ours = {"format_version": FORMAT_VERSION, **identity}
-    theirs = json.loads(record.read_bytes()) if record.exists() else ours
+    theirs = read_record(record) or ours
     refuse_other_features(
         f"{record.parent} holds", theirs, ours, "They cannot be mixed, so choose another folder."
     )
@@ -72,9 +90,13 @@ def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
 class ShardWriter:
     """Adds to a stream's folder. The index changes last, so it never names rows that are gone."""
 
+    @staticmethod
+    def record_file(out: Path, stream: str) -> Path:
+        return out / stream / "stream.json"
+
     def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
         self._folder = out / stream
-        self._record = claim(self._folder / "stream.json", identity)
+        self._record = claim(self.record_file(out, stream), identity)
         earlier = FEATURE_INDEX.read_or_empty(self._folder / "index.parquet")
         self._places = {(dataset, clip_id): place for dataset, clip_id, *place in earlier.rows()}
         self._earlier_shards = set(earlier["shard"])

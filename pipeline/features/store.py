@@ -14,20 +14,26 @@ from pipeline.tables import FORMAT_VERSION, STORED_FEATURES
 class FeatureStore:
     """One stream's shards: an NPY file of rows, and an index whose arrival marks it complete."""
 
-    def __init__(self, identity: dict[str, object]) -> None:
+    def __init__(
+        self, identity: dict[str, object], earlier_identity: dict[str, object] | None = None
+    ) -> None:
+        """What was stored under `earlier_identity` is read too."""
         self._folder = store("features", fingerprint(identity))
         self._identity = identity
         write_json(self._folder / "stream.json", {"format_version": FORMAT_VERSION, **identity})
         self._places: dict[str, tuple[Path, slice]] = {}
         self._unsaved: dict[str, NDArray[np.float32]] = {}
-        for index in sorted(self._folder.glob("*.parquet")):
+        if earlier_identity and earlier_identity != identity:
+            self._open(earlier_identity)
+        self._open(identity)
+
+    def _open(self, identity: dict[str, object]) -> None:
+        for index in sorted(self._folder.with_name(fingerprint(identity)).glob("*.parquet")):
             # Both files are named by hashes. A damaged or foreign pair is passed over, and its
             # clips are redone. The earliest indices were named without their stream.
             shard_hash, _, index_hash = index.stem.partition("-")
-            shard, rows = (
-                index.with_name(f"{shard_hash}.npy"),
-                STORED_FEATURES.read_or_empty(index).rows(),
-            )
+            shard = index.with_name(f"{shard_hash}.npy")
+            rows = STORED_FEATURES.read_or_empty(index).rows()
             is_ours = index_hash in (fingerprint(rows, identity), fingerprint(rows))
             if is_ours and shard.exists() and file_sha256(shard) == shard_hash:
                 self._register(shard, rows)

@@ -1,6 +1,6 @@
 """A stream on the clip as it is, or on one of the views that FixMatch and TCL train on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +31,18 @@ class View:
             identity |= {"view": self.kind, "draw": self.draw}
             identity |= {"augmentation_version": augment.ALGORITHM_VERSION}
         return identity
+
+    @property
+    def earlier_identity(self) -> dict[str, Any]:
+        return self.identity | self.stream.earlier_identity()
+
+    def identity_like(self, stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Its identity as the release that wrote `stored` would have put it."""
+        if any(stored.get(key) != value for key, value in self.identity.items()):
+            earlier = self.earlier_identity
+            if all(stored.get(key) == value for key, value in earlier.items()):
+                return earlier
+        return self.identity
 
     def for_clip(self, clip_key: str) -> Callable[[Sequence[Snippet]], Rows]:
         """The clip's key seeds its augmentation, so neither order nor company can change it."""

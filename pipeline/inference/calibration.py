@@ -1,32 +1,69 @@
 """Scales that turn scores into chances, fitted on rows that the model did not train on."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.probe import balanced, logistic_loss, minimise
+from pipeline.learning.probe import balanced, minimise
 
-# Of the logarithms of the scale that all pairs share, and of each pair's departure from it.
-SHARED_PRIOR_DEVIATION, PAIR_PRIOR_DEVIATION = 1.5, 0.7
+# The prior on the logarithm of a pair's slope, for leads of unit size.
+SLOPE_PRIOR_MEAN, SLOPE_PRIOR_DEVIATION = 0.4, 1.2
+TEMPERATURE_PRIOR_DEVIATION = 0.7
+# With so many labelled groups for its rarer adverb, a pair is as likely learnt as not.
+GROUPS_FOR_EVEN_ODDS = 20
+CHANCE_OF_LUCK = 0.1  # That a pair with no labels is right all the same, or as steadily wrong.
+HELD_OUT_WEIGHT = 0.5  # Folds train on one another's rows, so they are not independent evidence.
+LEAST_TRUST = 0.02  # Clips can still be ranked, at a confidence of 51% or less.
 
 
-def fit_slopes(leads: Tensor, signs: Tensor) -> Tensor:
-    """For each pair, the factor from its lead to its log odds. Both are rows x pairs.
+class Calibration(NamedTuple):
+    slope: float  # From a pair's lead to its log odds, if the model has learnt the pair.
+    trust: float  # The chance that it has. Confidence never exceeds (1 + trust) / 2.
 
-    An adverb weighs as much as its antonym, as in the accuracy, so no slope changes a winner.
+
+def calibrate_pair(
+    leads: Tensor, signs: Tensor, groups: Tensor, usual_lead: float, labelled_groups: int
+) -> Calibration:
+    """From one pair's held-out rows, and the labelled groups of its rarer adverb.
+
+    It weighs three accounts of the leads: they point the right way, the wrong way, or nowhere.
+    An adverb weighs as much as its antonym, as in the accuracy, so nothing here changes a winner.
     """
-    if not (known := leads[signs != 0]).any():
-        return torch.ones(leads.shape[1])
-    unit, weights = torch.zeros(1 + leads.shape[1], requires_grad=True), balanced(signs)
+    weights, sides = torch.zeros_like(leads), []
+    for on_side in (signs > 0, signs < 0):
+        _, group, rows = groups[on_side].unique(return_inverse=True, return_counts=True)
+        weights[on_side] = 1 / (rows[group] * len(rows))  # A group counts once.
+        sides.append(len(rows))
+    # As many rows, evenly divided between the two adverbs, would say as much.
+    evidence = 4 * sides[0] * sides[1] / max(sum(sides), 1)
+    weights *= HELD_OUT_WEIGHT * evidence / 2
 
-    def slopes() -> Tensor:
-        logarithms = SHARED_PRIOR_DEVIATION * unit[0] + PAIR_PRIOR_DEVIATION * unit[1:]
-        return logarithms.exp() / known.square().mean().sqrt()
+    deviations = torch.linspace(-4, 4, 161)
+    log_slopes = SLOPE_PRIOR_MEAN + SLOPE_PRIOR_DEVIATION * deviations
+    log_prior = (-deviations.square() / 2).log_softmax(dim=0)
+    margins = log_slopes.exp()[:, None] * leads * signs / usual_lead
+    right, wrong = (log_prior + functional.logsigmoid(m) @ weights for m in (margins, -margins))
+    nowhere = torch.tensor(0.5).log() * weights.sum()
 
-    minimise(
-        lambda: logistic_loss(leads * slopes(), signs, weights) + unit.square().sum() / 2, unit
-    )
-    return slopes().detach()
+    learnt = labelled_groups / (labelled_groups + GROUPS_FOR_EVEN_ODDS)
+    luck = CHANCE_OF_LUCK * (1 - learnt)
+    priors = torch.tensor([learnt + luck, luck, 1 - learnt - 2 * luck])
+    fits = torch.stack([right.logsumexp(dim=0), wrong.logsumexp(dim=0), nowhere])
+    is_right, is_wrong, _ = (priors.log() + fits).softmax(dim=0).tolist()
+    seen = max(evidence, 2 * labelled_groups)
+    most = seen / (seen + 2)  # Laplace's rule: after n successes, the next has (n + 1) / (n + 2).
+    slope = float((right.softmax(dim=0) @ log_slopes).exp()) / usual_lead
+    return Calibration(slope, max(min(is_right - is_wrong, most), LEAST_TRUST))
+
+
+def calibrated(leads: Tensor, slopes: list[float], trusts: list[float] | None) -> Tensor:
+    """Log odds, with pairs on the last axis. Models of format 1 have no trusts."""
+    log_odds = leads * torch.tensor(slopes)
+    if trusts is None:
+        return log_odds
+    return 2 * (torch.tensor(trusts) * (log_odds / 2).tanh()).atanh()
 
 
 def fit_temperature(logits: Tensor, answers: Tensor) -> float:
@@ -34,7 +71,7 @@ def fit_temperature(logits: Tensor, answers: Tensor) -> float:
 
     def loss() -> Tensor:
         fit = functional.cross_entropy(logits / logarithm.exp(), answers, reduction="sum")
-        return fit + (logarithm / PAIR_PRIOR_DEVIATION).square().sum() / 2
+        return fit + (logarithm / TEMPERATURE_PRIOR_DEVIATION).square().sum() / 2
 
     minimise(loss, logarithm)
     return float(logarithm.detach().exp())

@@ -12,7 +12,7 @@ from pipeline.errors import UserError
 from pipeline.files import fingerprint, write_json
 from pipeline.sections import Section, parse
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAVED_MODEL = Path("models/saved")
 DESCRIPTION_FILE, HEADS_FILE = "model.json", "heads.safetensors"
 
@@ -30,8 +30,9 @@ class Description(Section):
     streams: dict[str, dict[str, Any]]  # As in params.yaml,
     identities: dict[str, dict[str, Any]]  # and the weights and versions that they had.
     clip_seconds: int  # The median of the training clips.
-    slopes: list[float]  # From each pair's lead to its log odds,
-    calibration_rows: int  # as fitted on so many held-out rows.
+    slopes: list[float]  # From each pair's lead to its log odds.
+    trusts: list[float] | None = None  # The chance that each pair was learnt. Format 1 has none.
+    calibration_rows: int  # The held-out rows on which both were fitted.
     usual: list[list[float]]  # Actions x pairs: the share of training clips given the first adverb.
     sha256: dict[str, str]  # Of the files of weights.
 
@@ -46,8 +47,13 @@ class Description(Section):
             ) from error
         except ValueError as error:
             raise UserError(f"{path} is damaged: {error}. Copy or save it again.") from error
-        if not isinstance(fields, dict) or fields.pop("format_version", 0) != FORMAT_VERSION:
-            raise UserError(f"{path} is not of format {FORMAT_VERSION}. If it is newer, upgrade.")
+        if not isinstance(fields, dict) or fields.pop("format_version", 0) not in (
+            1,
+            FORMAT_VERSION,
+        ):
+            raise UserError(
+                f"{path} is not of format 1 or {FORMAT_VERSION}. If it is newer, upgrade."
+            )
         return parse(cls, fields, str(path))
 
     def write(self, folder: Path) -> None:

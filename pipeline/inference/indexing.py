@@ -15,12 +15,14 @@ from pipeline.tables import CLIP_KEY, SEARCH_INDEX
 ACTIONS_KEPT = 8  # Of each clip. It is not found under a less likely one.
 
 
-def _judged(model: SavedModel, clips: Sequence[Tensor]) -> Iterator[dict[str, Any]]:
+def _judged(
+    model: SavedModel, clips: Sequence[Tensor], familiar: list[bool]
+) -> Iterator[dict[str, Any]]:
     chances = model.action_chances(clips)
     best = chances.topk(min(ACTIONS_KEPT, chances.shape[1]))
     columns = best.indices, best.values, model.log_odds(clips, best.indices).flatten(1)
-    for actions, likelihoods, log_odds in zip(*(c.tolist() for c in columns), strict=True):
-        yield {"actions": actions, "chances": likelihoods, "log_odds": log_odds}
+    for row in zip(*(column.tolist() for column in columns), familiar, strict=True):
+        yield dict(zip(["actions", "chances", "log_odds", "familiar"], row, strict=True))
 
 
 def index_videos(model: SavedModel, stamps: dict[str, str]) -> pl.DataFrame:
@@ -31,8 +33,11 @@ def index_videos(model: SavedModel, stamps: dict[str, str]) -> pl.DataFrame:
     from pipeline.video.places import clip_key
 
     clips = list(map(whole_clip, map(Path, stamps)))
-    stores = {name: FeatureStore(view.identity) for name, view in model.views.items()}
-    failures = fill_stores(clips, model.views, stores)
+    views = model.views_with_contrast
+    stores = {
+        name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
+    }
+    failures = fill_stores(clips, views, stores)
 
     def rows() -> Iterator[dict[str, Any]]:
         for clip, (video, stamp) in zip(clips, stamps.items(), strict=True):
@@ -40,9 +45,14 @@ def index_videos(model: SavedModel, stamps: dict[str, str]) -> pl.DataFrame:
             if failure := failures.get(key := clip_key(clip)):
                 yield row | {"dropped": failure.reason}
                 continue
-            seconds = model.joined({name: store[key] for name, store in stores.items()})
+            features = {name: store[key] for name, store in stores.items()}
+            seconds = model.joined(features)
             windows = model.description.windows(len(seconds))
-            judged = _judged(model, [seconds[start:end] for start, end in windows])
+            judged = _judged(
+                model,
+                [seconds[start:end] for start, end in windows],
+                model.familiar_windows(features),
+            )
             for (start, end), scores in zip(windows, judged, strict=True):
                 yield row | scores | {"start_seconds": start, "end_seconds": end}
 
@@ -56,6 +66,10 @@ def index_features(model: SavedModel, folder: Path, clips: pl.DataFrame) -> pl.D
         if name not in features.manifest.streams:
             raise UserError(f"This study has no {name} features. Search its videos with --in.")
         model.check_stream(name, features.identity(name))
-    judged = (row for block in features.by_clip(streams) for row in _judged(model, block))
+    judged = (
+        row
+        for block in features.by_clip(streams)
+        for row in _judged(model, block, model.are_familiar(block))
+    )
     places = clips.iter_rows(named=True)
     return SEARCH_INDEX.of(place | row for place, row in zip(places, judged, strict=True))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +28,7 @@ VideoPath = str | PathLike[str]
 class Verdict:
     adverbs: tuple[str, str]
     grounded: bool  # Whether training had a label of this pair for this action.
-    winner: str | None  # None without ground, unless a guess is asked for.
+    winner: str | None  # None if not grounded or not familiar, unless a guess is asked for.
     confidence: float | None  # From 0.5 to 1.
     seconds: list[int]  # Those that counted most, from the start of the video.
 
@@ -40,6 +41,7 @@ class Segment:
     actions: dict[str, float]  # The likeliest, unless the action was given.
     pairs: list[Verdict]
     attention: list[float]  # Each second's share.
+    familiar: bool  # Whether it is like the training clips.
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,7 @@ class Predictor:
         for video in (video for video in videos if not Path(video).is_file()):
             raise UserError(f"{video} is not a file.")
         queries = {verb: self.model.terms.action(verb) for verb in set(actions) if verb is not None}
-        views = self.model.views | {_RATE: View(FrameRate())}
+        views = self.model.views_with_contrast | {_RATE: View(FrameRate())}
         jobs = [Job(str(video), Path(video).absolute(), Span(), list(views)) for video in videos]
         for (video, features), verb in zip(extract_clips(views, jobs), actions, strict=True):
             if isinstance(features, BadClipError):
@@ -86,23 +88,38 @@ class Predictor:
             if np.median(features[_RATE]) < SLOWEST_TRUSTED_RATE:
                 slow = f"It has under {SLOWEST_TRUSTED_RATE} pictures a second, too few for motion."
                 notes = [*notes, slow]
-            yield self._prediction(video, self.model.joined(features), action, guess, notes)
+            yield self._prediction(video, features, action, guess, notes)
 
     def _prediction(
-        self, video: str, seconds: Tensor, action: str | None, guess: bool, notes: list[str]
+        self,
+        video: str,
+        features: dict[str, Any],
+        action: str | None,
+        guess: bool,
+        notes: list[str],
     ) -> Prediction:
+        seconds, familiar = self.model.joined(features), self.model.familiar_windows(features)
         windows = self.model.description.windows(len(seconds))
-        timeline = [self._segment(seconds[a:b], a, action, guess) for a, b in windows]
-        whole = self._segment(seconds, 0, action, guess) if len(windows) > 1 else timeline.pop()
+        timeline = [
+            self._segment(seconds[start:end], start, action, guess, is_familiar)
+            for (start, end), is_familiar in zip(windows, familiar, strict=True)
+        ]
+        if len(timeline) > 1:
+            whole = self._segment(seconds, 0, action, guess, 2 * sum(familiar) > len(familiar))
+        else:
+            whole = timeline.pop()
         if not (calibrated := self.model.description.calibration_rows > 0):
             notes = [*notes, "Confidences are not calibrated: training had no validation rows."]
-        if self.model.is_strange(seconds):
-            notes = [*notes, "It is unlike every training clip, so these confidences mean little."]
+        if not whole.familiar:
+            outcome = "these answers are guesses" if guess else "it gets no answer without --guess"
+            notes = [*notes, f"It is unlike every training clip, so {outcome}."]
         return Prediction(
             **vars(whole), video=video, timeline=timeline, calibrated=calibrated, notes=notes
         )
 
-    def _segment(self, seconds: Tensor, start: int, action: str | None, guess: bool) -> Segment:
+    def _segment(
+        self, seconds: Tensor, start: int, action: str | None, guess: bool, familiar: bool
+    ) -> Segment:
         known, ranked = self.model.description, {}
         if action is None:
             best = self.model.action_chances([seconds])[0].topk(
@@ -121,7 +138,7 @@ class Predictor:
 
         def verdict(pair: int) -> Verdict:
             adverbs = known.pairs[pair]
-            if not (grounded[pair] or guess) or log_odds[pair] == 0:
+            if not ((grounded[pair] and familiar) or guess) or log_odds[pair] == 0:
                 return Verdict(adverbs, grounded[pair], None, None, [])
             most = shares[pair].topk(min(SECONDS_NAMED, len(seconds)))
             counted = most.indices[most.values >= 0.999 / len(seconds)].sort().values + start
@@ -132,4 +149,4 @@ class Predictor:
         attention = (shares[grounded] if any(grounded) else shares).mean(dim=0)
         pairs = list(map(verdict, range(len(known.pairs))))
         rounded = [round(share, 4) for share in attention.tolist()]
-        return Segment(start, start + len(seconds), action, ranked, pairs, rounded)
+        return Segment(start, start + len(seconds), action, ranked, pairs, rounded, familiar)

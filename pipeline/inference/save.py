@@ -2,6 +2,7 @@
 
 import shutil
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +16,12 @@ from torch import Tensor
 
 from pipeline.captions.lexicon import Lexicon
 from pipeline.errors import unknown
+from pipeline.evaluation.judge import groups_of
 from pipeline.files import file_sha256, write_bytes
 from pipeline.inference.action_head import ActionHead
-from pipeline.inference.calibration import fit_slopes, reliability
+from pipeline.inference.calibration import Calibration, calibrate_pair, calibrated, reliability
 from pipeline.inference.description import HEADS_FILE, Description
+from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.scorer import Scorer
 from pipeline.inference.terms import plain
 from pipeline.learning.checkpoints import MODEL_FILE, load_model
@@ -28,7 +31,7 @@ from pipeline.learning.methods import find_method
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.probe import Probe
 from pipeline.params import Params, Saved
-from pipeline.tables import kept
+from pipeline.tables import CLIP_KEY, kept
 
 FOLDS = 4
 PREFERRED = ("manner_probe", "pseudo_adverbs")
@@ -82,28 +85,60 @@ class Saver:
     def _signs(self, rows: Rows) -> Tensor:
         return Probe(self.data.vocabulary, {}).signs(rows.adverb)
 
-    def _held_out(self) -> tuple[Tensor, Tensor]:
-        """Leads and signs. A probe is quick to fit again, so labelled rows can be held out too."""
-        parts = [(self._leads(self._rows["validation"]), self._signs(self._rows["validation"]))]
-        if issubclass(kind := find_method(self.run["method"]), LinearProbe):
-            videos = kept(self.split).filter(regime=self.run["regime"], role="labelled")["video_id"]
-            fold, labelled = (
-                torch.tensor(videos.rank("dense").to_list()) % FOLDS,
-                self._rows["labelled"],
-            )
-            for held in (fold == n for n in fold.unique() if (fold != n).any()):
-                own = getattr(self.params.train, kind.section)
-                probe = kind(self.data.vocabulary, self._scorer.model.streams, own)
-                probe.fit(self._means, self._rows | {"labelled": labelled[~held]})
-                scores = probe.model.scores(self._means[labelled[held].clip], labelled[held].action)
-                parts.append((self._scorer.leads(scores), self._signs(labelled[held])))
-        leads, signs = map(torch.cat, zip(*parts, strict=True))
-        return leads, signs
+    @cached_property
+    def _groups(self) -> Tensor:
+        """The group of each clip, as an index."""
+        rows = kept(self.split).unique(CLIP_KEY, keep="first").sort(CLIP_KEY)
+        return torch.tensor(groups_of(rows).rank("dense").to_list())
 
-    def _usual(self) -> Tensor:
+    @cached_property
+    def _training(self) -> Rows:
+        """Each training clip once for each of its actions."""
         training = self._rows["labelled"] + self._rows["action_only"]
         clip, action = torch.stack([training.clip, training.action]).unique(dim=1)
-        firsts = (self._leads(Rows(clip, action, action)).sign() + 1) / 2
+        return Rows(clip, action, torch.full_like(clip, -1))
+
+    @cached_property
+    def _training_leads(self) -> Tensor:
+        return self._leads(self._training)
+
+    def _held_out(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+        """Leads, signs and groups. A probe is quick to refit, so labelled rows are held out too."""
+        validation, labelled = self._rows["validation"], self._rows["labelled"]
+        yield self._leads(validation), self._signs(validation), self._groups[validation.clip]
+        if not issubclass(kind := find_method(self.run["method"]), LinearProbe):
+            return
+        fold = self._groups[labelled.clip].unique(return_inverse=True)[1] % FOLDS
+        for is_held in (fold == n for n in fold.unique() if (fold != n).any()):
+            held, others = labelled[is_held], labelled[~is_held]
+            own = getattr(self.params.train, kind.section)
+            probe = kind(self.data.vocabulary, self._scorer.model.streams, own)
+            probe.fit(self._means, self._rows | {"labelled": others})
+            leads = self._scorer.leads(probe.model.scores(self._means[held.clip], held.action))
+            # A fold that trained on one adverb of a pair says nothing of that pair.
+            taught = self._signs(others)
+            has_both = (taught > 0).any(dim=0) & (taught < 0).any(dim=0)
+            yield leads, self._signs(held) * has_both, self._groups[held.clip]
+
+    def _calibrations(self) -> tuple[list[Calibration], int]:
+        """For each pair, and the number of rows behind them all."""
+        leads, signs, groups = map(torch.cat, zip(*self._held_out(), strict=True))
+        labelled = self._rows["labelled"]
+        labelled_groups, labelled_signs = self._groups[labelled.clip], self._signs(labelled)
+        usual_leads = self._training_leads.square().mean(dim=0).sqrt().clamp(min=1e-6).tolist()
+        calibrations = []
+        for pair, usual_lead in enumerate(usual_leads):
+            rarer = min(
+                len(labelled_groups[labelled_signs[:, pair] == s].unique()) for s in (1, -1)
+            )
+            own = signs[:, pair] != 0
+            calibrations.append(
+                calibrate_pair(leads[own, pair], signs[own, pair], groups[own], usual_lead, rarer)
+            )
+        return calibrations, int(signs.any(dim=1).sum())
+
+    def _usual(self) -> Tensor:
+        action, firsts = self._training.action, (self._training_leads.sign() + 1) / 2
         counts = action.bincount(minlength=len(self.data.vocabulary.actions))[:, None]
         sums = torch.zeros(len(counts), firsts.shape[1]).index_add_(0, action, firsts)
         return (sums + 1) / (counts + 2)  # A few clips make nothing usual.
@@ -129,12 +164,15 @@ class Saver:
             "action_words": self.data.words(actions),
             "phrases": torch.tensor(np.stack(phrases)),
         }
-        write_bytes(out / HEADS_FILE, save(vars(head) | words))
+        clips = self._training.clip.unique()
+        familiarity = Familiarity.fit(self._means[clips], self._groups[clips], list(widths))
+        write_bytes(out / HEADS_FILE, save(vars(head) | vars(familiarity) | words))
 
     def save(self, lexicon: Lexicon, out: Path) -> Description:
         out.mkdir(parents=True, exist_ok=True)
         self._write_weights(out)
-        (leads, signs), words = self._held_out(), self.data.vocabulary
+        calibrations, calibration_rows = self._calibrations()
+        words = self.data.vocabulary
         lengths = self.data.features.lengths(self._streams[0])[self._rows["labelled"].clip]
         description = Description(
             method=self.run["method"],
@@ -149,8 +187,9 @@ class Saver:
             streams={name: self.params.streams[name] for name in self._streams},
             identities={name: self.data.features.identity(name) for name in self._streams},
             clip_seconds=int(lengths.median()),
-            slopes=fit_slopes(leads, signs).tolist(),
-            calibration_rows=len(leads),
+            slopes=[calibration.slope for calibration in calibrations],
+            trusts=[calibration.trust for calibration in calibrations],
+            calibration_rows=calibration_rows,
             usual=self._usual().double().round(decimals=3).tolist(),
             sha256={name: file_sha256(out / name) for name in (MODEL_FILE, HEADS_FILE)},
         )
@@ -159,7 +198,9 @@ class Saver:
 
     def reliability(self, description: Description) -> list[tuple[str, int, float, float]]:
         """On the test rows, which have no part in the calibration."""
-        log_odds = self._leads(self._rows["test"]) * torch.tensor(description.slopes)
+        log_odds = calibrated(
+            self._leads(self._rows["test"]), description.slopes, description.trusts
+        )
         return reliability(log_odds, self._signs(self._rows["test"]))
 
 

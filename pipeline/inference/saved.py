@@ -1,6 +1,7 @@
 """A saved model with its weights and streams loaded. Sizes as in scorer.py, with A actions."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,9 @@ from pipeline.errors import UserError
 from pipeline.features.shards import refuse_other_features
 from pipeline.files import file_sha256
 from pipeline.inference.action_head import ActionHead
+from pipeline.inference.calibration import calibrated
 from pipeline.inference.description import DESCRIPTION_FILE, HEADS_FILE, Description
+from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.scorer import Scorer, means_of
 from pipeline.inference.terms import Terms
 from pipeline.learning.checkpoints import MODEL_FILE, load_model
@@ -24,7 +27,9 @@ from pipeline.learning.inputs import fit_action_vectors
 if TYPE_CHECKING:
     from pipeline.features.views import View
 
-STRANGE_DISTANCE = 1.25  # Times that of the furthest training clip.
+# A model of format 1 keeps no training clips, only how far the furthest is from their mean.
+FORMAT_1_DISTANCE = 1.25
+_CONTRAST = "blank or not"  # No stream can have this name.
 
 
 class SavedModel:
@@ -63,8 +68,15 @@ class SavedModel:
                     "extract from a video. It can still search the study's own clips."
                 )
             views[name] = View(stream)
-            self.check_stream(name, views[name].identity)
+            self.check_stream(name, views[name].identity_like(self.description.identities[name]))
         return views
+
+    @cached_property
+    def views_with_contrast(self) -> dict[str, "View"]:
+        from pipeline.features.streams.contrast import Contrast
+        from pipeline.features.views import View
+
+        return self.views | {_CONTRAST: View(Contrast())}
 
     def joined(self, features: dict[str, Any]) -> Tensor:
         """Seconds x channels, from each stream's rows."""
@@ -74,13 +86,29 @@ class SavedModel:
         """N x A"""
         return self._action_head.logits(means_of(clips)).softmax(dim=1)
 
-    def is_strange(self, seconds: Tensor) -> bool:
-        return bool(self._action_head.distance(means_of([seconds])) > STRANGE_DISTANCE)
+    def are_familiar(self, clips: Sequence[Tensor]) -> list[bool]:
+        means = means_of(clips)
+        if "known_clips" not in self._heads:
+            return (self._action_head.distance(means) <= FORMAT_1_DISTANCE).tolist()
+        familiarity = Familiarity(*(self._heads[field.name] for field in fields(Familiarity)))
+        return familiarity.holds(means, list(self.scorer.model.streams.values())).tolist()
+
+    def familiar_windows(self, features: dict[str, Any]) -> list[bool]:
+        """For each window of a video, from the rows of `views_with_contrast`."""
+        from pipeline.features.streams.contrast import BLANK_UP_TO
+
+        seconds, contrast = self.joined(features), features[_CONTRAST]
+        windows = self.description.windows(len(seconds))
+        are_near = self.are_familiar([seconds[start:end] for start, end in windows])
+        return [
+            is_near and bool(contrast[start:end].max() > BLANK_UP_TO)
+            for is_near, (start, end) in zip(are_near, windows, strict=True)
+        ]
 
     def log_odds(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P, of each pair's first adverb."""
         leads = self.scorer.leads(self.scorer.scores(clips, actions))
-        return leads * torch.tensor(self.description.slopes)
+        return calibrated(leads, self.description.slopes, self.description.trusts)
 
     def nearest_composition(self, name: str) -> tuple[str, str]:
         """Section 5.5: the labelled action and adverb that lie nearest to an action's name."""

@@ -35,6 +35,7 @@ class Hit:
     adverb: str | None
     score: float  # The chance of the action, times that of the adverb.
     grounded: bool
+    familiar: bool  # Whether it is like the training clips.
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,16 @@ class Index:
             for column in ("actions", "chances", "log_odds")
         )
         self._log_odds = log_odds.reshape(*self._actions.shape, -1)  # N x K x P
+        self._familiar = self._places["familiar"].to_numpy()
 
     def __len__(self) -> int:
         return self._places.height
 
     @staticmethod
     def _cache(model: Place, source: Path) -> Path:
-        key = fingerprint(Description.read(Path(model)).key, str(source.resolve()))
+        key = fingerprint(
+            Description.read(Path(model)).key, str(source.resolve()), SEARCH_INDEX.version
+        )
         return store("indices") / f"{key}.parquet"
 
     @classmethod
@@ -111,13 +115,13 @@ class Index:
         if stamp not in (table := SEARCH_INDEX.read_or_empty(cache))["stamp"]:
             from pipeline.inference.indexing import index_features
             from pipeline.inference.saved import SavedModel
+            from pipeline.video.places import file_of
 
             clips = with_features.join(
                 pl.concat(map(CLIPS.read, files)), CLIP_KEY, maintain_order="left"
             )
-            roots = {"store": store(study=Path(study)), "folder": study}
             videos = [
-                path and str(Path(roots[origin], path))
+                path and str(file_of(origin, path, Path(study)))
                 for origin, path in clips["origin", "path"].rows()
             ]
             places = clips.select(*CLIP_KEY, "start_seconds", "end_seconds", stamp=pl.lit(stamp))
@@ -141,7 +145,17 @@ class Index:
         )
         video, clip_id, start, end = place
         name = self._known.actions[action]
-        return Hit(video, clip_id, start, end, name, adverb, round(float(score), 4), bool(grounded))
+        return Hit(
+            video,
+            clip_id,
+            start,
+            end,
+            name,
+            adverb,
+            round(float(score), 4),
+            bool(grounded),
+            bool(self._familiar[clip]),
+        )
 
     @staticmethod
     def _best(scores: Array, top: int) -> Array:
@@ -151,8 +165,20 @@ class Index:
         chosen = np.flatnonzero((scores >= least) & (scores > 0))
         return chosen[np.argsort(-scores[chosen], kind="stable")][:top]
 
-    def _ranked(self, query: Query, top: int) -> Results:
-        (clip, rank), notes = self._rows_of(query.action), query.notes
+    def _eligible(self, guess: bool) -> tuple[Array, list[str]]:
+        """Whether each clip may be a hit, and a note on those that may not."""
+        if guess or self._familiar.all():
+            return np.ones(len(self), bool), []
+        count = f"{np.count_nonzero(~self._familiar):,} of the {len(self):,}"
+        return self._familiar, [
+            f"Left out as unlike every training clip: {count}. --guess ranks them too."
+        ]
+
+    def _ranked(self, query: Query, top: int, guess: bool) -> Results:
+        clip, rank = self._rows_of(query.action)
+        eligible, left_out = self._eligible(guess)
+        clip, rank = clip[eligible[clip]], rank[eligible[clip]]
+        notes = query.notes
         scores = self._chances[clip, rank]
         if query.adverb:
             pair, sign = self._known.place_of(query.adverb)
@@ -165,15 +191,15 @@ class Index:
         hits = [
             self._hit(clip[n], rank[n], query.adverb, scores[n]) for n in self._best(scores, top)
         ]
-        return Results(query.action, query.adverb, notes, hits)
+        return Results(query.action, query.adverb, notes + left_out, hits)
 
-    def search(self, query: str, top: int = 10) -> Results:
+    def search(self, query: str, top: int = 10, guess: bool = False) -> Results:
         """For "fold gently", "fold" or "gently"."""
-        return self._ranked(self._terms.query(query), top)
+        return self._ranked(self._terms.query(query), top, guess)
 
     @cached_property
     def _sureness(self) -> Array:
-        """N x P x 2: the chance of each clip's likeliest action, and of each adverb with it."""
+        """N x P x 2: the chance of each adverb, at each clip's likeliest action."""
         first = _sigmoid(self._log_odds[:, 0])
         return np.stack([first, 1 - first], axis=2)
 
@@ -183,7 +209,7 @@ class Index:
         first = np.array(self._known.usual, np.float32)
         return np.stack([first, 1 - first], axis=2)
 
-    def unusual(self, action: str | None = None, top: int = 10) -> Results:
+    def unusual(self, action: str | None = None, top: int = 10, guess: bool = False) -> Results:
         """Supplement F: clips surely done in a way that few training clips of their action are."""
         query = self._terms.action(action) if action else Query(None, None, [])
         is_rare = (self._usual < UNUSUAL_BELOW) & self._known.grounded[..., None]
@@ -191,14 +217,16 @@ class Index:
             is_rare[np.arange(len(is_rare)) != self._known.actions.index(query.action)] = False
         surprise = (is_rare * (1 - self._usual))[self._actions[:, 0]] * self._sureness
         surprise = (surprise * (self._sureness > 0.5)).reshape(len(self), -1)
-        scores, adverbs = surprise.max(axis=1) * self._chances[:, 0], np.ravel(self._known.pairs)
+        eligible, left_out = self._eligible(guess)
+        scores = surprise.max(axis=1) * self._chances[:, 0] * eligible
+        adverbs = np.ravel(self._known.pairs)
         hits = [
             self._hit(n, 0, str(adverbs[surprise[n].argmax()]), scores[n])
             for n in self._best(scores, top)
         ]
-        return Results(query.action, None, query.notes, hits)
+        return Results(query.action, None, query.notes + left_out, hits)
 
-    def describe(self, name: str | None = None, top: int = 10) -> Results:
+    def describe(self, name: str | None = None, top: int = 10, guess: bool = False) -> Results:
         """Section 5.5: an unseen action as a known one and an adverb, and the nearest clips.
 
         With no name, the action is that of the indexed clips, and the adverb is the one that sets
@@ -209,13 +237,19 @@ class Index:
 
             action, adverb = SavedModel(self._folder).nearest_composition(name)
         else:
-            index = np.bincount(self._actions.ravel(), self._chances.ravel()).argmax()
+            eligible, left_out = self._eligible(guess)
+            if not eligible.any():
+                return Results(None, None, left_out, [])
+            index = np.bincount(
+                self._actions[eligible].ravel(), self._chances[eligible].ravel()
+            ).argmax()
             action = self._known.actions[index]
-            first = _sigmoid(self._log_odds[self._rows_of(action)]).mean(axis=0)
+            clip, rank = self._rows_of(action)
+            first = _sigmoid(self._log_odds[clip, rank][eligible[clip]]).mean(axis=0)
             departure = np.stack([first, 1 - first], axis=1) - self._usual[index]
             departure[~self._known.grounded[index]] = -1
             adverb = str(np.ravel(self._known.pairs)[departure.argmax()])
         subject = f"'{name}' is" if name else "These clips are"
         return self._ranked(
-            Query(action, adverb, [f"{subject} nearest to '{action} {adverb}'."]), top
+            Query(action, adverb, [f"{subject} nearest to '{action} {adverb}'."]), top, guess
         )

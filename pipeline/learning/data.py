@@ -13,6 +13,7 @@ from pipeline.learning.words import Words
 from pipeline.tables import CLIP_KEY, kept
 
 ROLES = ("labelled", "action_only", "validation", "test")
+PREDICTED_ROLES = ("validation", "test")
 
 
 class TaskData:
@@ -29,6 +30,7 @@ class TaskData:
         clips = kept(split).select(CLIP_KEY).unique().sort(CLIP_KEY)
         self.features = Features(features, clips.rows())
         self.manifest = self.features.manifest
+        self._split = kept(split)
         indexed = kept(split).join(clips.with_row_index("clip"), CLIP_KEY, maintain_order="left")
         indexed = indexed.with_columns(
             pl.col(column).replace_strict(names, range(len(names)), default=-1)
@@ -41,6 +43,10 @@ class TaskData:
 
         regimes = split["regime"].unique(maintain_order=True)
         self.regimes = {name: {role: rows_of(name, role) for role in ROLES} for name in regimes}
+
+    def held_out(self, regime: str) -> pl.DataFrame:
+        """The SPLIT rows that a run predicts, in the order of its predictions."""
+        return pl.concat(self._split.filter(regime=regime, role=role) for role in PREDICTED_ROLES)
 
     def identity(self, regime: str, streams: Streams, views: Sequence[str]) -> object:
         """All that a run on this part of the data can see."""

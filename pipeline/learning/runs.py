@@ -16,7 +16,7 @@ from pipeline.learning.jobs import Job, MethodJob, ProbeJob, WarmUpJob
 from pipeline.learning.methods import find_method
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.outputs import write_predictions
+from pipeline.learning.outputs import name_predictions, write_predictions
 from pipeline.learning.plan import Run
 from pipeline.learning.trainer import score_adverbs
 from pipeline.learning.workers import complete
@@ -61,6 +61,9 @@ class Runner:
         start = warmups.absolute() / _warmup_folder(run) / MODEL_FILE
         return MethodJob(self.data, self.learning, run, tables, kind, own, start)
 
+    def _name_predictions(self, regime: str, folder: Path) -> None:
+        name_predictions(self.data.held_out(regime), self.data.vocabulary, folder)
+
     def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pl.DataFrame:
         """Trains each run on from its warm-up, and returns a RUNS table."""
         with _tables(out) as tables:
@@ -78,6 +81,7 @@ class Runner:
                 row["note"] = f"Left out, since {run.left_out}."
             else:
                 row["folder"] = _folder(run, run.name).as_posix()
+                self._name_predictions(run.regime, out / row["folder"])
                 row["sha256"] = file_sha256(out / row["folder"] / MODEL_FILE)  # For DVC to see.
                 note = out / row["folder"] / "note.txt"
                 row["note"] = note.read_text() if note.exists() else None
@@ -94,4 +98,5 @@ class Runner:
             clips = features.laid_out(streams, None, model.layout, tables)
             score = partial(score_adverbs, model, clips)
             write_predictions(score, self.data.regimes[regime], features.clips, 0, out / folder)
+        self._name_predictions(regime, out / folder)
         return RUNS.of([asdict(run) | {"title": "Given checkpoint", "folder": folder.as_posix()}])

@@ -20,8 +20,15 @@ def model_card(
         for adverb in pair
     }
     pairs = (
-        [" or ".join(pair), " and ".join(str(totals[m]) for m in pair), int(actions.sum())]
-        for pair, actions in zip(model.pairs, model.grounded.T, strict=True)
+        [
+            " or ".join(pair),
+            " and ".join(str(totals[m]) for m in pair),
+            int(actions.sum()),
+            f"{(1 + trust) / 2:.0%}",
+        ]
+        for pair, actions, trust in zip(
+            model.pairs, model.grounded.T, model.trusts or [], strict=True
+        )
     )
     bands = ([band, n, f"{said:.0%}", f"{right:.0%}"] for band, n, said, right in reliability)
     calibration = (
@@ -39,7 +46,9 @@ def model_card(
         f"alone. The median clip lasted {model.clip_seconds} s. Its streams are "
         f"{escape(', '.join(model.streams))}; `model.json` has their settings and weight hashes.",
         f"Actions: {escape(', '.join(model.actions))}.",
-        markdown_table(["Adverbs", "Labelled rows", "Actions with ground"], pairs),
+        markdown_table(
+            ["Adverbs", "Labelled rows", "Actions with ground", "Highest confidence"], pairs
+        ),
         "## Accuracy",
         f"{METRIC_TITLES[task.settings.metric]}, on {rows['test']:,} test rows and averaged over "
         f"seeds: **{own}**. A video-blind guess scores {blind}. These weights are the first "
@@ -50,6 +59,7 @@ def model_card(
         "## Limits",
         "It knows nothing of footage unlike its training clips, and shares their biases. It judges "
         "the middle square of the picture, and can confuse two actions done at once. A pair with "
-        "no ground for an action gets no answer.",
+        "no ground for an action gets no answer, and neither does unfamiliar video. To tell which "
+        "that is, `heads.safetensors` holds the mean features of training clips.",
     ]
     return "\n\n".join(parts) + "\n"

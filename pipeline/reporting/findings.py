@@ -6,7 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline.evaluation.judge import FEW_TEST_ROWS
+from pipeline.evaluation.audit import overlaps
+from pipeline.evaluation.intervals import sample_note
+from pipeline.evaluation.judge import groups_of
 from pipeline.evaluation.scores import BLIND
 from pipeline.params import Task
 from pipeline.tables import CLIP_KEY, HISTORY, PSEUDO_LABELS, Table, kept
@@ -53,11 +55,16 @@ class TaskFindings:
     @property
     def caveat(self) -> str:
         """What has to be said wherever the task's scores are shown."""
-        tested = self.rows_by_role(self.main_regime)["test"]
+        rows = self.split.filter(regime=self.main_regime)
+        tested = kept(rows).filter(role="test")
+        leaks = rows["dropped"].is_in(["group_in_test", "group_in_validation"]).sum()
+        shared = overlaps(kept(rows))["test_rows_with_video_in_training"]
         holds = {
             f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained.": True,
             "The clips are rendered, so the scores say nothing of real footage.": self.is_rendered,
-            f"With {tested} test rows, scores and intervals mean little.": tested < FEW_TEST_ROWS,
+            sample_note(tested.height, groups_of(tested).n_unique()): True,
+            f"{leaks:,} rows were left out, since the given split parts their group.": leaks > 0,
+            f"{shared:.0f}% of the test rows share a video or group with training.": shared > 0,
             "Manners made by editing are not natural ones.": self.is_edited,
             "This is a control: features were shuffled before training.": self.is_control,
         }

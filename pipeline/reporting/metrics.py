@@ -10,6 +10,7 @@ from pipeline.reporting.findings import TaskFindings
 def task_metrics(task: TaskFindings) -> dict[str, Any]:
     """Percentages, in the task's own metric. `accuracy` is on the test rows."""
     metrics: dict[str, Any] = {"clips_obtained": round(task.coverage, 2)}
+    metrics["test_groups"] = task.headline(regime=task.main_regime)["groups"][0]
     places = {method: [method] for method in task.titles}
     places |= {method: ["sweep", values] for method, values in task.values_of("sweep").items()}
     scores = task.scores.filter(

@@ -20,8 +20,9 @@ ACCOUNT_TITLES = {"captions": "Captions", "pairs": "Verb-adverb pairs", "clips":
 READING_GUIDE = (
     "Scores are the percentage of test rows on which the labelled adverb beats its antonym, "
     "averaged over seeds; chance is 50. Round brackets hold {:.0%} intervals from resampling "
-    "source videos, and ± is the standard deviation over seeds. *Video-blind* guesses from label "
-    "counts alone. Any figure marked *paper* is quoted from Doughty and Snoek (2022)."
+    "groups, such as source videos or people, and ± is the standard deviation over seeds. "
+    "*Video-blind* guesses from label counts alone. Any figure marked *paper* is quoted from "
+    "Doughty and Snoek (2022)."
 )
 
 

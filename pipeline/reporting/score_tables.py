@@ -18,7 +18,7 @@ ABLATIONS = {
     "lambda": ("figure11", "Figure 11: smoothing factor, lambda"),
     "tau": ("figure12", "Figure 12: base threshold, tau"),
 }
-_NUMBERS = ["rows", "score", "low", "high", "seed_spread", "quoted"]
+_NUMBERS = ["rows", "groups", "score", "low", "high", "seed_spread", "quoted"]
 _BOUND_TITLES = {
     "all_pairs": "all pairs labelled",
     "source_and_target": "source and target labelled",
@@ -42,7 +42,7 @@ def _cells(task: TaskFindings, scores: pl.DataFrame, row: pl.Expr, column: pl.Ex
     schema = dict.fromkeys(["row", "column", "text"], pl.String) | dict.fromkeys(
         _NUMBERS, pl.Float64
     )
-    return pl.DataFrame(cells, schema).cast({"rows": pl.Int64})
+    return pl.DataFrame(cells, schema).cast({"rows": pl.Int64, "groups": pl.Int64})
 
 
 def _note(tasks: list[TaskFindings], regime: str | None = None) -> str:
@@ -155,7 +155,7 @@ def further_tables(task: TaskFindings) -> list[Exhibit]:
         row.alias("row"),
         ("Less " + pl.col("other").replace(task.titles)).alias("column"),
         pl.Series("text", texts, pl.String),
-        *["score", "low", "high"],
+        *["groups", "score", "low", "high"],
     )
     return [
         Exhibit(f"metrics_{task.name}", f"All metrics ({task.name})", task.caveat, metrics),

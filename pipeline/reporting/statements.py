@@ -15,7 +15,10 @@ def compared(score: float, low: float, high: float, other: str) -> str:
 def statements(task: TaskFindings) -> Iterator[str]:
     def against(method: str, other: str, name: str) -> list[str]:
         found = task.differences.filter(regime=task.main_regime, method=method, other=other)
-        return [compared(score, low, high, name) for *_, score, low, high in found.rows()]
+        return [
+            compared(score, low, high, name)
+            for score, low, high in found["score", "low", "high"].rows()
+        ]
 
     scores = task.without_ablations(task.headline(regime=task.main_regime))
     ranked = scores.sort("score", descending=True, maintain_order=True).to_dicts()

@@ -1,1 +1,1 @@
-"""The three tasks of section 4.2 of the paper, split by source video."""
+"""The three tasks of section 4.2 of the paper, split by group."""

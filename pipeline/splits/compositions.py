@@ -7,7 +7,7 @@ import polars as pl
 
 from pipeline.files import fingerprint
 from pipeline.params import UnseenCompositions
-from pipeline.splits.videos import deal, role, shuffled_videos
+from pipeline.splits.sides import hold_out, is_among, role, shuffled_groups
 from pipeline.tables import drop
 
 Cell = tuple[str, str]  # An action, and the first by alphabet of two antonyms.
@@ -67,9 +67,9 @@ def choose_seen(rows: pl.DataFrame, seed: int) -> set[Cell]:
     return best
 
 
-def _a_video_for_each_word(rows: pl.DataFrame, order: list[str]) -> set[str]:
-    place = pl.col("video_id").replace_strict(order, range(len(order)))
-    firsts = (rows.group_by(kind).agg(place.min())["video_id"] for kind in ("action", "adverb"))
+def _a_group_for_each_word(rows: pl.DataFrame, order: list[str]) -> set[str]:
+    place = pl.col("group").replace_strict(order, range(len(order)), return_dtype=pl.Int64)
+    firsts = (rows.group_by(kind).agg(place.min())["group"] for kind in ("action", "adverb"))
     return {order[first] for column in firsts for first in column}
 
 
@@ -78,15 +78,14 @@ def split_compositions(rows: pl.DataFrame, task: UnseenCompositions) -> dict[str
     cells = rows.select("action", pl.min_horizontal("adverb", "antonym")).rows()
     rows = rows.with_columns(is_seen=pl.Series([cell in seen for cell in cells]))
     unseen = rows.filter(~pl.col("is_seen"))
-    # Chance would leave some rare words unlabelled or untested, so each is promised a video.
-    order = [video for video, _ in shuffled_videos(rows, task.seed)]
-    for_training = _a_video_for_each_word(rows.filter("is_seen"), order[::-1])
-    free = unseen.filter(~pl.col("video_id").is_in(list(for_training)))
-    for_test = _a_video_for_each_word(free, order)
-    videos = sorted(shuffled_videos(free, task.seed), key=lambda video: video[0] not in for_test)
-
-    is_test, videos = deal(videos, unseen.height / 2)
-    is_validation, _ = deal(videos, task.validation * unseen.height)
+    # Chance would leave some rare words unlabelled or untested, so each is promised a group.
+    order = [group for group, _ in shuffled_groups(rows, task.seed)]
+    may_train = rows.filter("is_seen", pl.col("split").fill_null("train") == "train")
+    free = unseen.filter(~is_among(_a_group_for_each_word(may_train, order[::-1])))
+    for_test = _a_group_for_each_word(free, order)
+    groups = sorted(shuffled_groups(free, task.seed), key=lambda group: group[0] not in for_test)
+    is_test, groups = hold_out("test", rows, groups, unseen.height / 2)
+    is_validation, _ = hold_out("validation", rows, groups, task.validation * unseen.height)
     # Training on these would show the model a test video.
     rows = drop(rows, (is_test | is_validation) & pl.col("is_seen"), "seen_pair_in_held_out_video")
     roles = role("action_only", test=is_test, validation=is_validation, labelled=pl.col("is_seen"))

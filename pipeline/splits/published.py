@@ -4,9 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.datasets.published import read_split
 from pipeline.errors import UserError
 from pipeline.params import SeenCompositions, Task
-from pipeline.published import read_split
 from pipeline.tables import drop
 
 
@@ -33,7 +33,7 @@ def split_published(
         joined = rows.join(clips, "clip_id", how="left", maintain_order="left")
         # The domain splits name one VATEX clip that its annotations lack. It counts as missing.
         unlisted = pl.col("dataset").is_null()
-        regimes[regime] = drop(joined, unlisted, "no_clip")
+        regimes[regime] = drop(joined, unlisted, "no_clip").with_columns(group="video_id")
         if joined.height != rows.height or joined.select(unlisted.mean()).item() > 0.01:
             raise UserError(
                 f"tasks.{name}: the clips of the published split {task.published} are not each in "

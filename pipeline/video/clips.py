@@ -1,6 +1,7 @@
 """A file for each annotated clip, or the reason why there is none."""
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,14 +10,17 @@ from typing import Any
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.files import file_sha256, fingerprint, locate, store
+from pipeline.files import file_sha256, fingerprint, locate
 from pipeline.params import Dataset, Download
 from pipeline.tables import CLIP_KEY, CLIPS, account, counted, kept
-from pipeline.video.decode import Span
+from pipeline.video.archive import move_downloads_out_of_study, path_in_table
+from pipeline.video.decode import END_SLACK_SECONDS, BadClipError, Span, glance
 from pipeline.video.download import NOT_TRIED, Downloader
-from pipeline.video.folder import FILE_SCHEME, ClipFolder
+from pipeline.video.folder import FILE_SCHEME, FILES_LISTED, ClipFolder
+from pipeline.video.isolation import isolated
 from pipeline.video.source import Source
 
+VIDEOS_CHECKED = 20
 _STATUS_TYPES = dict.fromkeys(["video_id", "url", "status", "detail"], pl.String) | {
     "clips": pl.Int64,
     "obtained": pl.Int64,
@@ -48,43 +52,97 @@ def _span(clip: dict[str, Any]) -> Span:
     return Span(clip["start_seconds"] or 0.0, clip["end_seconds"])
 
 
-def obtain_clips(
-    annotations: pl.DataFrame, name: str, dataset: Dataset, settings: Download
-) -> Obtained:
-    """The clips of one dataset. A video that other datasets share is cut for them as well."""
+def _is_on_web(url: str | None) -> bool:
+    return url is not None and not url.startswith(FILE_SCHEME)
+
+
+def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, Any]]:
+    """Rows of CLIPS with no hashes. One that has to be downloaded has a `url` and a `span`."""
     folder = ClipFolder(locate(dataset.clips))
-    sha256 = cache(file_sha256)
 
     def as_given(file: Path) -> str:
         return (Path(dataset.clips) / file.relative_to(folder.root)).as_posix()
 
     rows = []
-    spans: dict[str, list[Span]] = defaultdict(list)
-    wanted: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    typed_spans: dict[Path, list[dict[str, Any]]] = defaultdict(list)
     for clip in annotations.unique(CLIP_KEY, keep="first", maintain_order=True).to_dicts():
-        url, span = clip["url"], _span(clip)
-        if clip["dataset"] != name:
-            spans[url].append(span)
-            continue
-        row = {column: clip[column] for column in CLIP_KEY}
+        row, url = {column: clip[column] for column in CLIP_KEY}, clip["url"]
         rows.append(row)
         if arrays := folder.arrays(clip["clip_id"]):
             row["arrays"] = list(map(as_given, arrays))
-            row["arrays_sha256"] = fingerprint(list(map(sha256, arrays)))  # So that DVC sees edits.
         if found := folder.video(clip["clip_id"], clip["video_id"], url):
             file, is_whole_source = found
-            row.update(origin="folder", path=as_given(file), sha256=sha256(file))
+            row.update(origin="folder", path=as_given(file))
             if is_whole_source:
                 row.update(start_seconds=clip["start_seconds"], end_seconds=clip["end_seconds"])
-        elif dataset.missing_clips == "download" and url and not url.startswith(FILE_SCHEME):
-            spans[url].append(span)
-            wanted[url].append(row)
-            row.update(span=span, video_id=clip["video_id"])
+            if row.get("end_seconds") and clip["origin"]:
+                typed_spans[file].append(clip)
+        elif dataset.missing_clips == "download" and _is_on_web(url):
+            row.update(url=url, span=_span(clip), video_id=clip["video_id"])
         elif not arrays:
-            row.update(dropped="not_in_folder")
+            name = (
+                clip["clip_id"] if url is None or _is_on_web(url) else url.removeprefix(FILE_SCHEME)
+            )
+            where = f" ({clip['origin']})" if clip["origin"] else ""
+            row.update(dropped="not_in_folder", detail=f"{name}{where} is not in {dataset.clips}")
+    _refuse_times_past_the_end(typed_spans)
+    return rows
+
+
+def _refuse_times_past_the_end(clips_of: dict[Path, list[dict[str, Any]]]) -> None:
+    """Milliseconds or frames show by overrunning their videos. Those that fit would be misread."""
+    overruns, checked = [], 0
+    for file in list(clips_of)[:: max(len(clips_of) // VIDEOS_CHECKED, 1)]:
+        with suppress(BadClipError):
+            ((seconds, _, _),) = isolated(glance, file.absolute())
+            clips = clips_of[file] if seconds else []
+            checked += len(clips)
+            overruns += [
+                (c, seconds) for c in clips if c["end_seconds"] > 2 * seconds + END_SLACK_SECONDS
+            ]
+    if overruns and len(overruns) >= max(checked / 4, min(checked, 2)):
+        clip, seconds = overruns[0]
+        raise UserError(
+            f"{clip['origin']}: the clip ends at {clip['end_seconds']:g} s, but its video lasts "
+            f"{seconds:.1f} s, and {len(overruns):,} of {checked:,} clips checked are like it. If "
+            "the times are milliseconds, head them start_ms and end_ms. If they are frames, give "
+            "seconds. If the files are already cut, remove the times."
+        )
+
+
+def missing_files(clips: pl.DataFrame) -> str:
+    """A sentence on the clips that the folder lacks, or nothing."""
+    details = clips.filter(dropped="not_in_folder")["detail"]
+    return (
+        f"Clips not found: {len(details):,}. {'; '.join(details[:FILES_LISTED])}."
+        if len(details)
+        else ""
+    )
+
+
+def obtain_clips(
+    annotations: pl.DataFrame, name: str, dataset: Dataset, settings: Download
+) -> Obtained:
+    """The clips of one dataset. A video that other datasets share is cut for them as well."""
+    move_downloads_out_of_study()
+    sha256 = cache(file_sha256)
+    rows = local_clips(annotations.filter(dataset=name), dataset)
+    spans: dict[str, list[Span]] = defaultdict(list)
+    wanted: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for row in rows:
+        if "arrays" in row:  # So that DVC sees edits.
+            row["arrays_sha256"] = fingerprint([sha256(locate(path)) for path in row["arrays"]])
+        if "path" in row:
+            row["sha256"] = sha256(locate(row["path"]))
+        elif "url" in row:
+            spans[row["url"]].append(row["span"])
+            wanted[row["url"]].append(row)
     if not wanted:
         return Obtained(CLIPS.of(rows), pl.DataFrame(schema=_STATUS_TYPES), None)
 
+    shared = annotations.filter(pl.col("dataset") != name, pl.col("url").is_in(list(wanted)))
+    for clip in shared.unique(CLIP_KEY, keep="first", maintain_order=True).to_dicts():
+        spans[clip["url"]].append(_span(clip))
     sources = [Source.of(url, spans[url]) for url in wanted]
     lacking = [s for s in sources if any(s.lacks(row["span"]) for row in wanted[s.url])]
     downloader = Downloader(settings)
@@ -92,8 +150,7 @@ def obtain_clips(
     for source in sources:
         for row in wanted[source.url]:
             if (file := source.clip_path(row["span"])).exists():
-                path = file.relative_to(store()).as_posix()
-                row.update(origin="store", path=path, sha256=sha256(file))
+                row.update(origin="store", path=path_in_table(file), sha256=sha256(file))
             else:
                 failure = source.lasting_failure(row["span"]) or failures[source.url] or NOT_TRIED
                 row.update(dropped=failure.reason, detail=str(failure))

@@ -1,8 +1,12 @@
 """Clips in a folder of the user's: already cut, inside their source video, or as arrays."""
 
 import filecmp
+import os
 import re
+import unicodedata
 from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -16,18 +20,36 @@ VIDEO_SUFFIXES = frozenset(
 )
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 FILE_SCHEME = "file:"  # Starts a `url` that names a file in the folder.
+# Hidden files, Office's lock files, and the bins and thumbnails of Windows, macOS and Synology.
+_NOT_THE_USERS = (".", "~$", "$RECYCLE.BIN", "__MACOSX", "@eaDir", "#recycle")
+FILES_LISTED = 3
+
+Parts = tuple[str, ...]
 
 
-def _is_video(path: Path) -> bool:
-    """macOS leaves a ._ file beside each one that it copies."""
-    return path.suffix.lower() in VIDEO_SUFFIXES and path.name[:2] != "._" and path.is_file()
+def is_video(file: Path) -> bool:
+    return file.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in above:
+        return  # A link that leads back up.
+    with os.scandir(folder) as listing:
+        entries = [entry for entry in listing if not entry.name.startswith(_NOT_THE_USERS)]
+    for entry in sorted(entries, key=lambda entry: entry.name):
+        if entry.is_dir() and os.access(entry, os.R_OK):
+            yield from _walk(folder / entry.name, above | {real})
+        elif entry.is_file():
+            yield folder / entry.name
+
+
+def files_under(folder: Path) -> list[Path]:
+    """In order, at any depth, and through links to other folders."""
+    return list(_walk(folder, frozenset())) if folder.is_dir() else []
 
 
 def videos_under(folder: Path) -> list[Path]:
-    visible = (
-        p for p in folder.rglob("*") if not any(n[0] == "." for n in p.relative_to(folder).parts)
-    )
-    return sorted(filter(_is_video, visible))
+    return list(filter(is_video, files_under(folder)))
 
 
 def videos_among(places: list[Path]) -> list[Path]:
@@ -45,50 +67,103 @@ def whole_clip(file: Path) -> dict[str, Any]:
     return dict.fromkeys(["start_seconds", "end_seconds", "box"]) | clip
 
 
+def _folded(name: str) -> str:
+    """File systems differ in letter case, and in how they spell accents."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _parts(name: str) -> tuple[Parts, str]:
+    """A path's folders and stem, and its suffix if that is a video's."""
+    path = PurePosixPath(os.path.normpath(name).replace(os.sep, "/"))
+    suffix = path.suffix if path.suffix.lower() in VIDEO_SUFFIXES else ""
+    return (*path.parent.parts, path.name.removesuffix(suffix)), suffix
+
+
+def is_named_after(video_id: str | None, url: str | None) -> bool:
+    """Whether a source video has no name of its own, but only that of the file in `url`."""
+    if not (video_id and url and url.startswith(FILE_SCHEME)):
+        return False
+    names = video_id, url.removeprefix(FILE_SCHEME)
+    return len({_folded(_parts(name)[0][-1]) for name in names}) == 1
+
+
 class ClipFolder:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._files: dict[str, list[Path]] = defaultdict(list)
+        self._root_names = {_folded(path.name) for path in (root.absolute(), root.resolve())}
+        # By whole path, and by each shorter ending of it. Both are folded, and have no suffix.
+        self._by_path: dict[Parts, list[Path]] = defaultdict(list)
+        self._by_ending: dict[Parts, list[Path]] = defaultdict(list)
         self._arrays: dict[str, list[Path]] = defaultdict(list)
-        for path in sorted(root.rglob("*")):
-            if _is_video(path):
-                self._files[path.stem].append(path)
+        self._find = cache(self._find_once)
+        for path in files_under(root):
+            if is_video(path):
+                parts = tuple(map(_folded, (*path.parts[len(root.parts) : -1], path.stem)))
+                self._by_path[parts].append(path)
+                for first in range(1, len(parts)):
+                    self._by_ending[parts[first:]].append(path)
                 if named_by_yt_dlp := re.search(rf"\[({youtube.ID})\]$", path.stem):
-                    self._files[named_by_yt_dlp[1]].append(path)
+                    self._by_ending[(_folded(named_by_yt_dlp[1]),)].append(path)
             elif path.suffix.lower() in ARRAY_SUFFIXES:
                 # Ids hold underscores too, so any of them may be where the id ends.
                 for cuts in range(path.stem.count("_") + 1):
                     self._arrays[path.stem.rsplit("_", cuts)[0]].append(path)
+
+    def has_videos_in(self, folder: Path) -> bool:
+        return any(folder in file.parents for files in self._by_path.values() for file in files)
 
     def arrays(self, clip_id: str) -> list[Path]:
         """The files of features named CLIP_ID or CLIP_ID_SOMETHING."""
         return self._arrays.get(clip_id, [])
 
     def video(
-        self, clip_id: str, video_id: str | None, url: str | None
+        self, clip_id: str, video_id: str | None, url: str | None, within: Path | None = None
     ) -> tuple[Path, bool] | None:
         """The clip's file, and whether that file is the whole source video."""
-        if url and url.startswith(FILE_SCHEME):
+        is_local = url is None or url.startswith(FILE_SCHEME)
+        if url and is_local:
             names = [(url.removeprefix(FILE_SCHEME), True)]
         else:  # ActivityNet's files put "v_" before the YouTube id.
             names = [(clip_id, False), (video_id or clip_id, True), (f"v_{video_id}", True)]
         for name, is_whole_source in names:
-            if files := self._named(PurePosixPath(name)):
-                if not all(filecmp.cmp(files[0], file, shallow=False) for file in files[1:]):
-                    listed = " and ".join(map(str, files))
-                    raise UserError(f"{listed} differ, and each could be {clip_id}. Keep one.")
-                return files[0], is_whole_source
+            # Two ids on the web may differ in letter case alone.
+            if file := self._find(name, within, not is_local):
+                return file, is_whole_source
         return None
 
-    def _named(self, name: PurePosixPath) -> list[Path]:
-        """Those that fit best. A name may lack folders or a suffix, or be another machine's."""
-        suffix = name.suffix.lower() if name.suffix.lower() in VIDEO_SUFFIXES else ""
-        wanted = name.parent.parts[::-1]
-        fits: dict[tuple[int, bool], list[Path]] = defaultdict(list)
-        for file in self._files.get(name.stem if suffix else name.name, ()):
-            folders = file.relative_to(self.root).parent.parts[::-1]
-            # The folders that both of them give have to agree: walk/1.mp4 is not run/1.mp4.
-            shared = min(len(wanted), len(folders))
-            if folders[:shared] == wanted[:shared]:
-                fits[shared, file.suffix.lower() == suffix].append(file)
-        return fits[max(fits)] if fits else []
+    def file(self, name: str) -> Path | None:
+        """A name may lack its first folders, or its suffix."""
+        return self._find(name, None, False)
+
+    def _candidates(self, parts: Parts, within: Path | None) -> Iterator[list[Path]]:
+        """Best first. A folder in the name is never dropped: walk/1.mp4 is not 1.mp4."""
+        if within:
+            folders = tuple(map(_folded, within.relative_to(self.root).parts))
+            yield self._by_path.get(folders + parts, [])
+            yield [file for file in self._by_ending.get(parts, []) if within in file.parents]
+            return
+        yield self._by_path.get(parts, [])
+        yield self._by_ending.get(parts, [])
+        for place, part in enumerate(parts[:-1]):
+            if part in self._root_names:  # The name starts above this folder.
+                yield self._by_path.get(parts[place + 1 :], [])
+
+    def _find_once(self, name: str, within: Path | None, keep_case: bool) -> Path | None:
+        parts, suffix = _parts(name)
+        typed = unicodedata.normalize("NFC", "/".join(parts))
+
+        def fit(file: Path) -> tuple[bool, bool]:
+            spelt = unicodedata.normalize("NFC", file.with_suffix("").as_posix())
+            return file.suffix.lower() == suffix.lower(), spelt.endswith((typed, f"{typed}]"))
+
+        for files in self._candidates(tuple(map(_folded, parts)), within):
+            if files := [file for file in files if fit(file)[1] or not keep_case]:
+                best = max(map(fit, files))
+                first, *others = (file for file in files if fit(file) == best)
+                if not all(filecmp.cmp(first, other, shallow=False) for other in others):
+                    listed = " and ".join(map(str, [first, *others][:FILES_LISTED]))
+                    raise UserError(
+                        f"{listed} differ, and each could be {name}. Give more of its path."
+                    )
+                return first
+        return None

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.files import fingerprint, locate, store
+from pipeline.files import fingerprint, locate
+from pipeline.video.archive import downloaded_file
 from pipeline.video.decode import Span
 
 
@@ -14,6 +15,13 @@ def clip_key(clip: dict[str, Any]) -> str:
     )
 
 
+def file_of(origin: str, path: str, study: Path | None = None) -> Path:
+    if origin == "store":
+        return downloaded_file(path, study)
+    return study / Path(path).expanduser() if study else locate(path)
+
+
 def source_of(clip: dict[str, Any]) -> tuple[Path, Span]:
-    path = store() / clip["path"] if clip["origin"] == "store" else locate(clip["path"])
-    return path.absolute(), Span(clip["start_seconds"] or 0.0, clip["end_seconds"], clip["box"])
+    return file_of(clip["origin"], clip["path"]).absolute(), Span(
+        clip["start_seconds"] or 0.0, clip["end_seconds"], clip["box"]
+    )

@@ -1,4 +1,4 @@
-"""A video on the web, and the place in the store where its clips are kept for good."""
+"""A video on the web, and the folder where its clips are kept for good."""
 
 import json
 import math
@@ -9,8 +9,9 @@ from http.cookiejar import Cookie
 from pathlib import Path
 
 from pipeline.errors import UserError
-from pipeline.files import fingerprint, store, write_json
+from pipeline.files import fingerprint, write_json
 from pipeline.params import Download
+from pipeline.video.archive import downloads_folder
 from pipeline.video.decode import BadClipError, Span, check_whole, timed_images
 from pipeline.video.encode import write_video
 from pipeline.video.isolation import isolated
@@ -30,7 +31,8 @@ class Source:
 
     @classmethod
     def of(cls, url: str, spans: Sequence[Span]) -> "Source":
-        return cls(url, tuple(spans), store("downloads") / fingerprint(url))
+        downloads_folder().mkdir(parents=True, exist_ok=True)
+        return cls(url, tuple(spans), downloads_folder() / fingerprint(url))
 
     def clip_path(self, span: Span) -> Path:
         return self.folder / f"{span.start_seconds:.3f}-{span.end_seconds or math.inf:.3f}.mp4"
@@ -57,7 +59,7 @@ class Source:
         """Downloads the video once and cuts the spans that the store lacks, or says why not."""
         if not self.folder.parent.is_dir():
             raise UserError(
-                f"{self.folder.parent} is not there. All nodes have to share the store."
+                f"{self.folder.parent} is not there. Set ADVERBS_DOWNLOADS to a shared folder."
             )
         self.folder.mkdir(exist_ok=True)
         with tempfile.TemporaryDirectory(prefix="adverbs-") as scratch:

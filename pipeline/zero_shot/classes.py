@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.files import read_text
-from pipeline.sheets import LAYOUTS, read_sheet
+from pipeline.sheets import TABLE_SUFFIXES, read_sheet
 
 MAX_CLASSES = 100_000
 HEADINGS = {
@@ -49,7 +49,7 @@ def read_classes(path: Path) -> dict[str, str]:
     """Each class's text, from a table, a list with any ": description", or a dataset's own file."""
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
-    if path.suffix.lower() in LAYOUTS.keys() - {".txt"}:
+    if path.suffix.lower() in TABLE_SUFFIXES:
         rows = read_sheet(path, ["class"], ["description"], HEADINGS).rows
         return _by_name(rows["class", "description"].rows(), path)
     text = "\n".join(read_text(path).translate(_PDF_SPACES).splitlines())

@@ -39,8 +39,14 @@ class ActionData:
         self.clips = clips.join(kept(status), CLIP_KEY, "semi", maintain_order="left")
         self.features = Features(features, self.clips[CLIP_KEY].rows())
         numbered = self.clips.select(CLIP_KEY).with_row_index("clip")
-        self._rows = kept(rows).join(numbered, CLIP_KEY, maintain_order="left")
-        self.video_ids = self._rows.unique("clip", keep="first").sort("clip")["video_id"]
+        rows = kept(rows).with_columns(pl.coalesce("group", "video_id"))
+        # Only features can show that a file in another container is a copy.
+        tested = status.filter(dataset="test")["features_sha256"].drop_nulls().implode()
+        self.copies = status.filter(pl.col("features_sha256").is_in(tested), dataset="train")
+        rows = rows.join(self.copies, CLIP_KEY, "anti", maintain_order="left")
+        self._rows = rows.join(numbered, CLIP_KEY, maintain_order="left")
+        of_clips = self._rows.select("clip", "group").unique("clip", keep="first")
+        self.groups = numbered.join(of_clips, "clip", "left", maintain_order="left")["group"]
 
         def of_roles(*roles: str) -> pl.DataFrame:
             return classes.filter(pl.col("role").is_in(roles))
@@ -49,8 +55,8 @@ class ActionData:
         self.seen = self._side("seen", "train", of_roles("train", "held_out"))
         # Among as many names as in the test, so that a threshold for one softmax suits the other.
         self.held_out = self._side("held-out", "train", of_roles("held_out"), of_roles("test"))
-        videos = self.video_ids.gather(self.held_out.clips).implode()
-        self.rehearsal = self._side("training", "train", of_roles("train"), without=videos)
+        groups = self.groups.gather(self.held_out.clips).implode()
+        self.rehearsal = self._side("training", "train", of_roles("train"), without=groups)
 
     def _side(
         self,
@@ -64,7 +70,7 @@ class ActionData:
             pl.col("action").is_in(classes["action"].implode()), dataset=dataset
         )
         if without is not None:
-            rows = rows.filter(~pl.col("video_id").is_in(without))
+            rows = rows.filter(~pl.col("group").is_in(without))
         if rows.is_empty():
             raise UserError(f"No {title} class has a usable clip. Check `clips`, or add videos.")
         column = {name: n for n, name in enumerate(classes["action"])}

@@ -9,29 +9,37 @@ from typing import Any
 import polars as pl
 
 from pipeline import assets, youtube
+from pipeline.datasets.cells import read_seconds, refuse_mangled
+from pipeline.datasets.choice import Say, choose_sheets
+from pipeline.datasets.joining import join_tables
+from pipeline.datasets.label_table import LabelColumns, read_label_table
 from pipeline.errors import UserError
-from pipeline.files import read_text
-from pipeline.labels import read_seconds, refuse_mangled
+from pipeline.files import locate, read_text
 from pipeline.params import ActionSource
 from pipeline.sheets import read_sheet
 from pipeline.tables import ACTION_ROWS
-from pipeline.video.folder import FILE_SCHEME, videos_under
+from pipeline.video.folder import FILE_SCHEME, ClipFolder, videos_under
 from pipeline.zero_shot.classes import HEADINGS, numbered_classes, read_classes, words_of
 from pipeline.zero_shot.meva import read_meva
 
 Rows = Iterator[dict[str, Any]]
+CLASS_COLUMNS = LabelColumns(["class"], [], {"class": HEADINGS["class"]})
 AVA_CLIP_SECONDS = 2  # Round each keyframe.
 
 
-def _in_folder(name: str, action: str, video_id: str) -> dict[str, Any]:
-    clip_id = name.rpartition(".")[0] or name
-    return {"clip_id": clip_id, "video_id": video_id, "url": FILE_SCHEME + name, "action": action}
+def _in_folder(path: str, action: str, video_id: str | None = None) -> dict[str, Any]:
+    clip_id = path.rpartition(".")[0] or path
+    return {
+        "clip_id": clip_id,
+        "video_id": video_id or clip_id,
+        "url": FILE_SCHEME + path,
+        "action": action,
+    }
 
 
-def _source_of(name: str, source: ActionSource) -> str:
-    """A YouTube id holds across folders, but each class may have a 1.mp4 or a video_00001.mp4."""
-    found = re.fullmatch(rf"(?![A-Za-z_]*\d+$)({youtube.ID})(_\d+_\d+)?", Path(name).stem)
-    return found[1] if found else f"{source.clips}/{name}"
+def _in_any_folder(path: str, action: str, video_id: str) -> dict[str, Any]:
+    """For a dataset whose files have distinct names, and are often unpacked without folders."""
+    return _in_folder(path, action, video_id) | {"url": FILE_SCHEME + Path(path).name}
 
 
 def _on_youtube(video: str, start: float, end: float, action: str) -> dict[str, Any]:
@@ -49,26 +57,21 @@ def _lines(file: Path) -> Iterator[str]:
     return filter(None, map(str.strip, read_text(file).splitlines()))
 
 
-def _folders(folder: Path, source: ActionSource) -> Rows:
+def _folders(folder: Path, _: ActionSource) -> Rows:
     for name in (video.relative_to(folder) for video in videos_under(folder)):
-        row = _in_folder(name.as_posix(), name.parts[0], _source_of(name.as_posix(), source))
+        row = _in_folder(name.as_posix(), name.parts[0])
         yield row | ({"dropped": "no_class"} if len(name.parts) == 1 else {})
 
 
-def _table(file: Path, source: ActionSource) -> Rows:
-    headings = HEADINGS | {"file": ["file", "filename", "path"], "video": ["video_id", "video"]}
-    sheet = read_sheet(file, ["file", "class"], ["start", "end", "video"], headings)
-    start, end = read_seconds(sheet, "start", "end")
-    sheet.refuse(start.is_null() != end.is_null(), "end", "leaves half a span")
-    sheet.refuse((start < 0) | (end <= start), "end", "is not after a start of 0 or more")
-    for name, action, video, *span in sheet.rows.select(
-        "file", "class", "video", start, end
-    ).rows():
-        path = name.replace("\\", "/")
-        row = _in_folder(path, action, video or _source_of(path, source))
-        if span[0] is not None:
-            row["clip_id"] += "_{:g}_{:g}".format(*span)
-        yield row | {"start_seconds": span[0], "end_seconds": span[1]}
+def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
+    tables = []
+    for file in choose_sheets(folder, source.rows, CLASS_COLUMNS, "rows", say):
+        table = read_label_table(file, file.relative_to(folder), CLASS_COLUMNS)
+        tables.append((table, table.sheet.rows.select(action="class")))
+        say(table.summary())
+    if not tables:
+        raise UserError(f"{folder} has no table with the columns file and class. Add one.")
+    return ACTION_ROWS.completed(join_tables(tables, ClipFolder(locate(source.clips))))
 
 
 def _kinetics(file: Path, _: ActionSource) -> Rows:
@@ -84,14 +87,14 @@ def _ucf101(file: Path, _: ActionSource) -> Rows:
     for name in (line.split()[0] for line in _lines(file)):
         if not (parts := re.fullmatch(r"(\w+)/(\w+_g\d+)_c\d+\.\w+", name)):
             raise UserError(f"{file}: '{name}' is not like Archery/v_Archery_g01_c01.avi.")
-        yield _in_folder(name, parts[1], video_id=parts[2])  # A group is cut from one video.
+        yield _in_any_folder(name, parts[1], parts[2])  # A group is cut from one video.
 
 
 def _hmdb51(file: Path, _: ActionSource) -> Rows:
     """All of its clips, whatever their flag: none of its classes is trained on."""
     action = file.stem.rpartition("_test_split")[0]
     for name in (re.sub(r"\s+\d$", "", line) for line in _lines(file)):
-        yield _in_folder(f"{action}/{name}", action, video_id=name.rpartition(f"_{action}_")[0])
+        yield _in_any_folder(f"{action}/{name}", action, name.rpartition(f"_{action}_")[0])
 
 
 def _rareact(file: Path, _: ActionSource) -> Rows:
@@ -130,7 +133,6 @@ def _ava(file: Path, source: ActionSource) -> Rows:
 # Each format's reader, and the files of `labels` that it reads unless `rows` names others.
 READERS: dict[str, tuple[Callable[[Path, ActionSource], Rows], str | None]] = {
     "folders": (_folders, None),
-    "table": (_table, "*.csv"),
     "kinetics": (_kinetics, "train.csv"),
     "ucf101": (_ucf101, "*list01.txt"),
     "hmdb51": (_hmdb51, "*_test_split1.txt"),
@@ -144,15 +146,27 @@ def _classes_file(source: ActionSource) -> Path:
     return assets.existing(f"{source.labels}/{source.classes}", "`classes`, within `labels`,")
 
 
-def read_actions(source: ActionSource) -> tuple[pl.DataFrame, dict[str, str]]:
+def _rows(source: ActionSource, say: Say) -> pl.DataFrame:
+    folder = assets.existing(source.labels, "`labels`")
+    if source.format == "table":
+        return _tables(folder, source, say)
+    reader, usual = READERS[source.format]
+    patterns = (source.rows or [usual]) if usual else []
+    files = (
+        [file for pattern in patterns for file in sorted(folder.glob(pattern))]
+        if usual
+        else [folder]
+    )
+    return ACTION_ROWS.of(row for file in files for row in reader(file, source))
+
+
+def read_actions(source: ActionSource, say: Say = print) -> tuple[pl.DataFrame, dict[str, str]]:
     """An ACTION_ROWS table with no `dataset`, and the text of each class that has a kept row."""
-    (reader, usual), folder = READERS[source.format], assets.existing(source.labels, "`labels`")
-    pattern = source.rows or usual
-    files = sorted(folder.glob(pattern)) if usual and pattern else [folder]
-    rows = ACTION_ROWS.of(row for file in files for row in reader(file, source))
-    if rows.is_empty():
-        lacking = f"{pattern} with rows. Set `rows` to their file" if usual else "videos"
-        raise UserError(f"{folder} has no {lacking}.")
+    if (rows := _rows(source, say)).is_empty():
+        if source.format == "folders":
+            raise UserError(f"{source.labels} has no videos.")
+        raise UserError(f"{source.labels} has no {source.format} rows. Set `rows` to their file.")
+
     # One class may be typed in several ways.
     spelling = {
         words_of(name): name for name in reversed(rows["action"].unique(maintain_order=True))
@@ -163,7 +177,7 @@ def read_actions(source: ActionSource) -> tuple[pl.DataFrame, dict[str, str]]:
     listed = read_classes(_classes_file(source)) if source.classes else {}
     text_of = {words_of(name): text for name, text in listed.items()} or {w: w for w in spelling}
     texts = {name: text_of[words] for words, name in spelling.items() if words in text_of}
-    is_first = pl.struct("clip_id", "action", "dropped").is_first_distinct()
+    is_first = pl.struct("clip_id", "action", "dropped", "split").is_first_distinct()
     reason = pl.when(~pl.col("action").is_in(list(texts))).then(pl.lit("class_not_listed"))
     rows = rows.with_columns(
         dropped=pl.coalesce("dropped", reason.when(~is_first).then(pl.lit("repeated")))

@@ -59,7 +59,9 @@ def _trained_head(path: Path, texts: list[str]) -> tuple[dict[str, View], Logits
             raise UserError(f"{path} was trained on imported features, so it cannot watch a video.")
         views[name] = View(stream)
         refuse_other_features(
-            f"{path} was trained on {name}", known["identities"][name], views[name].identity
+            f"{path} was trained on {name}",
+            known["identities"][name],
+            views[name].identity_like(known["identities"][name]),
         )
     encoder = StoredMeans(torch.empty(0), list(known["stream_widths"].values()))
     head = HEADS[known["method"]](*known["widths"])

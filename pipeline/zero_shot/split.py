@@ -3,12 +3,15 @@
 import numpy as np
 import polars as pl
 
+from pipeline.datasets.choice import Say
 from pipeline.errors import UserError
 from pipeline.features.text import embed_names
 from pipeline.params import ZeroShot
-from pipeline.tables import ACTION_ROWS, CLASSES, drop, kept
+from pipeline.splits.groups import with_groups
+from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, account, counted, drop, kept
 from pipeline.zero_shot.readers import read_actions
 
+Texts = dict[str, str]  # By which each class is embedded.
 LEAST_CLASSES = 2  # To train on, to hold out and to test.
 
 
@@ -17,27 +20,51 @@ def _dealt(names: list[str], share: float, seed: int) -> list[str]:
     return sorted(order[: max(round(share * len(names)), LEAST_CLASSES)])
 
 
-def _sides(settings: ZeroShot) -> tuple[pl.DataFrame, dict[str, str], dict[str, str]]:
+def _keeping_to_split(rows: pl.DataFrame) -> pl.DataFrame:
+    """If a table marks some rows for testing, no others are tested and those never train."""
+    if rows["split"].n_unique() == 1 or "test" not in rows["split"]:
+        return rows
+    is_misplaced = pl.col("split").eq_missing("test") != (pl.col("dataset") == "test")
+    return drop(rows, is_misplaced, "on_other_side_of_split")
+
+
+def _unseen_among(rows: pl.DataFrame, names: list[str], settings: ZeroShot) -> list[str]:
+    """The classes that a user's split holds out, if it does. Otherwise a random share."""
+    is_test = pl.col("split").eq_missing("test")
+    tested, trained = (set(kept(rows).filter(side)["action"]) for side in (is_test, ~is_test))
+    if trained and len(tested - trained) >= LEAST_CLASSES:
+        return sorted(tested - trained)
+    return _dealt(names, settings.unseen, settings.seed)
+
+
+def read_sides(settings: ZeroShot, say: Say = print) -> tuple[pl.DataFrame, Texts, Texts]:
     """All rows, with `dataset` as train or test, and the texts of each side's classes."""
-    rows, seen = read_actions(settings.train)
+    rows, seen = read_actions(settings.train, say)
     if settings.test != settings.train:
-        test_rows, unseen = read_actions(settings.test)
-        sides = {"train": rows, "test": test_rows}
-        return pl.concat(r.with_columns(dataset=pl.lit(s)) for s, r in sides.items()), seen, unseen
-    unseen = {name: seen.pop(name) for name in _dealt(list(seen), settings.unseen, settings.seed)}
-    side = (
-        pl.when(pl.col("action").is_in(list(unseen)))
-        .then(pl.lit("test"))
-        .otherwise(pl.lit("train"))
-    )
-    return rows.with_columns(dataset=side), seen, unseen
+        test_rows, unseen = read_actions(settings.test, say)
+        sides = [
+            rows.with_columns(dataset=pl.lit("train")),
+            test_rows.with_columns(dataset=pl.lit("test")),
+        ]
+        rows = pl.concat(map(_keeping_to_split, sides))
+    else:
+        unseen = {name: seen.pop(name) for name in _unseen_among(rows, list(seen), settings)}
+        is_unseen = pl.col("action").is_in(list(unseen))
+        side = pl.when(is_unseen).then(pl.lit("test")).otherwise(pl.lit("train"))
+        rows = _keeping_to_split(rows.with_columns(dataset=side))
+    if len(unseen) < LEAST_CLASSES:
+        raise UserError(f"The test side has {len(unseen)} of the {LEAST_CLASSES} classes it needs.")
+    if len(seen) < 2 * LEAST_CLASSES:
+        raise UserError(
+            f"{len(seen)} classes are left to train on and hold out, and {2 * LEAST_CLASSES} are "
+            "needed. Add some, or lower `unseen`."
+        )
+    return rows, seen, unseen
 
 
 def split_classes(settings: ZeroShot) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """An ACTION_ROWS and a CLASSES table."""
-    rows, seen, unseen = _sides(settings)
-    if len(unseen) < LEAST_CLASSES:
-        raise UserError(f"The test side has {len(unseen)} of the {LEAST_CLASSES} classes it needs.")
+    """An ACTION_ROWS and a CLASSES table, before it is known which clips there are."""
+    rows, seen, unseen = read_sides(settings)
     vectors = embed_names(sorted({*seen.values(), *unseen.values()}), settings.encoder)
     unit = {text: vector / np.linalg.norm(vector) for text, vector in vectors.items()}
     tested = np.stack([unit[text] for text in unseen.values()])
@@ -52,19 +79,41 @@ def split_classes(settings: ZeroShot) -> tuple[pl.DataFrame, pl.DataFrame]:
     too_close = [name for name, _, role, *_ in classes if role == "too_close"]
     is_training = pl.col("dataset") == "train"
     rows = drop(rows, is_training & pl.col("action").is_in(too_close), "too_close_to_test_class")
-    test_videos = kept(rows).filter(dataset="test")["video_id"].implode()
-    rows = drop(rows, is_training & pl.col("video_id").is_in(test_videos), "video_in_test")
-
-    usable = sorted(set(kept(rows).filter(is_training)["action"]))
-    held_out = _dealt(usable, settings.held_out, settings.seed)
-    if len(usable) - len(held_out) < LEAST_CLASSES:
-        raise UserError(
-            f"{len(usable)} classes are left to train on and hold out, and {2 * LEAST_CLASSES} are "
-            f"needed; {len(too_close)} were too close to a test class. Add some, or lower `unseen`."
-        )
-    for row in (row for row in classes if row[0] in held_out):
-        row[2] = "held_out"
     classes += [
         [name, text, "test", None, None, unit[text].tolist()] for name, text in unseen.items()
     ]
     return ACTION_ROWS.completed(rows), CLASSES.of(classes)
+
+
+def drop_tested_groups(
+    rows: pl.DataFrame, contents: pl.DataFrame, settings: ZeroShot
+) -> tuple[pl.DataFrame, list[str]]:
+    """The rows without those that would train on a test row's group, and the classes to hold out.
+
+    `contents` has each clip's hashes, and why any is `dropped`.
+    """
+    rows, is_training = with_groups(rows, contents), pl.col("dataset") == "train"
+    test_groups = kept(rows).filter(dataset="test")["group"].implode()
+    rows = drop(rows, is_training & pl.col("group").is_in(test_groups), "video_in_test")
+
+    found = kept(rows).join(contents.drop_nulls("dropped"), CLIP_KEY, "anti")
+    usable = sorted(set(found.filter(is_training)["action"]))
+    held_out = _dealt(usable, settings.held_out, settings.seed)
+    if len(usable) - len(held_out) < LEAST_CLASSES:
+        raise UserError(
+            f"{len(usable)} classes are left to train on and hold out, and {2 * LEAST_CLASSES} are "
+            f"needed (training rows: {counted(account(rows.filter(is_training)))}). Add some, or "
+            "lower `unseen`."
+        )
+    return rows, held_out
+
+
+def keep_sides_apart(
+    rows: pl.DataFrame, classes: pl.DataFrame, contents: pl.DataFrame, settings: ZeroShot
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The ACTION_ROWS and CLASSES tables, once it is known which clips there are."""
+    rows, held_out = drop_tested_groups(rows, contents, settings)
+    is_held_out = pl.col("action").is_in(held_out) & (pl.col("role") == "train")
+    return rows, classes.with_columns(
+        role=pl.when(is_held_out).then(pl.lit("held_out")).otherwise("role")
+    )

@@ -28,6 +28,10 @@ class Stream(ABC):
     def __init__(self, settings: Any, key: str) -> None:
         """`key` is the place of `settings` in params.yaml, for messages."""
 
+    def earlier_identity(self) -> dict[str, Any]:
+        """Under which release 0.1.0 stored the same features."""
+        return self.identity
+
     def load(self) -> None:  # noqa: B027
         """Slow preparation, on the machine that extracts. Until then a stream is small to send."""
 

@@ -31,6 +31,9 @@ class HubStream(Stream):
             ) from error
         self.identity = {"files": assets.folder_fingerprint(self._folder)}
 
+    def earlier_identity(self) -> dict[str, Any]:
+        return self.identity | {"files": assets.whole_folder_fingerprint(self._folder)}
+
     def _json(self, name: str) -> Any:
         return json.loads((self._folder / name).read_bytes())
 

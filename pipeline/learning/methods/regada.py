@@ -19,6 +19,13 @@ from pipeline.params import Model, ReGaDaSettings
 MARGIN, LEAK = 1.0, 0.2
 
 
+def _normalised(words: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
+    """Each word is in as many pairs as any other, so the words' statistics are the pairs'."""
+    if len(words) == 1:  # A study of one action, which equals its own mean.
+        return shift[None]
+    return functional.batch_norm(words, None, None, scale, shift, True)
+
+
 class _Branch(nn.Module):
     """The gate or the residual: batch norm's scale and shift, then layers."""
 
@@ -39,8 +46,7 @@ class _Branch(nn.Module):
             strict=True,
         )
         by_adverb, by_action = (
-            # Each word is in as many pairs as any other, so these are the pairs' statistics.
-            functional.linear(functional.batch_norm(words, None, None, scale, shift, True), weight)
+            functional.linear(_normalised(words, scale, shift), weight)
             for words, scale, shift, weight in halves
         )
         hidden = (

@@ -1,13 +1,13 @@
 """The annotations and splits of Doughty and Snoek (2022), and other files laid out like them."""
 
-import shutil
 from pathlib import Path
 
 import polars as pl
 
 from pipeline import assets, youtube
+from pipeline.datasets.cells import antonyms_in, read_seconds, refuse_mangled
 from pipeline.errors import UserError
-from pipeline.labels import antonyms_in, read_seconds, refuse_mangled
+from pipeline.files import write_bytes
 from pipeline.parallel import in_threads
 from pipeline.sheets import read_sheet
 
@@ -22,35 +22,66 @@ _HEADINGS = {
     "adverb": ["adverb", "adverb_pre_mapping"],
     "caption": ["caption", "sentence"],
 }
+CREDITS_FILE = "README.txt"
 ROLE_FILES = {"labelled": "train.csv", "action_only": "unlabelled.csv", "test": "test.csv"}
 NARRATION_WINDOW_SECONDS = 20  # HowTo100M has the time of a narration in place of a span.
 _TIMES = ["start_time", "end_time", "weak_timestamp"]
 
 
-def fetch_published(source: str, out: Path) -> None:
-    """Copies the files from GitHub, if `source` is "github", or from a folder laid out like it."""
+def _checksums() -> dict[str, str]:
     listing = Path(__file__).with_suffix(".sha256").read_text().splitlines()[1:]
-    checksums = {name: checksum for checksum, name in map(str.split, listing)}
+    return {name: checksum for checksum, name in map(str.split, listing)}
 
-    def copy(name: str) -> None:
-        is_air = name.startswith("air/")
-        if source == "github":
-            pinned = assets.Pinned(f"{AIR_ADDRESS if is_air else ADDRESS}/{name}", checksums[name])
-            advice = "Clone hazeld/PseudoAdverbs yourself and set `published` to its folder."
-            file = assets.fetch(pinned, advice, progress=False)
-        elif is_air:
-            if not (
-                file := assets.existing(source, "published") / "../air-cvpr23" / name
-            ).is_file():
-                return  # Only some studies need it.
-        elif not (file := assets.existing(source, "published") / name).is_file():
+
+def local_sources(clone: Path) -> dict[str, Path]:
+    """Where each file would be. Those of Adverbs in Recipes are in a clone beside this one."""
+    return {
+        name: (clone / "../air-cvpr23" if name.startswith("air/") else clone) / name
+        for name in _checksums()
+    }
+
+
+def require_whole_clone(source: str) -> None:
+    for name, file in local_sources(assets.existing(source, "published")).items():
+        if not (file.is_file() or name.startswith("air/")):  # Only some studies need those.
             raise UserError(
                 f"{file} is missing. Set `published` to a clone of hazeld/PseudoAdverbs."
             )
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, out / name)
 
-    list(in_threads(copy, list(checksums), 4, "Fetching annotations", "files"))
+
+def refuse_users_files(out: Path) -> None:
+    """DVC takes over all that lies in an output, and may delete it at a checkout."""
+    ours = {*_checksums(), CREDITS_FILE}
+    for file in sorted(path for path in out.rglob("*") if not path.is_dir()):
+        if (
+            file.relative_to(out).as_posix() not in ours
+            and not file.name.startswith(".DS_")
+            and ".partial-" not in str(file)
+        ):
+            raise UserError(
+                f"{file} is not one of the published files, and {out} is an output. "
+                "Move your files out of it. If they are a clone, set `published` to its new place."
+            )
+
+
+def fetch_published(source: str, out: Path) -> None:
+    """Copies the files from GitHub, if `source` is "github", or from a folder laid out like it."""
+    checksums = _checksums()
+
+    def download(name: str) -> Path:
+        address = AIR_ADDRESS if name.startswith("air/") else ADDRESS
+        advice = "Clone hazeld/PseudoAdverbs yourself and set `published` to its folder."
+        return assets.fetch(assets.Pinned(f"{address}/{name}", checksums[name]), advice, False)
+
+    if source == "github":
+        fetched = in_threads(download, list(checksums), 4, "Fetching annotations", "files")
+        files = dict(zip(checksums, fetched, strict=True))
+    else:
+        require_whole_clone(source)
+        files = local_sources(assets.existing(source, "published"))
+    for name, file in files.items():
+        if file.is_file():
+            write_bytes(out / name, file.read_bytes())
 
 
 def read_antonyms(folder: Path) -> pl.DataFrame:

@@ -1,0 +1,189 @@
+"""All that is checked before a study runs. `adverbs doctor` and the `check` stage share it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from pipeline import assets, paths
+from pipeline.captions.candidates import may_hold_adverb
+from pipeline.captions.lexicon import Lexicon, load_lexicon
+from pipeline.captions.readers import read_dataset
+from pipeline.datasets.published import refuse_users_files
+from pipeline.doctor.needs import Need, model_needs
+from pipeline.doctor.places import is_fetched, is_made_by_a_stage, refuse_inputs_among_outputs
+from pipeline.doctor.rehearsal import (
+    Clips,
+    contents,
+    ready_annotations,
+    rehearse_split,
+    rehearse_words,
+)
+from pipeline.doctor.sizes import NoClipsError, Size, size_before_it_is_made, size_of_clips
+from pipeline.errors import UserError
+from pipeline.features.streams import checked_streams
+from pipeline.files import locate
+from pipeline.params import Dataset, Params
+from pipeline.tables import CLIPS, kept
+from pipeline.video.clips import local_clips, missing_files
+from pipeline.zero_shot.split import drop_tested_groups, read_sides
+
+_ABSENT = "The videos are not here. `dvc repro --allow-missing` uses their stored features."
+
+
+def _had_clips_from(folder: str, clips_file: Path) -> bool:
+    """Whether an earlier run found its clips in that folder, which a mistyped one cannot have."""
+    if locate(folder).exists() or not clips_file.exists():
+        return False
+    found = CLIPS.read(clips_file).filter(pl.col("origin").ne_missing("store"))
+    files = [*found["path"].drop_nulls(), *found["arrays"].explode().drop_nulls()]
+    return not files or any(Path(file).is_relative_to(folder) for file in files)
+
+
+class Examination:
+    """Making one runs every check, and downloads nothing."""
+
+    def __init__(self, params: Params) -> None:
+        self._params = params
+        self.needs: list[Need] = []
+        self.notes: list[str] = []  # What was read, and what was not.
+        self.sizes: dict[str, Size] = {}
+        self.zero_shot_sizes: dict[str, list[Size]] = {}
+        self._captions: dict[str, pl.DataFrame] = {}
+        self._clips: dict[str, Clips] = {}
+
+        with self._checking("Places"):
+            refuse_inputs_among_outputs(params)
+            refuse_users_files(paths.PUBLISHED_DIR)
+        if self.needs:
+            return
+        self.needs += model_needs(params, has_videos=not all(map(self._is_absent, params.datasets)))
+        with self._checking("filter.lexicon"):
+            lexicon = load_lexicon(assets.existing(params.filter.lexicon, "filter.lexicon"))
+            for name in params.datasets:
+                with self._checking(f"datasets.{name}"):
+                    self._dataset(name, lexicon)
+            with self._checking("Labels"):
+                self._tasks(lexicon)
+        for name in params.zero_shot:
+            with self._checking(f"zero_shot.{name}"):
+                self._zero_shot(name)
+
+    @property
+    def missing(self) -> list[Need]:
+        return [need for need in self.needs if need.state == "MISSING"]
+
+    @contextmanager
+    def _checking(self, what: str) -> Iterator[None]:
+        """One fault does not hide the next."""
+        try:
+            yield
+        except UserError as error:
+            self.needs.append(Need(what, "MISSING", str(error)))
+
+    def _is_absent(self, name: str) -> bool:
+        dataset = self._params.datasets[name]
+        folder, clips_file = dataset.clips, paths.CLIPS_DIR / f"{name}.parquet"
+        if not paths.FEATURE_STATUS_FILE.exists():
+            return False
+        if is_made_by_a_stage(folder, self._params):
+            edits = (
+                self._params.edits.get(Path(folder).parts[2]) if paths.is_edited(folder) else None
+            )
+            return bool(edits and not locate(edits.clips).exists() and clips_file.exists())
+        return _had_clips_from(folder, clips_file)
+
+    def _add_size(self, what: str, size: Size) -> None:
+        detail = f"up to {size.rows:,} rows on {size.clips:,} clips of {size.seconds:.0f} s"
+        if size.absent:
+            detail += f"; {size.absent:,} more are not in the folder"
+        self.needs.append(Need(what, "to download" if size.videos_to_download else "ok", detail))
+
+    def _dataset(self, name: str, lexicon: Lexicon) -> None:
+        params, dataset, what = self._params, self._params.datasets[name], f"datasets.{name}"
+        if self._is_absent(name):
+            self.needs.append(Need(what, "absent", _ABSENT))
+            return
+        if is_made_by_a_stage(dataset.captions, params) or is_fetched(dataset.captions, params):
+            if not is_made_by_a_stage(dataset.clips, params):
+                assets.existing(dataset.clips, f"{what}.clips")
+            self.sizes[name] = size_before_it_is_made(params, name)
+        elif is_made_by_a_stage(dataset.clips, params):
+            assets.existing(dataset.captions, f"{what}.captions")
+            return
+        else:
+            self._captions[name] = rows = kept(read_dataset(dataset, name, self.notes.append))
+            # Each caption that may hold an adverb counts as a row.
+            is_ready = pl.col("action").is_not_null()
+            mined = rows.filter(~is_ready, may_hold_adverb(pl.col("caption"), lexicon.adverb_forms))
+            rows = pl.concat([rows.filter(is_ready), mined])
+            clips = local_clips(rows, dataset)
+            try:
+                self.sizes[name] = size_of_clips(rows, clips, mined["caption"].n_unique())
+            except NoClipsError as error:
+                self.needs.append(Need(what, "MISSING", str(error), stops_mining=mined.is_empty()))
+                return
+            self._require_what_streams_read(clips, what)
+            self._clips[name] = clips
+            self.notes.append(missing_files(CLIPS.of(clips)))
+        self._add_size(what, self.sizes[name])
+
+    def _require_what_streams_read(self, clips: Clips, what: str) -> None:
+        for name, (kind, own) in checked_streams(self._params.streams).items():
+            if kind != "imported":
+                if not any("path" in clip or "url" in clip for clip in clips):
+                    raise UserError(
+                        f"streams.{name} reads videos, and {what}.clips has only arrays."
+                    )
+            elif not any(
+                Path(file).stem == clip["clip_id"] + own.suffix
+                for clip in clips
+                for file in clip.get("arrays", ())
+            ):
+                example = f"{clips[0]['clip_id']}{own.suffix}.npy"
+                raise UserError(
+                    f"streams.{name} is imported, and {what}.clips has no file like {example}."
+                )
+
+    def _tasks(self, lexicon: Lexicon) -> None:
+        """A task can be tried only if its labels are ready, and do not have to be mined."""
+        params = self._params
+        annotations = ready_annotations(list(self._captions.values()), lexicon, params)
+        if annotations is not None:
+            rehearse_words(params, annotations)
+        for name, task in params.tasks.items():
+            if task.published or not self._clips.keys() >= set(task.datasets):
+                continue
+            if any(self._captions[dataset]["action"].has_nulls() for dataset in task.datasets):
+                self.notes.append(f"tasks.{name} can be split only once its captions are mined.")
+            elif annotations is None:
+                raise UserError(f"No row of {', '.join(task.datasets)} has an adverb. Label some.")
+            else:
+                with self._checking(f"tasks.{name}"):
+                    clips = [clip for dataset in task.datasets for clip in self._clips[dataset]]
+                    self.needs.append(
+                        Need(
+                            f"tasks.{name}", "ok", rehearse_split(name, params, annotations, clips)
+                        )
+                    )
+
+    def _zero_shot(self, name: str) -> None:
+        task, what = self._params.zero_shot[name], f"zero_shot.{name}"
+        sources = {"train": task.train, "test": task.test}
+        clips_file = paths.ZERO_SHOT_DIR / name / "classes/clips.parquet"
+        if any(is_made_by_a_stage(source.labels, self._params) for source in sources.values()):
+            return
+        if any(_had_clips_from(source.clips, clips_file) for source in sources.values()):
+            self.needs.append(Need(what, "absent", _ABSENT))
+            return
+        rows, _, _ = read_sides(task, self.notes.append)
+        self.zero_shot_sizes[name], clips = [], []
+        for side, source in sources.items():
+            assets.existing(source.clips, f"{what}.{side}.clips")
+            dataset = Dataset(captions="", clips=source.clips, missing_clips=source.missing_clips)
+            found = local_clips(own := kept(rows).filter(dataset=side), dataset)
+            self.zero_shot_sizes[name].append(size := size_of_clips(own, found))
+            self._add_size(f"{what}.{side}", size)
+            clips += found
+        drop_tested_groups(rows, contents(clips), task)

@@ -1,0 +1,115 @@
+"""Keeps a user's files apart from the outputs, which DVC deletes before it reruns a stage."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from pipeline import paths
+from pipeline.doctor.watching import stream_paths, zero_shot_paths
+from pipeline.errors import UserError
+from pipeline.files import is_within, locate, study_root
+from pipeline.params import Params
+
+_REPORTS = ("index.html", "gallery", "summary.md", "plots", "tables", "figures")
+_REPORTS_OF_OTHER_STAGES = ("metrics.json", "counts.json", "uncovered_words.md", "scores")
+
+
+def outputs(params: Params) -> list[Path]:
+    return [
+        *(paths.CHECKED_FILE, paths.FINGERPRINTS_DIR, paths.LINKS_DIR, paths.MANIFESTS_DIR),
+        *(paths.PUBLISHED_DIR, paths.PAIRS_FILE, paths.UNCOVERED_FILE, paths.ANNOTATIONS_FILE),
+        *(paths.VERDICTS_FILE, paths.FEATURES_DIR, paths.ACTION_VECTORS_FILE),
+        *(paths.DEMO_DIR / name for name in params.demo),
+        *(paths.EDITS_DIR / name for name in params.edits),
+        *(
+            folder / f"{name}.parquet"
+            for name in params.datasets
+            for folder in (paths.CAPTIONS_DIR, paths.CLIPS_DIR)
+        ),
+        *(paths.DOWNLOADS_DIR / f"{name}.csv" for name in params.datasets),
+        *(paths.SPLITS_DIR / name for name in params.tasks),
+        *(paths.ZERO_SHOT_DIR / name for name in params.zero_shot),
+        *(paths.MODELS_DIR / name for name in (*params.tasks, "saved", "zero_shot")),
+        *(paths.REPORTS_DIR / name for name in (*_REPORTS, *_REPORTS_OF_OTHER_STAGES)),
+    ]
+
+
+def is_made_by_a_stage(path: str, params: Params) -> bool:
+    """Whether the params name this path because an earlier stage writes it."""
+    edited = [
+        paths.EDITS_DIR / name / part for name in params.edits for part in ("labels.csv", "videos")
+    ]
+    return (
+        paths.is_rendered(path, params.demo)
+        or Path(path) in edited
+        or Path(path) in (e.parent for e in edited)
+    )
+
+
+def is_fetched(captions: str, params: Params) -> bool:
+    return params.published is not None and Path(captions).is_relative_to(paths.PUBLISHED_DIR)
+
+
+def data_inputs(params: Params) -> Iterator[tuple[str, str]]:
+    """The setting and path of the user's own labels and footage."""
+    places = {f"edits.{name}.clips": edits.clips for name, edits in params.edits.items()}
+    for name, dataset in params.datasets.items():
+        places[f"datasets.{name}.clips"] = dataset.clips
+        if not is_fetched(dataset.captions, params):
+            places[f"datasets.{name}.captions"] = dataset.captions
+    for name, task in params.zero_shot.items():
+        for side, source in {"train": task.train, "test": task.test}.items():
+            places[f"zero_shot.{name}.{side}.labels"] = source.labels
+            places[f"zero_shot.{name}.{side}.clips"] = source.clips
+    return (
+        (setting, path) for setting, path in places.items() if not is_made_by_a_stage(path, params)
+    )
+
+
+def _model_inputs(params: Params) -> Iterator[tuple[str, str]]:
+    places: dict[str, str | None] = {
+        "published": params.published,
+        "filter.lexicon": params.filter.lexicon,
+        "mining.model": params.mining.model,
+        "text.encoder": params.text.encoder,
+        **stream_paths(params.streams),
+        **{f"tasks.{name}.checkpoint": task.checkpoint for name, task in params.tasks.items()},
+    }
+    for name, task in params.zero_shot.items():
+        places |= zero_shot_paths(name, task)
+    return ((setting, path) for setting, path in places.items() if path and locate(path).exists())
+
+
+def refuse_inputs_among_outputs(params: Params) -> None:
+    # A queued experiment runs in a copy of the study, and reads the study's own files too.
+    written = [root / output for root in {Path.cwd(), study_root()} for output in outputs(params)]
+    data = list(data_inputs(params))
+    for setting, path in [*data, *_model_inputs(params)]:
+        for output in written:
+            if is_within(locate(path), output):
+                raise UserError(
+                    f"{setting} is '{path}', which lies in {output}. DVC deletes that output when "
+                    "it reruns a stage. Move your files out of it, and correct the setting."
+                )
+            if (setting, path) in data and is_within(output, locate(path)):
+                raise UserError(
+                    f"{setting} is '{path}', which holds the output {output}. Keep the study and "
+                    "your footage in separate folders."
+                )
+
+
+def untracked_inputs(params: Params) -> Iterator[str]:
+    """A warning for each place in the study where the user has files that Git does not keep."""
+    for path in dict.fromkeys(path for _, path in data_inputs(params)):
+        if is_within(locate(path).resolve(), Path.cwd()) and shutil.which("git"):
+            listing = [
+                "git",
+                "--literal-pathspecs",
+                "ls-files",
+                "--others",
+                "--",
+                str(locate(path)),
+            ]
+            if subprocess.run(listing, capture_output=True).stdout:
+                yield f"`git clean -xdf` would delete files in {path}. Keep them outside the study."

@@ -1,0 +1,76 @@
+"""The quick stages, tried on the labels alone, so that their faults show before the slow ones."""
+
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pipeline import assets, paths
+from pipeline.captions.filters import annotate, cluster
+from pipeline.captions.lexicon import Lexicon
+from pipeline.captions.reviews import read_verdicts
+from pipeline.features.text import embed_names
+from pipeline.files import file_sha256, locate
+from pipeline.params import Params
+from pipeline.splits.build import build_split
+from pipeline.tables import FEATURE_STATUS, PAIRS, labelled
+
+Clips = list[dict[str, Any]]  # As `local_clips` gives them.
+
+
+def ready_annotations(
+    captions: list[pl.DataFrame], lexicon: Lexicon, params: Params
+) -> pl.DataFrame | None:
+    """What `filter` will make of the ready labels, if there are any."""
+    pairs = pl.concat(
+        [PAIRS.of([]), *(rows.drop_nulls("action").select(*PAIRS.columns) for rows in captions)]
+    )
+    if pairs["adverb_word"].is_null().all():
+        return None
+    verdicts = read_verdicts(paths.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
+    return annotate(pairs, lexicon, params.filter, verdicts)
+
+
+def contents(clips: Clips) -> pl.DataFrame:
+    """A FEATURE_STATUS table, as if every clip that is found could be read.
+
+    Only files of equal size can be copies, so no others are hashed.
+    """
+    sizes = {clip["path"]: locate(clip["path"]).stat().st_size for clip in clips if "path" in clip}
+    files_of_size = Counter(sizes.values())
+
+    @cache
+    def content(path: str) -> str:
+        return (
+            file_sha256(locate(path)) if files_of_size[sizes[path]] > 1 else f"{sizes[path]} bytes"
+        )
+
+    return FEATURE_STATUS.of(
+        clip | {"sha256": content(clip["path"])} if "path" in clip else clip for clip in clips
+    )
+
+
+def rehearse_split(name: str, params: Params, annotations: pl.DataFrame, clips: Clips) -> str:
+    """Returns the size of each side."""
+    task = params.tasks[name]
+    rows, _ = build_split(name, task, annotations, contents(clips), Path())
+    rows = rows.filter(pl.col("dropped").is_null(), regime=task.regimes[-1])
+    counts, groups = Counter(rows["role"]), rows.filter(role="test")["group"].n_unique()
+    return (
+        f"{counts['labelled']:,} labelled rows, {counts['validation']:,} for validation and "
+        f"{counts['test']:,} to test; test groups: {groups:,}"
+    )
+
+
+def rehearse_words(params: Params, annotations: pl.DataFrame) -> None:
+    """A file of word vectors may lack a word. A sentence encoder never does."""
+    encoder = params.text.encoder
+    if not (assets.GLOVE.path.exists() if encoder == "glove" else locate(encoder).is_file()):
+        return
+    words = set(annotations.filter(pl.col("dropped").is_null())["action"])
+    methods = {m for task in params.tasks.values() for m in task.methods or params.train.methods}
+    if methods & {"regada", "action_changes_reg"}:
+        words |= {*labelled(annotations)["adverb"], *labelled(annotations)["antonym"]}
+    embed_names(sorted(words), encoder)

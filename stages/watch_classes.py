@@ -1,0 +1,17 @@
+"""Fingerprints the local models and files of one zero-shot task."""
+
+from pipeline import paths
+from pipeline.doctor.watching import watch, zero_shot_paths
+from pipeline.params import Params
+from stages import common
+
+
+def main(params: Params, name: str) -> None:
+    readers = {"models": zero_shot_paths(name, params.zero_shot[name])}
+    watch(
+        readers, paths.FINGERPRINTS_DIR / "zero_shot" / name, paths.LINKS_DIR / "zero_shot" / name
+    )
+
+
+if __name__ == "__main__":
+    common.run(main)
