@@ -3,6 +3,7 @@
 import atexit
 import errno
 import gc
+import io
 import os
 import sys
 from types import TracebackType
@@ -23,6 +24,8 @@ _ADVICE = {
 
 def prepare_process() -> None:
     sys.excepthook = _explain
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack the letters of a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Going through torch's objects, as they are made and at exit, took a quarter of a command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

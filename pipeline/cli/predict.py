@@ -48,7 +48,8 @@ def _lines(found: Prediction) -> Iterator[str]:
     unanswered = ["/".join(pair.adverbs) for pair in found.pairs if not pair.winner]
     if unanswered and found.familiar:
         yield f"  Training gives no ground for '{found.action}' with: {', '.join(unanswered)}"
-    yield from map(_moment, found.timeline)
+    if any(part.familiar or any(pair.winner for pair in part.pairs) for part in found.timeline):
+        yield from map(_moment, found.timeline)
 
 
 def _with_recognised_actions(

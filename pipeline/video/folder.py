@@ -68,8 +68,8 @@ def whole_clip(file: Path) -> dict[str, Any]:
 
 
 def _folded(name: str) -> str:
-    """File systems differ in letter case, and in how they spell accents."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """File systems differ in letter case, and programs in how they spell accents and spaces."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _parts(name: str) -> tuple[Parts, str]:
