@@ -56,10 +56,12 @@ download:
 streams:
   dinov2:
     kind: image_model
+    sampling: whole
     model: facebook/dinov2-small
     size_px: 70
   motion:
     kind: motion
+    sampling: whole
 
 views:  # What FixMatch and TCL train on.
   stream: dinov2
@@ -148,8 +150,8 @@ zero_shot:  # Actions that are recognised from their names alone. Use {} for non
     train: {format: table, labels: data/demo/toys/classes, rows: train.csv, clips: data/demo/toys}
     test: {format: table, labels: data/demo/toys/classes, rows: test.csv, clips: data/demo/toys}
     streams:
-      dinov2: {kind: image_model, size_px: 70}
-      motion: {kind: motion}
+      dinov2: {kind: image_model, size_px: 70, sampling: whole}
+      motion: {kind: motion, sampling: whole}
     methods: [pairwise, nearest_neighbour]  # xclip too, if you can spare 0.8 GB and five minutes.
     width: 128  # The paper's code: 1024
     epochs: 30  # 50

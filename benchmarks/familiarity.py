@@ -14,6 +14,8 @@ from pipeline.features.streams import open_streams
 from pipeline.features.streams.base import Stream
 from pipeline.features.views import View
 from pipeline.inference.familiarity import Familiarity
+from pipeline.sections import read_yaml
+from pipeline.study import PRESETS, shipped
 from pipeline.video.folder import videos_under, whole_clip
 from pipeline.video.places import clip_key
 
@@ -28,7 +30,7 @@ TRAINING_CLIPS, DRAWS = (20, 100), 50
 
 def _mean_features(folder: Path) -> tuple[Tensor, list[int]]:
     """Clips x channels, from the streams of the `own` preset, and the width of each stream."""
-    streams = open_streams({"dinov2": {"kind": "image_model"}, "motion": {}})
+    streams = open_streams(read_yaml(shipped() / PRESETS / "own.yaml")["streams"])
     views = {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
     stores = {name: FeatureStore(view.identity) for name, view in views.items()}
     clips = list(map(whole_clip, videos_under(folder)))

@@ -24,7 +24,8 @@ from pipeline.features.streams.base import Stream
 from pipeline.features.streams.i3d import FLOW_LIMIT_PX, cropped
 from pipeline.features.tvl1 import tvl1
 from pipeline.features.views import View
-from pipeline.video.decode import BadClipError, Span
+from pipeline.video.decode import Span
+from pipeline.video.faults import BadClipError
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 

@@ -15,6 +15,10 @@ from charset_normalizer import from_bytes
 from pipeline.errors import UserError
 
 
+class EncodingError(UserError):
+    pass
+
+
 def study_root() -> Path:
     """The study's own folder, even while a queued experiment runs in a temporary copy."""
     return Path(os.environ.get("DVC_ROOT", ".")).resolve()
@@ -80,7 +84,11 @@ def require_writable(folder: Path) -> None:
 def read_text(path: Path) -> str:
     """In any of the encodings that spreadsheets and editors write."""
     guesses = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    return str(guesses.best() or "")
+    if (best := guesses.best()) is None:
+        raise EncodingError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
+        )
+    return str(best)
 
 
 def write_bytes(path: Path, content: bytes | memoryview) -> None:

@@ -33,6 +33,7 @@ OneOrMore = Annotated[Distinct[Item], BeforeValidator(lambda v: v if isinstance(
 # A list in place of a number is a sweep. Its first value is the one for the method itself.
 Swept = OneOrMore[Item]
 Share = Annotated[float, Field(gt=0, lt=1)]
+FrameRate = Annotated[float, Field(gt=0, le=10_000)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -57,6 +58,7 @@ class Dataset(Section):
     missing_clips: Literal["count", "ignore", "download"] = "count"
     sheets: OneOrMore[str] | None = None  # Within `captions`, if that is a folder.
     youtube_ids: bool = False
+    frame_rate: FrameRate | None = None  # Of folders of numbered frames.
 
 
 class Mining(Section):
@@ -320,6 +322,17 @@ class ActionSource(Section):
     classes: str | None = None
     clips: str
     missing_clips: Literal["count", "download"] = "count"
+    frame_rate: FrameRate | None = None
+
+    @property
+    def as_dataset(self) -> Dataset:
+        """For finding its clips."""
+        return Dataset(
+            captions=self.labels,
+            clips=self.clips,
+            missing_clips=self.missing_clips,
+            frame_rate=self.frame_rate,
+        )
 
 
 class ZeroShot(Section):

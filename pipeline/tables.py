@@ -48,6 +48,13 @@ class Table:
         self._typed(frame).rechunk().write_parquet(content, metadata=stamp)
         write_bytes(path, content.getbuffer())
 
+    def is_current(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return (
+                pl.read_parquet_metadata(file).get("adverbs_format")
+                == f"{self.name}/{self.version}"
+            )
+
     def read(self, path: Path) -> pl.DataFrame:
         with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
             found = pl.read_parquet_metadata(file).get("adverbs_format")
@@ -153,10 +160,11 @@ CLIPS = Table(
     | _real("start_seconds", "end_seconds")
     | {"arrays": pl.List(pl.String)}
     | _text("arrays_sha256", "dropped", "detail")
-    | _BOX,
-    version=2,
+    | _BOX
+    | _real("stated_rate"),  # Of a folder of frames.
+    version=3,
 )
-STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"))
+STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"), version=2)
 FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
 FEATURE_STATUS = Table(
     "feature_status",

@@ -17,7 +17,7 @@ def refuse_losing_features(dataset: Dataset, name: str) -> None:
     clips_file = paths.CLIPS_DIR / f"{name}.parquet"
     earlier = CLIPS.read_or_empty(clips_file).filter(origin="folder")["path"].to_list()
     from_here = [path for path in earlier if Path(path).is_relative_to(dataset.clips)]
-    if from_here and not videos_under(locate(dataset.clips)):
+    if from_here and not videos_under(locate(dataset.clips), dataset.frame_rate):
         raise UserError(
             f"{dataset.clips} no longer holds any video. To train on the stored features, run "
             f"`dvc checkout`, then `dvc repro --downstream split`. To do without those videos, "

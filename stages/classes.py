@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline import paths
 from pipeline.cluster import using_ray
-from pipeline.params import Dataset, Params
+from pipeline.params import Params
 from pipeline.sheets import write_csv
 from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS, account, counted, kept
 from pipeline.video.clips import missing_files, obtain_clips
@@ -17,9 +17,8 @@ def main(params: Params, name: str) -> None:
     rows, classes = split_classes(settings)
     clips = []
     for side, source in {"train": settings.train, "test": settings.test}.items():
-        dataset = Dataset(captions="", clips=source.clips, missing_clips=source.missing_clips)
         with using_ray(params.ray):
-            obtained = obtain_clips(kept(rows), side, dataset, params.download)
+            obtained = obtain_clips(kept(rows), side, source.as_dataset, params.download)
         write_csv(obtained.status, status_file := out / f"downloads_{side}.csv")
         obtained.check(params.download, status_file)
         clips.append(obtained.clips.drop("box"))

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pipeline import paths, tables
+from pipeline.captions.mining import with_outcomes
 from pipeline.files import write_json, write_text
 from pipeline.params import Params
 from pipeline.reporting.dataset_table import dataset_table
@@ -20,9 +21,11 @@ from stages.findings import read_task
 
 
 def main(params: Params) -> None:
+    pairs = tables.ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
+    captions = tables.CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets)
     accounts = {
-        "captions": tables.CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets),
-        "pairs": tables.ANNOTATIONS.read(paths.ANNOTATIONS_FILE),
+        "captions": with_outcomes(captions, pairs),
+        "pairs": pairs,
         "clips": tables.FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE),
     }
     tasks = [read_task(params, name) for name in params.tasks]

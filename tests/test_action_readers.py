@@ -1,5 +1,7 @@
 """Action datasets and lists of classes, on the published files where there are any."""
 
+import shutil
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -46,6 +48,7 @@ def test_a_name_becomes_words(name, words):
         ("ava/label_map.txt", 60, "crouch/kneel"),
         ("ava/ava_action_list_v1.0.pbtxt", 80, "bend/bow (at the waist)"),
         ("ava/ava_action_list_v2.1_for_activitynet_2018.pbtxt", 60, "fall down"),
+        ("ava/ava_action_list_v2.1_for_activitynet_2018.pbtxt.txt", 60, "fall down"),
         ("meva/activity-names.txt", 37, "vehicle_turns_left"),
     ],
 )
@@ -210,3 +213,23 @@ def test_a_box_is_cut_from_the_full_picture(tmp_path):
     image = next(read_frames(path, Span(box=(1200 / 1280, 600 / 720, 1, 1)))).image
     assert image.shape == (256, 256, 3)
     assert (image[8:, 95:, 0].min() > 200, image[:, :75, 0].max() < 50) == (True, True)
+
+
+def test_mevas_own_files_in_all_their_styles(real_data, tmp_path):
+    labels = shutil.copytree(
+        real_data / "labels/meva", tmp_path / "labels", copy_function=shutil.copyfile
+    )
+    (quoted,) = labels.glob("quoted/*activities.yml")
+    quoted.write_text(quoted.read_text().replace("'good'", "'not_good'", 1))
+    for file in labels.rglob("*activities.yml"):
+        videos.write(
+            tmp_path / f"clips/{file.name[:-15]}.r13.mp4", np.zeros((1, 1080, 1920, 3), np.uint8)
+        )
+    rows, classes = read("meva", labels, tmp_path / "clips")
+    assert rows["video_id"].n_unique() == 4
+    assert rows.drop_nulls("dropped")["action", "dropped"].rows() == [
+        ("empty_37", "no_actor"),
+        ("person_carries_heavy_object", "not_good"),
+    ]
+    (phone,) = rows.filter(action="specialized_talking_phone").to_dicts()
+    assert (phone["start_seconds"], phone["box"][0], "empty_37" in classes) == (7179 / 30, 0, False)

@@ -6,6 +6,7 @@ from pathlib import Path
 import av
 import polars as pl
 import pytest
+import yt_dlp
 
 from pipeline.errors import UserError
 from pipeline.params import Dataset, Download
@@ -215,6 +216,10 @@ def test_the_smallest_picture_that_reaches_256_px_is_chosen(tmp_path):
         ("The uploader has not made this video available in your country", "restricted"),
         ("Video unavailable. This video has been removed by the uploader", "gone"),
         ("Video unavailable", "try_again"),
+        ("All player responses are invalid. Your IP is likely being blocked by Youtube", "refused"),
+        ("Video unavailable. This content isn\u2019t available.", "refused"),
+        ("This video requires payment to watch.", "restricted"),
+        ("This video is only available to Music Premium members", "restricted"),
         ("unable to download video data: HTTP Error 404: Not Found", "try_again"),
         ("Unable to extract player; please report this issue on", "downloader_fault"),
     ],
@@ -260,3 +265,49 @@ def test_downloads_lie_outside_the_study_and_earlier_ones_are_moved_there(
     assert not list(study.rglob("*.mp4"))
     file, _ = source_of(after.row(0, named=True))
     assert (file.is_relative_to(tmp_path / "home"), file.is_file()) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("message", "requests"),
+    [
+        ("This video is unavailable", [20, 20]),
+        ("This video requires payment to watch.", [30, 30]),
+        ("All player responses are invalid. Your IP is likely being blocked by Youtube", [3, 3]),
+        ("A block in words that nobody has seen", [80, 80]),
+    ],
+)
+def test_how_often_youtube_is_asked_in_a_run_and_in_the_next(monkeypatch, message, requests):
+    asked = []
+
+    def refuse(_, url):
+        asked.append(url)
+        raise yt_dlp.utils.DownloadError(f"ERROR: [youtube] abc: {message}")
+
+    monkeypatch.setattr(yt_dlp.YoutubeDL, "extract_info", refuse)
+    monkeypatch.setattr(yt_dlp.YoutubeDL, "add_default_info_extractors", lambda _: None)
+    for expected in requests:
+        before = len(asked)
+        obtain(first_seconds("http://127.0.0.1", map(str, range(30))), workers=1, retries=3)
+        assert len(asked) - before == expected
+    assert len(set(asked)) == (2 if requests[0] == 3 else 30)  # A rerun starts with the others.
+
+
+def test_warnings_are_shown_once_and_an_upscaled_format_is_never_chosen(tmp_path, capsys):
+    def video(name, height):
+        sizes = {"width": height * 16 // 9, "height": height}
+        return {
+            "format_id": name,
+            "url": "http://127.0.0.1/a",
+            "vcodec": "avc1",
+            "acodec": "none",
+        } | sizes
+
+    formats = [video("160", 144), video("133", 240), video("134-sr", 360)]
+    with yt_dlp.YoutubeDL(web._options(tmp_path, Download(**SETTINGS))) as downloader:
+        info = {"id": "a", "title": "a", "extractor": "youtube", "formats": formats}
+        assert downloader.process_ie_result(info, download=False)["format_id"] == "133"
+        for video_id in ("abc", "def"):
+            downloader.report_warning(
+                f"[youtube] {video_id}: The provided YouTube account cookies are no longer valid."
+            )
+    assert capsys.readouterr().err.count("cookies are no longer valid") == 1

@@ -101,6 +101,7 @@ def test_the_usual_headings_of_times_are_read(spans, headings, cells):
         ("span", ["3-7"], "has span"),
         ("von,bis", ["1,3", "5,9"], "has von"),
         ("start,end_frame", ["1,90"], "has end_frame but lacks end"),
+        ("start,end", ["0,4200", "24200,29860"], "may be milliseconds"),
         ("start_ms,end", ["1500,4000"], "says its unit"),
         ("start,end,unit", ["1500,4000,ms"], "is not seconds"),
         ("start_ms,end_ms", ["0:01,0:04"], "not a number of milliseconds"),
@@ -124,7 +125,7 @@ def test_columns_that_are_not_times_are_listed_as_ignored(tmp_path):
 
 def test_milliseconds_under_plain_headings_show_by_overrunning_the_video(tmp_path):
     videos.write(tmp_path / "a.mp4", videos.numbered(100))
-    rows = ["a.mp4,fold,gently,0,3", "a.mp4,cut,fast,500,3000", "a.mp4,mix,fast,0,900"]
+    rows = ["a.mp4,fold,gently,0,3", "a.mp4,cut,fast,500,3000", "a.mp4,mix,fast,0,90"]
     fill(tmp_path, {"labels.csv": "\n".join(["file,action,adverb,start,end", *rows])})
     with pytest.raises(UserError, match=r"labels.csv, row 3: .* 3000 s, .* lasts 4.0 s.*start_ms"):
         files_of(tmp_path)
@@ -292,3 +293,14 @@ def test_ids_are_written_as_they_are_and_free_text_stays_inert(tmp_path):
     written = pl.read_csv(tmp_path / "a.csv")
     assert written["caption"].to_list() == [f"'{cell}" for cell in cells]
     assert written["clip_id"].to_list() == [cells[0], *written["caption"][1:]]
+
+
+def test_the_columns_of_epic_kitchens(tmp_path):
+    header = (
+        "narration_id,participant_id,video_id,narration_timestamp,start_timestamp,stop_timestamp,"
+    )
+    header += "start_frame,stop_frame,narration,verb,verb_class\n"
+    row = "P01_01_0,P01,P01_01,00:01:03.000,00:01:02.00,00:01:06.75,3720,4005,wipe tray fast,wipe,2"
+    rows = read(fill(tmp_path, {"EPIC_100_train.csv": header + row}))
+    columns = ["video_id", "start_seconds", "end_seconds", "caption", "action", "groups"]
+    assert rows[columns].rows() == [("P01_01", 62, 66.75, "wipe tray fast", None, ["person p01"])]

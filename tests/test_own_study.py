@@ -266,7 +266,9 @@ def test_a_folder_is_indexed_once_and_follows_its_changes(model, tmp_path, monke
 
     read, index_videos = [], indexing.index_videos
     monkeypatch.setattr(
-        indexing, "index_videos", lambda m, new: read.extend(new) or index_videos(m, new)
+        indexing,
+        "index_videos",
+        lambda m, new, rate: read.extend(new) or index_videos(m, new, rate),
     )
     assert Index.of_folder(folder, model).search("pan quickly") == index.search("pan quickly")
     (folder / "long.mp4").unlink()

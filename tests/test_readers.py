@@ -84,3 +84,12 @@ def test_the_real_files_are_read_whole(real_data, layout, read):
     counts = account(read_captions(real_data / "captions" / layout, layout, layout))
     assert counts["read"] == read
     assert counts["kept"] >= read - 5
+
+
+def test_a_vatex_clip_with_no_captions_is_counted(tmp_path):
+    clips = [
+        {"videoID": "abcdefghijk_000001_000011"},
+        {"videoID": "abcdefghijk_000020_000030", "enCap": ["Hi."]},
+    ]
+    (tmp_path / "test.json").write_text(json.dumps(clips))
+    assert account(read_captions(tmp_path, "vatex")) == {"read": 2, "empty": 1, "kept": 1}

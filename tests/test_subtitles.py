@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from pipeline.captions.subtitles import MAX_PASSAGE_WORDS
 from pipeline.errors import UserError
+from pipeline.tables import account, kept
 from pipeline.youtube import WATCH
 from tests.annotations import read_captions
 
@@ -94,3 +95,61 @@ def test_youtubes_own_files(real_data, name):
     new = [line for start, end, line in cues if round((float(end) - float(start)) % 60, 3) != 0.01]
     spoken = re.sub(r"<.*?>|\[.*?\]", "", " ".join(new))
     assert " ".join(table["caption"]).split() == spoken.split()
+
+
+def srt(*cues):
+    return "".join(
+        f"{n}\n{clock(a)} --> {clock(b)}\n{text}\n\n" for n, (a, b, text) in enumerate(cues, 1)
+    ).replace(".000", ",000")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [
+            "[SPEAKER_00]: <u>Fold</u> it gently.",
+            "[SPEAKER_00]: Fold <u>it</u> gently.",
+            "[SPEAKER_00]: Fold it <u>gently.</u>",
+        ],
+        [
+            '<font color="red">Fold</font> it gently.',
+            'Fold <font color="red">it</font> gently.',
+            'Fold it <font color="red">gently.</font>',
+        ],
+        ["Fold", "Fold it", "Fold it gently."],
+    ],
+)
+def test_a_line_shown_word_by_word_is_read_once_with_its_times(tmp_path, texts):
+    table = read(tmp_path / "a.srt", srt(*zip([70, 71, 73], [71, 73, 74], texts, strict=True)))
+    assert table["caption", "word_seconds"].rows() == [("Fold it gently.", [70, 71, 73])]
+
+
+def test_every_file_and_cue_is_accounted_for(tmp_path, capsys):
+    cues = [(1, 2, "Fold it."), (3, 4, "[Music]"), (5, 6, "Lost words."), (7, 8, "Cut it.")]
+    text = srt(*cues).replace("00:00:06,000", "later")
+    (tmp_path / "a.srt").write_text(text)
+    (tmp_path / "b.vtt").write_text(
+        "WEBVTT\n\n" + text.replace(",", ".").replace("\nCut", "\n\nCut")
+    )
+    (tmp_path / "c.srt").write_bytes(srt((1, 2, "ゆっくり、混ぜる。")).encode("shift_jis"))
+    (tmp_path / "d.srt").touch()
+    table = read_captions(tmp_path)
+    assert account(table) == {"read": 8, "bad_cue": 2, "empty": 1, "unreadable": 1, "kept": 4}
+    assert kept(table)["caption"].to_list() == ["Fold it.", "Cut it."] * 2
+    assert "files 4, cues 8, cues with no speech 2" in capsys.readouterr().out
+
+
+def test_whispers_folder_is_read_once_from_whichever_formats_it_holds(tmp_path):
+    files = {
+        "talk.vtt": "WEBVTT\n\n00:24.000 --> 00:26.000\nStir slowly.\n",
+        "talk.srt": srt((24, 26, "Stir slowly.")),
+        "talk.json": '{"segments": [{"start": 24, "end": 26, "text": " Stir slowly."}]}',
+        "talk.tsv": "start\tend\ttext\n24000\t26000\tStir slowly.\n",
+    }
+    for name, text in (files | {"talk.txt": "Stir slowly."}).items():
+        (tmp_path / name).write_text(text)
+    for name in files:
+        assert read_captions(tmp_path)["video_id", "caption", "word_seconds"].rows() == [
+            ("talk", "Stir slowly.", [24, 25])
+        ]
+        (tmp_path / name).unlink()

@@ -12,9 +12,11 @@ datasets:
 streams:
   dinov2:
     kind: image_model
+    sampling: whole
     model: facebook/dinov2-small
   motion:
     kind: motion
+    sampling: whole
 views:
   stream: null
   draws: 1

@@ -6,5 +6,5 @@ zero_shot:
     test: {format: folders, labels: SOURCES, clips: SOURCES}
     unseen: 0.4  # The share of the classes to test on, since both sides are one dataset.
     streams:
-      dinov2: {kind: image_model}
+      dinov2: {kind: image_model, sampling: whole}
     methods: [pairwise, nearest_neighbour, xclip]

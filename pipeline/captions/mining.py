@@ -13,7 +13,7 @@ from pipeline.captions.grammar import Parse
 from pipeline.captions.lexicon import Lexicon
 from pipeline.captions.parsing import CAPTIONS_PER_SHARD, parse_captions
 from pipeline.params import Mining
-from pipeline.tables import CLIP_KEY, PAIRS, kept
+from pipeline.tables import CLIP_KEY, PAIRS, drop, kept
 
 _IS_READY = pl.col("action").is_not_null()
 
@@ -130,3 +130,11 @@ def mine_pairs(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl
         return pairs
     datasets = unlabelled(captions).partition_by("dataset")
     return pl.concat([pairs, *(_action_only(rows, pairs, lexicon, settings) for rows in datasets)])
+
+
+def with_outcomes(captions: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """The CAPTIONS table, in which those that gave no row of PAIRS are dropped as `no_pair`."""
+    key = ["dataset", "video_id", "caption"]
+    paired = pairs.select(*key, has_pair=True).unique()
+    captions = captions.join(paired, key, "left", nulls_equal=True, maintain_order="left")
+    return drop(captions, ~_IS_READY & pl.col("has_pair").is_null(), "no_pair").drop("has_pair")

@@ -27,13 +27,13 @@ class Caption(NamedTuple):
 
 class _VatexClip(BaseModel):
     clip_id: Annotated[str, Field(alias="videoID", pattern=r"^.+_\d{6}_\d{6}$")]
-    captions: Annotated[list[str], Field(alias="enCap")]
+    captions: Annotated[list[str] | None, Field(alias="enCap")] = None  # Some test clips have none.
 
 
 def _read_vatex(document: Any) -> Iterator[Caption]:
     for clip in TypeAdapter(list[_VatexClip]).validate_python(document):
         video_id, start, end = clip.clip_id.rsplit("_", 2)  # YouTube ids may hold underscores.
-        for text in clip.captions:
+        for text in clip.captions or [""]:
             yield Caption(clip.clip_id, video_id, WATCH + video_id, int(start), int(end), text)
 
 

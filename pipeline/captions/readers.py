@@ -1,5 +1,6 @@
 """Any supported caption file, or a folder of them, as a CAPTIONS table."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import polars as pl
 
 from pipeline.assets import existing
 from pipeline.captions import subtitles
+from pipeline.captions.cues import is_from_whisper
 from pipeline.captions.native import is_native, read_native
 from pipeline.captions.table import ADVERB_COLUMNS, labels_in
 from pipeline.datasets.choice import Say, choose_sheets, listed, tables_among
@@ -16,7 +18,7 @@ from pipeline.datasets.published import read_annotations
 from pipeline.errors import UserError
 from pipeline.params import Dataset
 from pipeline.sheets import TABLE_SUFFIXES
-from pipeline.tables import CAPTIONS, drop, kept
+from pipeline.tables import CAPTIONS, counted, drop, kept
 from pipeline.video.folder import ClipFolder, files_under
 
 # Real captions stay under 500 characters, and the parser's memory grows with length.
@@ -33,6 +35,8 @@ _SUFFIXES["auto"] = frozenset().union(*_SUFFIXES.values())
 def _layout_of(file: Path, layout: str) -> str:
     """`auto` remains for JSON, whose layout goes by its shape."""
     suffix = file.suffix.lower()
+    if layout == "auto" and is_from_whisper(file):
+        return "subtitles"
     if layout != "auto" or suffix == ".json":
         return layout
     if suffix not in _SUFFIXES[layout] | {".txt"}:
@@ -45,6 +49,13 @@ def caption_files(folder: Path, dataset: Dataset, name: str, say: Say) -> list[P
     files = [
         file for file in files_under(folder) if file.suffix.lower() in _SUFFIXES[dataset.format]
     ]
+    spoken = [
+        f
+        for f in files
+        if f.suffix.lower() in subtitles.SUFFIXES
+        or (dataset.format == "auto" and is_from_whisper(f))
+    ]
+    files = sorted(set(files) - set(spoken))
     documents = [
         file
         for file in files
@@ -55,10 +66,14 @@ def caption_files(folder: Path, dataset: Dataset, name: str, say: Say) -> list[P
     chosen = [file for file in documents if dataset.format != "auto" or is_native(file)]
     if unrelated := sorted(set(documents) - set(chosen)):
         say(f"Not read, since they are not captions: {listed(unrelated, folder)}.")
-    chosen += [file for file in files if file.suffix.lower() in subtitles.SUFFIXES]
+    chosen += subtitles.one_for_each_video(spoken, folder)
+    if repeats := sorted(set(spoken) - set(chosen)):
+        say(f"Not read, since their videos have other subtitles: {listed(repeats, folder)}.")
     if dataset.format in ("auto", "table"):
         setting = f"datasets.{name}.sheets"
-        chosen += choose_sheets(folder, dataset.sheets, ADVERB_COLUMNS, setting, say)
+        chosen += choose_sheets(
+            folder, dataset.sheets, ADVERB_COLUMNS, setting, say, besides=spoken
+        )
     # With nothing else to read, a file that was passed over gets to say what is wrong with it.
     return sorted(chosen) or [*tables_among(files), *documents][:1]
 
@@ -79,7 +94,7 @@ def read_by_file(
     """CAPTIONS tables with no `dataset`: one for each file, but one for all label tables."""
     path = existing(dataset.captions, f"datasets.{name}.captions")
     folder = path if path.is_dir() else path.parent
-    rows, sheets = 0, []
+    rows, sheets, cues = 0, [], Counter[str]()
     for file in caption_files(path, dataset, name, say) if path.is_dir() else [path]:
         layout, relative = _layout_of(file, dataset.format), file.relative_to(folder)
         if layout == "table":
@@ -89,11 +104,13 @@ def read_by_file(
             say(sheet.summary())
             continue
         if layout == "subtitles":
-            table = CAPTIONS.of(subtitles.read_subtitles(file, relative, dataset.youtube_ids))
+            table = CAPTIONS.of(subtitles.read_subtitles(file, relative, dataset.youtube_ids, cues))
         else:
             table = read_native(file, layout)
         rows += table.height
         yield _checked(table)
+    if cues:
+        say(f"Subtitles: {counted(cues)}.")
     if not rows:
         kinds = ", ".join(sorted(_SUFFIXES[dataset.format]))
         raise UserError(f"{path} holds no captions. Name a file ({kinds}), or a folder of them.")
@@ -115,7 +132,7 @@ def _without_absent(captions: pl.DataFrame, clips: ClipFolder, name: str) -> pl.
 
 def read_dataset(dataset: Dataset, name: str, say: Say = print) -> pl.DataFrame:
     """The `annotations` format is a folder of ready labels, which are kept as they are."""
-    clips = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"))
+    clips = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"), dataset.frame_rate)
     if dataset.format == "annotations":
         folder = existing(dataset.captions, f"datasets.{name}.captions")
         table = CAPTIONS.completed(read_annotations(folder))

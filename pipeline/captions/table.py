@@ -13,7 +13,7 @@ ADVERB_COLUMNS = LabelColumns(
     required=[("caption", "adverb")],
     optional=["action", "antonym"],
     headings={
-        "caption": ["caption", "captions", "sentence", "text", "description"],
+        "caption": ["caption", "captions", "sentence", "narration", "text", "description"],
         "action": ["clustered_action", "action", "verb"],
         "adverb": ["clustered_adverb", "adverb", "manner"],
     },

@@ -18,12 +18,15 @@ def run(
     descriptions: Path | None,
     model: str | None,
     as_json: bool,
+    frame_rate: float | None,
 ) -> None:
     texts = read_classes(descriptions) if descriptions else classes_from(str(classes))
-    files, failed = videos_among(videos), False
+    files, failed = videos_among(videos, frame_rate), False
     from pipeline.zero_shot.recognise import Recogniser  # After the checks, since it takes seconds.
 
-    for file, scores in zip(files, Recogniser(texts, model).recognise_each(files), strict=True):
+    for file, scores in zip(
+        files, Recogniser(texts, model, frame_rate).recognise_each(files), strict=True
+    ):
         if isinstance(scores, UserError):
             print(f"ERROR: {scores}", file=sys.stderr)
             failed = True

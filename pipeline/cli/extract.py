@@ -19,7 +19,7 @@ from pipeline.params import Views, load_params
 from pipeline.sheets import has_columns, write_csv
 from pipeline.study import in_study
 from pipeline.tables import CLIPS, SLOWEST_TRUSTED_RATE, account, counted, too_slow
-from pipeline.video.folder import videos_among, whole_clip
+from pipeline.video.folder import other_files, stem_of, videos_among, whole_clip
 
 STATUS_COLUMNS = ["dataset", "clip_id", "dropped", "detail", "frame_rate", "path"]
 DEFAULT_STREAMS = ["i3d_rgb", "i3d_flow"]
@@ -28,11 +28,18 @@ BUILT_IN: dict[str, dict[str, Any]] = {kind: {} for kind in STREAMS if kind != "
 BUILT_IN["dinov2"] = {"kind": "image_model"}
 
 
-def _settings(names: list[str], changes: list[str]) -> dict[str, dict[str, Any]]:
-    known = BUILT_IN | (load_params().streams if in_study() else {})
+def _settings(
+    names: list[str], changes: list[str], out: Path, per_clip: bool
+) -> dict[str, dict[str, Any]]:
+    of_study = load_params().streams if in_study() else {}
+    known = BUILT_IN | of_study
     if strange := [name for name in names if name not in known]:
         raise unknown("--stream", strange[0], known)
     chosen = {name: dict(known[name]) for name in names}
+    for name in chosen.keys() - of_study.keys() - set(DEFAULT_STREAMS):  # I3D's is the paper's.
+        # A folder that already holds this stream goes on as it began.
+        earlier = read_record((PerClipWriter if per_clip else ShardWriter).record_file(out, name))
+        chosen[name]["sampling"] = earlier.get("sampling", "start") if earlier else "whole"
     for change in changes:
         place, has_value, value = change.partition("=")
         name, _, key = place.removeprefix("streams.").partition(".")
@@ -42,13 +49,14 @@ def _settings(names: list[str], changes: list[str]) -> dict[str, dict[str, Any]]
     return chosen
 
 
-def _clips(places: list[Path], per_clip: bool) -> pl.DataFrame:
+def _clips(videos: list[Path], per_clip: bool, frame_rate: float | None) -> pl.DataFrame:
     """A clip is named by its file's stem. In shards, its folder's name is its dataset."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
-    for file in videos_among(places):
-        dataset = Path(os.path.abspath(file)).parent.name  # noqa: PTH100  Follows no links.
-        row = {"dataset": dataset, "clip_id": file.stem} | whole_clip(file)
-        first = rows.setdefault(("" if per_clip else dataset, file.stem), row)
+    for file in videos:
+        place = Path(os.path.abspath(file))  # noqa: PTH100  Follows no links.
+        dataset = place.parent.name
+        row = {"dataset": dataset, "clip_id": stem_of(place)} | whole_clip(file, frame_rate)
+        first = rows.setdefault(("" if per_clip else dataset, row["clip_id"]), row)
         if first["sha256"] != row["sha256"]:
             raise UserError(
                 f"{first['path']} and {row['path']} would get the same name. Rename one."
@@ -80,6 +88,7 @@ def run(
     changes: list[str],
     per_clip: bool,
     ray: str | None,
+    frame_rate: float | None = None,
 ) -> None:
     if out.exists() and not out.is_dir():
         raise UserError(f"--out is '{out}', which is a file. Name a folder.")
@@ -90,8 +99,11 @@ def run(
             )
     if not in_study():
         os.environ.setdefault("ADVERBS_STORE", str(out.resolve() / ".store"))
-    settings = _settings(names or DEFAULT_STREAMS, changes)
-    clips = _clips(videos, per_clip)
+    settings = _settings(names or DEFAULT_STREAMS, changes, out, per_clip)
+    found = videos_among(videos, frame_rate)
+    if others := other_files(videos, found):
+        print(f"Files not taken for videos: {counted(others)}.", file=sys.stderr)
+    clips = _clips(found, per_clip, frame_rate)
     _refuse_overwriting(out, clips["clip_id"].to_list(), list(settings), per_clip)
     require_writable(out)
     streams = open_streams(settings, "the options")

@@ -146,6 +146,14 @@ def _parser() -> argparse.ArgumentParser:
     )
     for spreads in (mine, extract):
         spreads.add_argument("--ray", metavar="ADDRESS", help="work on this Ray cluster, or auto")
+    for name in ("extract", "predict", "search", "actions"):
+        commands.choices[name].add_argument(
+            "--frame-rate",
+            type=float,
+            metavar="FPS",
+            help="read folders of numbered frames as videos",
+        )
+
     verify = command("verify", "Check I3D weights against DeepMind's published cricket sample.")
     verify.add_argument(
         "sample", type=Path, metavar="NPY", help="v_CricketShot_g04_c01_rgb.npy, or _flow.npy"

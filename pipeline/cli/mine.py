@@ -1,7 +1,6 @@
 """adverbs mine"""
 
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ import polars as pl
 from pipeline import youtube
 from pipeline.captions.filters import cluster
 from pipeline.captions.lexicon import load_lexicon
-from pipeline.captions.mining import candidates, pairs_of
+from pipeline.captions.mining import candidates, pairs_of, with_outcomes
 from pipeline.captions.readers import read_by_file
 from pipeline.captions.table import ADVERB_COLUMNS
 from pipeline.cluster import using_ray
@@ -52,7 +51,7 @@ def _read(path: Path) -> Iterator[pl.DataFrame]:
     return read_by_file(dataset, "", partial(print, file=sys.stderr), use_labels=False)
 
 
-def _report(what: str, counts: Counter[str] | dict[str, int]) -> None:
+def _report(what: str, counts: dict[str, int]) -> None:
     print(f"{what}:", counted(counts), file=sys.stderr)
 
 
@@ -78,17 +77,13 @@ def run(
     if clusters:
         words = words.with_clusters_of(clusters)
 
-    counts: Counter[str] = Counter()
-    ready, wanted = [], []
-    for table in (table for path in files for table in _read(path)):
-        counts.update(account(table))
-        ready.append(kept(table).drop_nulls("action").select(*PAIRS.columns))
-        wanted.append(candidates(table, words))
-    worth_parsing = pl.concat(wanted)
-    _report("Captions", dict(counts) | {"worth parsing": worth_parsing.height})
-
+    captions = pl.concat(table for path in files for table in _read(path))
+    ready = kept(captions).drop_nulls("action").select(*PAIRS.columns)
     with using_ray(ray):
-        rows = cluster(pl.concat([*ready, pairs_of(worth_parsing, words, settings)]), words)
+        rows = cluster(
+            pl.concat([ready, pairs_of(candidates(captions, words), words, settings)]), words
+        )
+    _report("Captions", account(with_outcomes(captions, rows)))
     _report("Pairs", account(rows))
     # One caption may say the same twice. Other captions of its clip keep their own rows.
     label = ["clip_id", "caption", "action", "adverb"]

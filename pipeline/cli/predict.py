@@ -59,7 +59,9 @@ def _with_recognised_actions(
     from pipeline.zero_shot.recognise import Recogniser
 
     for file, scores in zip(
-        files, Recogniser(classes_from(classes)).recognise_each(files), strict=True
+        files,
+        Recogniser(classes_from(classes), frame_rate=predictor.frame_rate).recognise_each(files),
+        strict=True,
     ):
         if isinstance(scores, UserError):
             yield scores
@@ -77,8 +79,9 @@ def run(
     model: Path,
     guess: bool,
     as_json: bool,
+    frame_rate: float | None,
 ) -> None:
-    files, predictor, failed = videos_among(videos), Predictor(model), False
+    files, predictor, failed = videos_among(videos, frame_rate), Predictor(model, frame_rate), False
     outcomes = (
         predictor.predict_each(files, [action] * len(files), guess)
         if classes is None

@@ -25,10 +25,11 @@ def run(
     describe: bool,
     guess: bool,
     as_json: bool,
+    frame_rate: float | None,
 ) -> None:
     if query is None and not (unusual or describe):
         raise UserError('Say what to look for, as in: adverbs search "fold gently"')
-    index = Index.of_folder(videos, model) if videos else Index.of_study(".", model)
+    index = Index.of_folder(videos, model, frame_rate) if videos else Index.of_study(".", model)
     if unusual or describe:
         results = (index.unusual if unusual else index.describe)(query, top, guess)
     else:

@@ -65,10 +65,18 @@ def _usual(folder: Path, files: list[Path], with_labels: list[Path], setting: st
 
 
 def choose_sheets(
-    folder: Path, names: Sequence[str] | None, labels: LabelColumns, setting: str, say: Say
+    folder: Path,
+    names: Sequence[str] | None,
+    labels: LabelColumns,
+    setting: str,
+    say: Say,
+    besides: Sequence[Path] = (),
 ) -> list[Path]:
-    """Those that `setting` names, perhaps by a pattern, or else the usual ones."""
-    files = files_under(folder)
+    """Those that `setting` names, perhaps by a pattern, or else the usual ones.
+
+    `besides` are files that the caller reads in another way.
+    """
+    files = sorted(set(files_under(folder)) - set(besides))
     with_labels = list(filter(labels.are_in, tables_among(files)))
     chosen = (
         _named(folder, names, setting) if names else _usual(folder, files, with_labels, setting)

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.datasets.label_table import LabelTable, has_another_meaning
-from pipeline.video.folder import FILE_SCHEME, ClipFolder, is_named_after
+from pipeline.video.folder import FILE_SCHEME, ClipFolder, is_named_after, stem_of
 
 _CLIP = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
 
@@ -66,7 +66,9 @@ def _in_folder(clip: dict[str, Any], folder: ClipFolder, beside: Path | None) ->
     if not is_whole_source:
         clip |= {"start_seconds": None, "end_seconds": None}
     if beside and is_named_after(clip["video_id"], clip["url"]):
-        clip["video_id"] = str(path.with_suffix(""))  # Other folders may have a file of that name.
+        clip["video_id"] = str(
+            path.with_name(stem_of(file))
+        )  # Other folders may have a file of that name.
     return clip
 
 

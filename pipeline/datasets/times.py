@@ -13,6 +13,7 @@ from pipeline.datasets.cells import read_seconds
 from pipeline.errors import UserError
 from pipeline.sheets import Sheet
 
+LONGEST_USUAL_SECONDS = 600
 # In order of preference.
 _EDGE_WORDS = {
     "start": ["start", "begin", "beginning", "onset", "from", "in", "t0"],
@@ -142,6 +143,18 @@ def _in_seconds(
     return seconds
 
 
+def _refuse_likely_milliseconds(sheet: Sheet, edges: pl.DataFrame, headings: list[str]) -> None:
+    length = edges.select((pl.col("end_seconds") - pl.col("start_seconds")).median()).item()
+    are_whole = not any(
+        edges[heading].str.contains(r":|[.,]\d*[1-9]").any() for heading in headings
+    )
+    if length and length > LONGEST_USUAL_SECONDS and are_whole:
+        raise UserError(
+            f"{sheet.path}: its clips would last about {length:,.0f} s each, so the times may be "
+            "milliseconds. Head them start_ms and end_ms, or else start_s and end_s."
+        )
+
+
 def read_spans(sheet: Sheet, headings: list[str], videos: pl.Series) -> Spans:
     """From those of the sheet's `headings` that hold times. `videos` names each row's."""
     columns = _known_columns(sheet, headings)
@@ -169,4 +182,6 @@ def read_spans(sheet: Sheet, headings: list[str], videos: pl.Series) -> Spans:
     if "end" in columns:
         sheet.refuse(end <= start.fill_null(0), columns["end"].heading, "is not after the start")
     edges = sheet.rows.with_columns(start_seconds=start, end_seconds=end)
+    if not any(column.unit for column in columns.values()):
+        _refuse_likely_milliseconds(sheet, edges, used)
     return Spans(edges["start_seconds"], edges["end_seconds"], used)

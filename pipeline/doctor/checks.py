@@ -24,7 +24,7 @@ from pipeline.doctor.sizes import NoClipsError, Size, size_before_it_is_made, si
 from pipeline.errors import UserError
 from pipeline.features.streams import checked_streams
 from pipeline.files import locate
-from pipeline.params import Dataset, Params
+from pipeline.params import Params
 from pipeline.tables import CLIPS, kept
 from pipeline.video.clips import local_clips, missing_files
 from pipeline.zero_shot.split import drop_tested_groups, read_sides
@@ -181,8 +181,7 @@ class Examination:
         self.zero_shot_sizes[name], clips = [], []
         for side, source in sources.items():
             assets.existing(source.clips, f"{what}.{side}.clips")
-            dataset = Dataset(captions="", clips=source.clips, missing_clips=source.missing_clips)
-            found = local_clips(own := kept(rows).filter(dataset=side), dataset)
+            found = local_clips(own := kept(rows).filter(dataset=side), source.as_dataset)
             self.zero_shot_sizes[name].append(size := size_of_clips(own, found))
             self._add_size(f"{what}.{side}", size)
             clips += found

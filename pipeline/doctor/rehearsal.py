@@ -43,6 +43,8 @@ def contents(clips: Clips) -> pl.DataFrame:
 
     @cache
     def content(path: str) -> str:
+        if locate(path).is_dir():
+            return path  # Hashing every frame would take too long here.
         return (
             file_sha256(locate(path)) if files_of_size[sizes[path]] > 1 else f"{sizes[path]} bytes"
         )

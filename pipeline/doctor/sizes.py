@@ -16,7 +16,8 @@ from pipeline.errors import UserError, unknown
 from pipeline.files import locate
 from pipeline.params import Params
 from pipeline.reporting import quoted
-from pipeline.video.decode import BadClipError, Span, glance
+from pipeline.video.decode import Span, glance
+from pipeline.video.faults import BadClipError
 from pipeline.video.folder import files_under
 from pipeline.video.isolation import isolated
 
@@ -38,12 +39,15 @@ class NoClipsError(UserError):
     pass
 
 
-def _mean_seconds(files: list[Path]) -> float | None:
+def _mean_seconds(clips: list[dict[str, Any]]) -> float | None:
     """From a few of their headers."""
     seconds, failures = [], []
-    for file in files[:: max(len(files) // VIDEOS_GLANCED_AT, 1)]:
+    for clip in clips[:: max(len(clips) // VIDEOS_GLANCED_AT, 1)]:
+        file = locate(clip["path"])
         try:
-            seconds += [length for length, *_ in isolated(glance, file.absolute())]
+            seconds += [
+                length for length, *_ in isolated(glance, file.absolute(), clip.get("stated_rate"))
+            ]
         except BadClipError as error:
             failures.append(f"{file} ({error})")
     if failures and not seconds:
@@ -59,9 +63,10 @@ def size_of_clips(rows: pl.DataFrame, clips: list[dict[str, Any]], to_parse: int
     if not usable:
         example = f" For example, {clips[0]['detail']}." if clips else ""
         raise NoClipsError(
-            f"None of its {len(clips):,} clips with a label or an adverb is there.{example}"
+            f"None of its {len(clips):,} clips with a label or an adverb is there.{example} "
+            "Folders of numbered frames need a `frame_rate`."
         )
-    whole_seconds = _mean_seconds([locate(clip["path"]) for clip in usable if "path" in clip])
+    whole_seconds = _mean_seconds([clip for clip in usable if "path" in clip])
     seconds = []
     for clip in usable:
         span = clip.get("span") or Span(clip.get("start_seconds") or 0, clip.get("end_seconds"))

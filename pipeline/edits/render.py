@@ -19,8 +19,9 @@ from pipeline.parallel import cores, in_threads
 from pipeline.params import Edits
 from pipeline.sheets import write_csv
 from pipeline.tables import account, kept
-from pipeline.video.decode import BadClipError, Span, read_frames
+from pipeline.video.decode import Span, read_frames
 from pipeline.video.encode import write_video
+from pipeline.video.faults import BadClipError
 from pipeline.video.folder import videos_under
 from pipeline.video.isolation import isolated
 from pipeline.video.repeats import fresh_frames

@@ -16,9 +16,10 @@ from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows
 from pipeline.features.views import View
 from pipeline.parallel import cores, in_threads, keep_freed_memory
-from pipeline.video.decode import BadClipError, Span
+from pipeline.video.decode import Span
+from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
-from pipeline.video.sampling import snippets_at_speeds
+from pipeline.video.sampling import Sampling, snippets_at_speeds
 from pipeline.video.snippet import Snippet
 
 # A decoder is at most two batches ahead, so memory does not depend on the length of a video.
@@ -35,15 +36,15 @@ class Job(NamedTuple):
 Outcome = dict[str, Rows] | BadClipError
 
 
-def _batches(job: Job, speeds: set[int]) -> Iterator[tuple[int, list[Snippet]]]:
-    pending: dict[int, list[Snippet]] = {speed: [] for speed in sorted(speeds)}
+def _batches(job: Job, samplings: set[Sampling]) -> Iterator[tuple[Sampling, list[Snippet]]]:
+    pending: dict[Sampling, list[Snippet]] = {sampling: [] for sampling in sorted(samplings)}
     with closing(isolated(snippets_at_speeds, job.path, job.span, list(pending))) as snippets:
-        for speed, snippet in snippets:
-            pending[speed].append(snippet)
-            if len(pending[speed]) == SNIPPETS_PER_BATCH:
-                yield speed, pending[speed]
-                pending[speed] = []
-    yield from ((speed, last) for speed, last in pending.items() if last)
+        for sampling, snippet in snippets:
+            pending[sampling].append(snippet)
+            if len(pending[sampling]) == SNIPPETS_PER_BATCH:
+                yield sampling, pending[sampling]
+                pending[sampling] = []
+    yield from ((sampling, last) for sampling, last in pending.items() if last)
 
 
 def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: Event) -> Outcome:
@@ -65,11 +66,11 @@ def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: E
             widths[name] = rows.shape[1]
 
     try:
-        for speed, batch in _batches(job, {views[name].speed for name in job.views}):
+        for sampling, batch in _batches(job, {views[name].sampling for name in job.views}):
             if stop.is_set():
                 raise BadClipError("not_tried", "the run stopped first")
             earlier = len(started)
-            for name in (name for name in job.views if views[name].speed == speed):
+            for name in (name for name in job.views if views[name].sampling == sampling):
                 size = views[name].stream.snippets_per_call
                 calls = (batch[first : first + size] for first in range(0, len(batch), size))
                 started.extend((name, pool.submit(embedders[name], call)) for call in calls)

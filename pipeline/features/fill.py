@@ -11,7 +11,8 @@ from pipeline import cluster
 from pipeline.features.extract import Job, extract_clips
 from pipeline.features.store import FeatureStore
 from pipeline.features.views import View
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
+from pipeline.video.misread import misread_among
 from pipeline.video.places import clip_key, source_of
 
 SAVE_EVERY_SECONDS = 20  # What a kill can lose, beside the clips in hand.
@@ -22,9 +23,20 @@ def fill_stores(
     rows: list[dict[str, Any]], views: dict[str, View], stores: dict[str, FeatureStore]
 ) -> dict[str, BadClipError]:
     """From rows of CLIPS. Returns the failures by key."""
+    clips = {clip_key(clip): clip for clip in rows}
+    early = {key for stored in stores.values() for key in stored.from_first_release & clips.keys()}
+    misread = misread_among(
+        {clips[key]["sha256"]: source_of(clips[key])[0] for key in sorted(early)}
+    )
     jobs = []
-    for key, clip in {clip_key(clip): clip for clip in rows}.items():
-        if lacking := [name for name in views if key not in stores[name]]:
+    for key, clip in clips.items():
+        lacking = [
+            name
+            for name in views
+            if key not in stores[name]
+            or (clip["sha256"] in misread and key in stores[name].from_first_release)
+        ]
+        if lacking:
             jobs.append(Job(key, *source_of(clip), lacking))
 
     def save() -> float:

@@ -17,10 +17,10 @@ from pipeline.features.store import FeatureStore
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.features.streams.imported import Imported
-from pipeline.features.views import View, training_views
+from pipeline.features.views import View, beside, training_views
 from pipeline.params import Views
 from pipeline.tables import FEATURE_STATUS, kept
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
 from pipeline.video.places import clip_key
 
 LEAST_DISTINCT_VALUES = 16
@@ -70,7 +70,7 @@ def gather_features(
         identities[name] = view.identity_like(read_record(writer.record_file(out, name)))
     writers = {name: writer(out, name, identity) for name, identity in identities.items()}
     if views:
-        views[_RATE] = View(FrameRate())
+        views[_RATE] = beside(views, FrameRate())
     stores = {
         name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
     }

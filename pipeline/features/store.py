@@ -23,6 +23,7 @@ class FeatureStore:
         write_json(self._folder / "stream.json", {"format_version": FORMAT_VERSION, **identity})
         self._places: dict[str, tuple[Path, slice]] = {}
         self._unsaved: dict[str, NDArray[np.float32]] = {}
+        self.from_first_release: set[str] = set()  # Keys, some of them of misread files.
         if earlier_identity and earlier_identity != identity:
             self._open(earlier_identity)
         self._open(identity)
@@ -36,11 +37,17 @@ class FeatureStore:
             rows = STORED_FEATURES.read_or_empty(index).rows()
             is_ours = index_hash in (fingerprint(rows, identity), fingerprint(rows))
             if is_ours and shard.exists() and file_sha256(shard) == shard_hash:
-                self._register(shard, rows)
+                if STORED_FEATURES.is_current(index):
+                    self._register(shard, rows)
+                else:
+                    rows = [row for row in rows if row[0] not in self]
+                    self._register(shard, rows)
+                    self.from_first_release.update(key for key, _, _ in rows)
 
     def _register(self, shard: Path, index: list[tuple[str, int, int]]) -> None:
         for key, first_row, rows in index:
             self._places[key] = shard, slice(first_row, first_row + rows)
+            self.from_first_release.discard(key)
 
     def __contains__(self, key: str) -> bool:
         return key in self._places

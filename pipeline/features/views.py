@@ -9,6 +9,7 @@ import numpy as np
 from pipeline.features.streams.base import Rows, Stream
 from pipeline.files import fingerprint
 from pipeline.video import augment, decode
+from pipeline.video.sampling import Sampling
 from pipeline.video.snippet import Snippet
 
 _AUGMENTATIONS = {"weak": augment.draw_weak, "strong": augment.draw_strong}
@@ -21,12 +22,14 @@ class View:
     draw: int = 0
 
     @property
-    def speed(self) -> int:
-        return 2 if self.kind == "fast" else 1
+    def sampling(self) -> Sampling:
+        return Sampling(2 if self.kind == "fast" else 1, self.stream.samples_whole)
 
     @property
     def identity(self) -> dict[str, Any]:
         identity = self.stream.identity | {"decoder_version": decode.ALGORITHM_VERSION}
+        if self.stream.samples_whole:
+            identity["sampling"] = "whole"
         if self.kind:
             identity |= {"view": self.kind, "draw": self.draw}
             identity |= {"augmentation_version": augment.ALGORITHM_VERSION}
@@ -51,6 +54,12 @@ class View:
         seed = int(fingerprint(clip_key, self.kind, self.draw), 16)
         augmentation = _AUGMENTATIONS[self.kind](np.random.default_rng(seed))
         return lambda snippets: self.stream([augment.augmented(s, augmentation) for s in snippets])
+
+
+def beside(views: Mapping[str, View], stream: Stream) -> View:
+    """A stream that only inspects a clip, on the snippets that those views already get."""
+    stream.samples_whole = all(view.stream.samples_whole for view in views.values())
+    return View(stream)
 
 
 def training_views(name: str, stream: Stream, draws: int) -> dict[str, View]:

@@ -25,14 +25,16 @@ def _judged(
         yield dict(zip(["actions", "chances", "log_odds", "familiar"], row, strict=True))
 
 
-def index_videos(model: SavedModel, stamps: dict[str, str]) -> pl.DataFrame:
+def index_videos(
+    model: SavedModel, stamps: dict[str, str], frame_rate: float | None
+) -> pl.DataFrame:
     """From each video's path and stamp. Features go through the store, so a kill loses little."""
     from pipeline.features.fill import fill_stores
     from pipeline.features.store import FeatureStore
     from pipeline.video.folder import whole_clip
     from pipeline.video.places import clip_key
 
-    clips = list(map(whole_clip, map(Path, stamps)))
+    clips = [whole_clip(Path(video), frame_rate) for video in stamps]
     views = model.views_with_contrast
     stores = {
         name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()

@@ -13,11 +13,12 @@ from torch import Tensor
 from pipeline.errors import UserError
 from pipeline.features.extract import Job, extract_clips
 from pipeline.features.streams.frame_rate import FrameRate
-from pipeline.features.views import View
+from pipeline.features.views import beside
 from pipeline.inference.description import SAVED_MODEL
 from pipeline.inference.saved import SavedModel
 from pipeline.tables import SLOWEST_TRUSTED_RATE
-from pipeline.video.decode import BadClipError, Span
+from pipeline.video.decode import Span
+from pipeline.video.faults import BadClipError
 
 ACTIONS_RANKED, SECONDS_NAMED = 5, 3
 _RATE = "frame rate"
@@ -57,7 +58,9 @@ class Prediction(Segment):
 class Predictor:
     """Keeps its networks loaded from one call to the next."""
 
-    def __init__(self, model: VideoPath = SAVED_MODEL) -> None:
+    def __init__(self, model: VideoPath = SAVED_MODEL, frame_rate: float | None = None) -> None:
+        """With a `frame_rate`, a folder of numbered frames is a video too."""
+        self.frame_rate = frame_rate
         self.model = SavedModel(Path(model))
 
     def predict(
@@ -73,11 +76,14 @@ class Predictor:
         self, videos: Sequence[VideoPath], actions: Sequence[str | None], guess: bool = False
     ) -> Iterator[Prediction | UserError]:
         """In order, with videos decoded side by side. One that cannot be read gives its error."""
-        for video in (video for video in videos if not Path(video).is_file()):
-            raise UserError(f"{video} is not a file.")
+        for video in (video for video in videos if not Path(video).exists()):
+            raise UserError(f"{video} does not exist.")
         queries = {verb: self.model.terms.action(verb) for verb in set(actions) if verb is not None}
-        views = self.model.views_with_contrast | {_RATE: View(FrameRate())}
-        jobs = [Job(str(video), Path(video).absolute(), Span(), list(views)) for video in videos]
+        views = self.model.views_with_contrast | {_RATE: beside(self.model.views, FrameRate())}
+        jobs = [
+            Job(str(video), Path(video).absolute(), Span(frame_rate=self.frame_rate), list(views))
+            for video in videos
+        ]
         for (video, features), verb in zip(extract_clips(views, jobs), actions, strict=True):
             if isinstance(features, BadClipError):
                 yield UserError(f"{video} is {features.reason}: {features}.")

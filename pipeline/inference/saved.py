@@ -74,13 +74,15 @@ class SavedModel:
     @cached_property
     def views_with_contrast(self) -> dict[str, "View"]:
         from pipeline.features.streams.contrast import Contrast
-        from pipeline.features.views import View
+        from pipeline.features.views import beside
 
-        return self.views | {_CONTRAST: View(Contrast())}
+        return self.views | {_CONTRAST: beside(self.views, Contrast())}
 
     def joined(self, features: dict[str, Any]) -> Tensor:
         """Seconds x channels, from each stream's rows."""
-        return torch.from_numpy(np.hstack([features[name] for name in self.description.streams]))
+        streams = [features[name] for name in self.description.streams]
+        seconds = min(map(len, streams))  # Two ways of sampling may differ by one.
+        return torch.from_numpy(np.hstack([rows[:seconds] for rows in streams]))
 
     def action_chances(self, clips: Sequence[Tensor]) -> Tensor:
         """N x A"""

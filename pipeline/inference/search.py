@@ -19,6 +19,7 @@ from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.terms import Query, Terms
 from pipeline.tables import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX, kept
 from pipeline.video.folder import videos_under
+from pipeline.video.frame_folders import frames_in
 
 Array = NDArray[Any]
 Place = str | PathLike[str]
@@ -50,7 +51,9 @@ def _sigmoid(log_odds: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
-def _stamp(video: Path) -> str:
+def _stamp(video: Path, frame_rate: float | None) -> str:
+    if video.is_dir():
+        return fingerprint(frame_rate, [_stamp(frame, None) for frame in frames_in(video)])
     status = video.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
@@ -81,11 +84,15 @@ class Index:
         return store("indices") / f"{key}.parquet"
 
     @classmethod
-    def of_folder(cls, videos: Place, model: Place = SAVED_MODEL) -> Self:
+    def of_folder(
+        cls, videos: Place, model: Place = SAVED_MODEL, frame_rate: float | None = None
+    ) -> Self:
         """Only videos that are new or changed since the last call are read."""
         folder = Path(videos).resolve()
         cache = cls._cache(model, folder)
-        stamps = {str(video): _stamp(video) for video in videos_under(folder)}
+        stamps = {
+            str(video): _stamp(video, frame_rate) for video in videos_under(folder, frame_rate)
+        }
         if not stamps:
             raise UserError(f"{videos} is not a folder with videos in it.")
         earlier = SEARCH_INDEX.read_or_empty(cache)
@@ -95,7 +102,7 @@ class Index:
             from pipeline.inference.indexing import index_videos
             from pipeline.inference.saved import SavedModel
 
-            table = pl.concat([table, index_videos(SavedModel(Path(model)), new)])
+            table = pl.concat([table, index_videos(SavedModel(Path(model)), new, frame_rate)])
         table = table.sort("video", "start_seconds")
         if new or table.height != earlier.height:
             SEARCH_INDEX.write(table, cache)

@@ -18,8 +18,9 @@ from pipeline.params import Selection
 from pipeline.reporting.findings import TaskFindings
 from pipeline.sheets import write_csv
 from pipeline.tables import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS, kept
-from pipeline.video.decode import BadClipError, timed_images
+from pipeline.video.decode import timed_images
 from pipeline.video.encode import write_video
+from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
 from pipeline.video.places import clip_key, source_of
 

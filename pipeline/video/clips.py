@@ -3,20 +3,21 @@
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.files import file_sha256, fingerprint, locate
+from pipeline.files import fingerprint, locate
 from pipeline.params import Dataset, Download
 from pipeline.tables import CLIP_KEY, CLIPS, account, counted, kept
 from pipeline.video.archive import move_downloads_out_of_study, path_in_table
-from pipeline.video.decode import END_SLACK_SECONDS, BadClipError, Span, glance
+from pipeline.video.decode import END_SLACK_SECONDS, Span, glance
 from pipeline.video.download import NOT_TRIED, Downloader
-from pipeline.video.folder import FILE_SCHEME, FILES_LISTED, ClipFolder
+from pipeline.video.faults import BadClipError
+from pipeline.video.folder import FILE_SCHEME, FILES_LISTED, ClipFolder, video_sha256
 from pipeline.video.isolation import isolated
 from pipeline.video.source import Source
 
@@ -58,7 +59,7 @@ def _is_on_web(url: str | None) -> bool:
 
 def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, Any]]:
     """Rows of CLIPS with no hashes. One that has to be downloaded has a `url` and a `span`."""
-    folder = ClipFolder(locate(dataset.clips))
+    folder = ClipFolder(locate(dataset.clips), dataset.frame_rate)
 
     def as_given(file: Path) -> str:
         return (Path(dataset.clips) / file.relative_to(folder.root)).as_posix()
@@ -73,6 +74,8 @@ def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, A
         if found := folder.video(clip["clip_id"], clip["video_id"], url):
             file, is_whole_source = found
             row.update(origin="folder", path=as_given(file))
+            if file.is_dir():
+                row["stated_rate"] = dataset.frame_rate
             if is_whole_source:
                 row.update(start_seconds=clip["start_seconds"], end_seconds=clip["end_seconds"])
             if row.get("end_seconds") and clip["origin"]:
@@ -85,16 +88,18 @@ def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, A
             )
             where = f" ({clip['origin']})" if clip["origin"] else ""
             row.update(dropped="not_in_folder", detail=f"{name}{where} is not in {dataset.clips}")
-    _refuse_times_past_the_end(typed_spans)
+    _refuse_times_past_the_end(typed_spans, dataset.frame_rate)
     return rows
 
 
-def _refuse_times_past_the_end(clips_of: dict[Path, list[dict[str, Any]]]) -> None:
+def _refuse_times_past_the_end(
+    clips_of: dict[Path, list[dict[str, Any]]], frame_rate: float | None
+) -> None:
     """Milliseconds or frames show by overrunning their videos. Those that fit would be misread."""
     overruns, checked = [], 0
     for file in list(clips_of)[:: max(len(clips_of) // VIDEOS_CHECKED, 1)]:
         with suppress(BadClipError):
-            ((seconds, _, _),) = isolated(glance, file.absolute())
+            ((seconds, _, _),) = isolated(glance, file.absolute(), frame_rate)
             clips = clips_of[file] if seconds else []
             checked += len(clips)
             overruns += [
@@ -125,7 +130,7 @@ def obtain_clips(
 ) -> Obtained:
     """The clips of one dataset. A video that other datasets share is cut for them as well."""
     move_downloads_out_of_study()
-    sha256 = cache(file_sha256)
+    sha256 = cache(partial(video_sha256, frame_rate=dataset.frame_rate))
     rows = local_clips(annotations.filter(dataset=name), dataset)
     spans: dict[str, list[Span]] = defaultdict(list)
     wanted: dict[str, list[dict[str, Any]]] = defaultdict(list)

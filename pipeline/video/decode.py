@@ -1,38 +1,30 @@
 """Frames by timestamp, so that speed survives any frame rate or container."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import count, takewhile
+from functools import cache, partial
+from itertools import takewhile
 from pathlib import Path
 
 import av
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
-from pipeline.video.actor import square_round
-from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image
+from pipeline.video.clock import TIME_SLACK_SECONDS, Clock
+from pipeline.video.faults import BadClipError
+from pipeline.video.frame_folders import frames_in
+from pipeline.video.pictures import Painter, refuse_too_large
+from pipeline.video.snippet import FRAME_RATE, Image
 
 # Raise this when the same file and span would give other pixels. Stored features depend on it.
 ALGORITHM_VERSION = 1
+
 # Annotated ends are rounded, often to whole seconds, so many lie just past the last frame.
 END_SLACK_SECONDS = 1.0
 # A header may count a last frame that is held, or a delay for reordering frames.
 HEADER_SLACK_SECONDS = 0.5
-# Some containers round timestamps to a millisecond.
-TIME_SLACK_SECONDS = 1e-3
-
-
-class BadClipError(Exception):
-    """This clip cannot be used. `reason` goes in its row of a status table."""
-
-    def __init__(self, reason: str, detail: str) -> None:
-        super().__init__(detail)
-        self.reason = reason
-
-    def __reduce__(self) -> tuple[type, tuple[str, str]]:
-        return BadClipError, (self.reason, str(self))
+# A picture that stays longer than both of these is a still, and not a step of slow motion.
+STILL_SECONDS, STILL_FRAMES = 0.5, 4
 
 
 @dataclass(frozen=True)
@@ -42,46 +34,50 @@ class Span:
     start_seconds: float = 0.0
     end_seconds: float | None = None
     box: Sequence[float] | None = None  # Left, top, right and bottom, as shares of the picture.
+    frame_rate: float | None = None  # Of a folder of frames.
 
 
 @dataclass
 class Frame:
-    """A decoded frame. Its times count from the start of the span."""
+    """Its times count from the start of the span."""
 
     seconds: float
     end_seconds: float
-    _picture: av.VideoFrame
-    _pixel_aspect: float
-    _scaler: VideoReformatter
-    _box: Sequence[float] | None
+    _paint: Callable[[], Image]
 
-    @cached_property
+    @property
     def image(self) -> Image:
-        """Upright RGB, with square pixels and the even sides that H.264 needs. Made on demand."""
-        width, height = self._picture.width * self._pixel_aspect, self._picture.height
-        scale = 1 if self._box else SHORT_SIDE_PX / min(width, height)
-        width, height = (2 * round(side * scale / 2) for side in (width, height))
-        rgb = self._scaler.reformat(self._picture, width, height, "rgb24", threads=1).to_ndarray()
-        upright = np.ascontiguousarray(np.rot90(rgb, round(self._picture.rotation / 90)), np.uint8)
-        return square_round(upright, self._box) if self._box else upright
+        """Made on first use."""
+        return self._paint()
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+def opened(path: Path) -> Iterator[Clock]:
     try:
         # A Path such as "a:b.mp4" would otherwise be taken for a protocol.
         with av.open(str(path.absolute()), metadata_errors="ignore") as container:
-            if not container.streams.video:
-                raise BadClipError("unreadable", "the file has no video stream")
-            yield container
+            clock = Clock(container)
+            refuse_too_large(clock.stream.width or 1, clock.stream.height or 1)
+            yield clock
     except av.FFmpegError as error:
         raise BadClipError("unreadable", str(error.strerror)) from error
 
 
+def _first_picture(path: Path) -> av.VideoFrame:
+    with opened(path) as clock:
+        for _, picture in clock.pictures():
+            return picture
+    raise BadClipError("unreadable", f"no frame could be decoded from {path.name}")
+
+
 def read_frames(path: Path, span: Span) -> Iterator[Frame]:
     """The frames on screen during the span. The first may have appeared just before it."""
-    with _opened(path) as container:
-        yield from _frames_of(container, span)
+    if path.is_dir():
+        yield from _within(_frames_of_folder(path, span), span, lambda: 0)
+        return
+    with opened(path) as clock:
+        frames = _with_stills_held(_frames_of_file(clock, span), clock.frame_seconds)
+        yield from _within(frames, span, clock.declared_seconds)
 
 
 def timed_images(
@@ -92,89 +88,104 @@ def timed_images(
     return ((max(frame.seconds, 0), frame.end_seconds, frame.image) for frame in frames)
 
 
-def glance(path: Path) -> Iterator[tuple[float, int, int]]:
-    """Once: the seconds that the header gives, or 0, and the width and height that it plays at."""
-    with _opened(path) as container:
-        stream, seconds = container.streams.video[0], _declared_seconds(container)
-        if (picture := next(container.decode(stream), None)) is None:
-            raise BadClipError("unreadable", "no frame could be decoded")
-        sides = round(picture.width * (stream.sample_aspect_ratio or 1)), picture.height
-        width, height = sides[::-1] if round(picture.rotation / 90) % 2 else sides
-        yield seconds or (container.duration or 0) / av.time_base, width, height
+def glance(path: Path, frame_rate: float | None = None) -> Iterator[tuple[float, int, int]]:
+    """Once: its length in seconds, or 0 if unsaid, and the width and height that it plays at."""
+    if path.is_dir():
+        files = _frame_files(path, frame_rate)
+        picture = _first_picture(files[0])
+        yield len(files) / (frame_rate or 1), picture.width, picture.height
+        return
+    picture = _first_picture(path)
+    with opened(path) as clock:
+        seconds = clock.declared_seconds() if clock.can_seek else clock.length()
+        seconds = seconds or (clock.container.duration or 0) / av.time_base
+        width = round(picture.width * (clock.stream.sample_aspect_ratio or 1))
+    if Painter(picture, 1, None).is_sideways:
+        yield seconds, picture.height, width
+    else:
+        yield seconds, width, picture.height
 
 
 def check_whole(path: Path) -> None:
     """Refuses a file whose packets stop before its header says, as after a broken transfer."""
-    with _opened(path) as container:
-        stream, declared = container.streams.video[0], _declared_seconds(container)
-        whole = (packet for packet in container.demux(stream) if not packet.is_corrupt)
-        end = max(((p.pts or p.dts or 0) + (p.duration or 0) for p in whole), default=0)
-        seconds = float((end - (stream.start_time or 0)) * (stream.time_base or 0))
-        if seconds < declared - HEADER_SLACK_SECONDS:
-            raise BadClipError("too_short", f"it ends at {seconds:.1f} of {declared:.1f} s")
+    with opened(path) as clock:
+        seconds, declared = clock.length(), clock.declared_seconds()
+    if seconds < declared - HEADER_SLACK_SECONDS:
+        raise BadClipError("too_short", f"it ends at {seconds:.1f} of {declared:.1f} s")
 
 
-def _frames_of(container: av.container.InputContainer, span: Span) -> Iterator[Frame]:
-    stream = container.streams.video[0]
-    stream.thread_count = 1  # Clips run in parallel instead.
-    tick = float(stream.time_base or 0)
-    origin = (stream.start_time or 0) * tick + span.start_seconds
-    length = np.inf if span.end_seconds is None else span.end_seconds - span.start_seconds
-    usual_duration = 1 / float(stream.guessed_rate or FRAME_RATE)
-    pixel_aspect, scaler = float(stream.sample_aspect_ratio or 1), VideoReformatter()
+def _frames_of_file(clock: Clock, span: Span) -> Iterator[Frame]:
+    painter = None
+    for seconds, picture in clock.pictures(span.start_seconds):
+        painter = painter or Painter(
+            picture, float(clock.stream.sample_aspect_ratio or 1), span.box
+        )
+        start = seconds - span.start_seconds
+        end = start + (picture.duration * clock.tick or clock.frame_seconds)
+        yield Frame(start, end, cache(partial(painter, picture)))
 
-    showing: Frame | None = None
-    for picture in _pictures_from(container, origin if span.start_seconds else None):
-        if picture.pts is None:
-            raise BadClipError("unreadable", "its frames have no timestamps")
-        seconds = picture.pts * tick - origin
-        if showing and seconds <= showing.seconds:
+
+def _frame_files(folder: Path, frame_rate: float | None) -> list[Path]:
+    if not frame_rate or not (files := frames_in(folder)):
+        raise BadClipError("unreadable", "a folder needs numbered frames and a stated frame rate")
+    return files
+
+
+def _frames_of_folder(folder: Path, span: Span) -> Iterator[Frame]:
+    """Only the pictures that are used are decoded."""
+    files, rate = _frame_files(folder, span.frame_rate), span.frame_rate or 1
+    first = min(int(span.start_seconds * rate), len(files) - 1)
+    painter = Painter(_first_picture(files[first]), 1, span.box)
+
+    def paint(file: Path) -> Image:
+        return painter(_first_picture(file))
+
+    for number in range(first, len(files)):
+        start = number / rate - span.start_seconds
+        yield Frame(start, start + 1 / rate, cache(partial(paint, files[number])))
+
+
+def is_still(gap_seconds: float, frame_seconds: float) -> bool:
+    return gap_seconds > max(STILL_SECONDS, STILL_FRAMES * frame_seconds)
+
+
+def _with_stills_held(frames: Iterator[Frame], frame_seconds: float) -> Iterator[Frame]:
+    """A screen recording has no frames while nothing changes. Such a gap is filled with repeats."""
+    last = None
+    for frame in frames:
+        gap = frame.seconds - last.seconds if last else frame_seconds
+        if gap <= 0:
             continue
-        if showing and seconds > TIME_SLACK_SECONDS:
-            showing.end_seconds = min(seconds, length)
+        if last and is_still(gap, frame_seconds):
+            for step in range(1, round(gap * FRAME_RATE)):
+                seconds = last.seconds + step / FRAME_RATE
+                yield Frame(seconds, seconds + 1 / FRAME_RATE, last._paint)
+        # The header's rate may be an average over the gaps.
+        frame_seconds = min(frame_seconds, gap)
+        last = frame
+        yield frame
+
+
+def _within(
+    frames: Iterator[Frame], span: Span, declared_seconds: Callable[[], float]
+) -> Iterator[Frame]:
+    length = np.inf if span.end_seconds is None else span.end_seconds - span.start_seconds
+    showing: Frame | None = None
+    for frame in frames:
+        if showing and frame.seconds > TIME_SLACK_SECONDS:
+            showing.end_seconds = min(frame.seconds, length)
             yield showing
-        if seconds > length - TIME_SLACK_SECONDS:
+        if frame.seconds > length - TIME_SLACK_SECONDS:
             if showing is None:
                 break
             return
-        end_seconds = min(seconds + (picture.duration * tick or usual_duration), length)
-        showing = Frame(seconds, end_seconds, picture, pixel_aspect, scaler, span.box)
+        showing = frame
+        showing.end_seconds = min(frame.end_seconds, length)
 
     if showing is None:
         raise BadClipError("unreadable", "no frame could be decoded")
-    expected = _declared_seconds(container) if span.end_seconds is None else length
+    expected = declared_seconds() - span.start_seconds if span.end_seconds is None else length
     if showing.end_seconds <= max(expected - END_SLACK_SECONDS, 0):
         last = span.start_seconds + showing.end_seconds
         raise BadClipError("too_short", f"the video ends at {last:.1f} s, before the clip does")
     yield showing
-
-
-def _declared_seconds(container: av.container.InputContainer) -> float:
-    """How long the header says the video is, which shows a file that was cut short. 0 if unsaid."""
-    stream = container.streams.video[0]
-    tick = float(stream.time_base or 0)
-    if stream.duration or len(container.streams) > 1:  # The sound may outlast the picture.
-        return (stream.duration or 0) * tick
-    return (container.duration or 0) / av.time_base - (stream.start_time or 0) * tick
-
-
-def _pictures_from(
-    container: av.container.InputContainer, seconds: float | None
-) -> Iterator[av.VideoFrame]:
-    """Decodes from a keyframe at or before that time."""
-    stream = container.streams.video[0]
-    if seconds is not None and stream.time_base:
-        start = stream.start_time or 0
-        # A container with no index, such as MPEG-TS, may land after the time asked for.
-        for back in (2**step - 1 for step in count()):
-            target = int((seconds - back) / stream.time_base)
-            container.seek(target, stream=stream)
-            pictures = container.decode(stream)
-            first = next(pictures, None)
-            if first and (target < start or first.time <= seconds + TIME_SLACK_SECONDS):
-                yield first
-                yield from pictures
-                return
-            if target < start:
-                return
-    yield from container.decode(stream)

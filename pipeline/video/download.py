@@ -8,19 +8,24 @@ import tenacity
 from pipeline import cluster
 from pipeline.parallel import in_threads
 from pipeline.params import Download
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
 from pipeline.video.source import Source
 from pipeline.video.web import load_cookies
 
 PAUSES_AFTER_REFUSAL = 5  # Doubled with each further refusal in a row.
-# So many new videos in a row do not fail by chance: the network or yt-dlp is broken.
+# So many videos in a row do not fail by chance: the network or yt-dlp is broken.
 MAX_FAILURES_IN_A_ROW = 20
 NOT_TRIED = BadClipError("not_tried", "the stage stopped first")
 
 
 def _may_pass_soon(failure: BadClipError | None) -> bool:
     """YouTube's bare "unavailable" seldom does, and yt-dlp has retried a transfer by itself."""
-    hopeless = ("video unavailable", "giving up after")
+    hopeless = (
+        "video unavailable",
+        "video is unavailable",
+        "video is not available",
+        "giving up after",
+    )
     is_transient = failure is not None and failure.reason == "try_again"
     return is_transient and not any(words in str(failure).lower() for words in hopeless)
 
@@ -35,16 +40,16 @@ class Downloader:
         self.why_stopped: str | None = None
 
     def fetch_all(self, sources: list[Source]) -> dict[str, BadClipError | None]:
-        """What became of each address. New videos go first, so that every run gains ground."""
+        """What became of each address. The longest untried go first, so every run gains ground."""
         if sources:
             cluster.connect()
-        ordered = sorted(sources, key=lambda source: source.was_tried)
+        ordered = sorted(sources, key=lambda source: source.last_tried)
         workers = self._settings.workers
         outcomes = in_threads(self._fetch, ordered, workers, "Downloading", "videos", self._stop)
         return dict(zip((source.url for source in ordered), outcomes, strict=True))
 
     def _fetch(self, source: Source) -> BadClipError | None:
-        is_new = not source.was_tried
+        is_new = not source.last_tried
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_result(_may_pass_soon),
             stop=tenacity.stop_after_attempt(1 + self._settings.retries),
@@ -54,11 +59,13 @@ class Downloader:
         with self._lock:
             if not failure:
                 self._failures = 0
-            elif is_new and failure.reason in ("try_again", "downloader_fault"):
+            elif failure.reason in ("try_again", "downloader_fault"):
                 self._failures += 1
-                if self._failures >= MAX_FAILURES_IN_A_ROW:
+                if self._failures >= MAX_FAILURES_IN_A_ROW and is_new:
                     advice = "Check the connection, and upgrade yt-dlp."
                     self._halt(f"{self._failures} videos in a row failed", failure, advice)
+                elif self._failures >= MAX_FAILURES_IN_A_ROW:
+                    self._stop.set()  # These have failed before, so the stage need not fail too.
         return failure
 
     def _attempt(self, source: Source) -> BadClipError | None:

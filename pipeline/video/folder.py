@@ -1,10 +1,11 @@
 """Clips in a folder of the user's: already cut, inside their source video, or as arrays."""
 
 import filecmp
+import hashlib
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -13,16 +14,32 @@ from typing import Any
 from pipeline import youtube
 from pipeline.errors import UserError
 from pipeline.files import file_sha256
+from pipeline.video.frame_folders import frame_folders_among, frames_in
 
 VIDEO_SUFFIXES = frozenset(
-    {".3gp", ".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv"}
-    | {".ts", ".webm", ".wmv"}
+    {
+        ".3g2",
+        ".3gp",
+        ".asf",
+        ".avi",
+        ".divx",
+        ".dv",
+        ".f4v",
+        ".flv",
+        ".gif",
+        ".m2t",
+        ".m2ts",
+        ".m2v",
+    }
+    | {".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".qt", ".ts"}
+    | {".vob", ".webm", ".wmv", ".y4m", ".264", ".265", ".h264", ".h265", ".hevc"}
 )
 ARRAY_SUFFIXES = frozenset({".npy", ".npz"})
 FILE_SCHEME = "file:"  # Starts a `url` that names a file in the folder.
 # Hidden files, Office's lock files, and the bins and thumbnails of Windows, macOS and Synology.
 _NOT_THE_USERS = (".", "~$", "$RECYCLE.BIN", "__MACOSX", "@eaDir", "#recycle")
 FILES_LISTED = 3
+FASTEST_STATED_RATE = 10_000
 
 Parts = tuple[str, ...]
 
@@ -48,23 +65,59 @@ def files_under(folder: Path) -> list[Path]:
     return list(_walk(folder, frozenset())) if folder.is_dir() else []
 
 
-def videos_under(folder: Path) -> list[Path]:
-    return list(filter(is_video, files_under(folder)))
+def videos_under(folder: Path, frame_rate: float | None = None) -> list[Path]:
+    """Given a frame rate, folders of numbered frames are videos too."""
+    files = files_under(folder)
+    return sorted([*filter(is_video, files), *(frame_folders_among(files) if frame_rate else ())])
 
 
-def videos_among(places: list[Path]) -> list[Path]:
+def videos_among(places: list[Path], frame_rate: float | None = None) -> list[Path]:
     """Those files, and the videos in those folders."""
-    for place in (place for place in places if not place.exists()):
-        raise UserError(f"{place} does not exist.")
-    if files := [file for p in places for file in (videos_under(p) if p.is_dir() else [p])]:
-        return files
-    raise UserError(f"There is no video in {' or '.join(map(str, places))}.")
+    if frame_rate is not None and not 0 < frame_rate <= FASTEST_STATED_RATE:
+        raise UserError(
+            f"--frame-rate is {frame_rate:g}. Give a rate from 0 to {FASTEST_STATED_RATE:,}."
+        )
+    videos = []
+    for place in places:
+        if not place.exists():
+            raise UserError(f"{place} does not exist.")
+        videos += videos_under(place, frame_rate) if place.is_dir() else [place]
+    if not videos:
+        advice = "Folders of numbered frames need --frame-rate."
+        raise UserError(f"There is no video in {' or '.join(map(str, places))}. {advice}")
+    return videos
 
 
-def whole_clip(file: Path) -> dict[str, Any]:
+def other_files(places: list[Path], videos: list[Path]) -> Counter[str]:
+    """How many files of each suffix in those folders are no part of any of the videos."""
+    used = set(videos)
+    files = (file for place in places for file in files_under(place))
+    return Counter(
+        file.suffix.lower() or "no suffix" for file in files if used.isdisjoint([file, file.parent])
+    )
+
+
+def video_sha256(video: Path, frame_rate: float | None) -> str:
+    """The same frames at another rate are another video."""
+    if not video.is_dir():
+        return file_sha256(video)
+    hashes = [f"{frame_rate:g}", *map(file_sha256, frames_in(video))]
+    return hashlib.sha256(" ".join(hashes).encode()).hexdigest()
+
+
+def whole_clip(video: Path, frame_rate: float | None = None) -> dict[str, Any]:
     """A row of CLIPS, with no name."""
-    clip = {"origin": "folder", "path": str(file.absolute()), "sha256": file_sha256(file)}
-    return dict.fromkeys(["start_seconds", "end_seconds", "box"]) | clip
+    clip = {
+        "origin": "folder",
+        "path": str(video.absolute()),
+        "sha256": video_sha256(video, frame_rate),
+    }
+    rate = {"stated_rate": frame_rate if video.is_dir() else None}
+    return dict.fromkeys(["start_seconds", "end_seconds", "box"]) | clip | rate
+
+
+def stem_of(video: Path) -> str:
+    return video.name if video.is_dir() else video.stem
 
 
 def _folded(name: str) -> str:
@@ -88,7 +141,8 @@ def is_named_after(video_id: str | None, url: str | None) -> bool:
 
 
 class ClipFolder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, frame_rate: float | None = None) -> None:
+        """Given a frame rate, folders of numbered frames are videos too."""
         self.root = root
         self._root_names = {_folded(path.name) for path in (root.absolute(), root.resolve())}
         # By whole path, and by each shorter ending of it. Both are folded, and have no suffix.
@@ -96,9 +150,11 @@ class ClipFolder:
         self._by_ending: dict[Parts, list[Path]] = defaultdict(list)
         self._arrays: dict[str, list[Path]] = defaultdict(list)
         self._find = cache(self._find_once)
-        for path in files_under(root):
-            if is_video(path):
-                parts = tuple(map(_folded, (*path.parts[len(root.parts) : -1], path.stem)))
+        files = files_under(root)
+        self._frame_folders = set(frame_folders_among(files) if frame_rate else ())
+        for path in [*files, *sorted(self._frame_folders)]:
+            if is_video(path) or path in self._frame_folders:
+                parts = tuple(map(_folded, (*path.parts[len(root.parts) : -1], self._stem(path))))
                 self._by_path[parts].append(path)
                 for first in range(1, len(parts)):
                     self._by_ending[parts[first:]].append(path)
@@ -108,6 +164,9 @@ class ClipFolder:
                 # Ids hold underscores too, so any of them may be where the id ends.
                 for cuts in range(path.stem.count("_") + 1):
                     self._arrays[path.stem.rsplit("_", cuts)[0]].append(path)
+
+    def _stem(self, video: Path) -> str:
+        return video.name if video in self._frame_folders else video.stem
 
     def has_videos_in(self, folder: Path) -> bool:
         return any(folder in file.parents for files in self._by_path.values() for file in files)
@@ -152,9 +211,14 @@ class ClipFolder:
         parts, suffix = _parts(name)
         typed = unicodedata.normalize("NFC", "/".join(parts))
 
-        def fit(file: Path) -> tuple[bool, bool]:
-            spelt = unicodedata.normalize("NFC", file.with_suffix("").as_posix())
-            return file.suffix.lower() == suffix.lower(), spelt.endswith((typed, f"{typed}]"))
+        def fit(file: Path) -> tuple[bool, bool, bool]:
+            spelt = unicodedata.normalize("NFC", file.with_name(self._stem(file)).as_posix())
+            is_preview = file.suffix.lower() == ".gif" or file in self._frame_folders
+            return (
+                file.suffix.lower() == suffix.lower(),
+                spelt.endswith((typed, f"{typed}]")),
+                not is_preview,
+            )
 
         for files in self._candidates(tuple(map(_folded, parts)), within):
             if files := [file for file in files if fit(file)[1] or not keep_case]:

@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
 
 Item = TypeVar("Item")
 HANG_SECONDS = 120.0  # With nothing new. That leaves time to decode from a far keyframe.

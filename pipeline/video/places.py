@@ -23,5 +23,5 @@ def file_of(origin: str, path: str, study: Path | None = None) -> Path:
 
 def source_of(clip: dict[str, Any]) -> tuple[Path, Span]:
     return file_of(clip["origin"], clip["path"]).absolute(), Span(
-        clip["start_seconds"] or 0.0, clip["end_seconds"], clip["box"]
+        clip["start_seconds"] or 0.0, clip["end_seconds"], clip["box"], clip["stated_rate"]
     )

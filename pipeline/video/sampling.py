@@ -8,63 +8,137 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 from pathlib import Path
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.video.decode import TIME_SLACK_SECONDS, BadClipError, Frame, Span, read_frames
+from pipeline.video.clock import TIME_SLACK_SECONDS
+from pipeline.video.decode import Frame, Span, read_frames
 from pipeline.video.repeats import fresh_frames
-from pipeline.video.snippet import FRAME_RATE, SNIPPET_FRAMES, Snippet
+from pipeline.video.snippet import FRAME_RATE, SNIPPET_FRAMES, Image, Snippet
 
 _SNIPPET_SECONDS = SNIPPET_FRAMES / FRAME_RATE
 MAX_FRAMES_COMPARED = 42  # A snippet at 60 fps. Faster files are seldom padded out with repeats.
+FASTEST_RATE_KEPT = 64
 
 
-class Sampler:
-    """Is fed a clip's frames, so that one decode can serve samplers of several speeds."""
+class Sampling(NamedTuple):
+    speed: int = 1
+    is_whole: bool = False  # Otherwise a snippet is the first 16 frames of its second, at 25 fps.
 
-    def __init__(self, speed: int = 1) -> None:
+
+class _Shown(NamedTuple):
+    """Unlike a Frame, it holds no picture at full size."""
+
+    seconds: float  # As played.
+    image: Image | None  # None if no snippet will use it.
+
+
+class StartSampler:
+    """The paper's way. It is fed a clip's frames, so that one decode can serve several samplers."""
+
+    def __init__(self, speed: int) -> None:
         self._speed = speed
-        self._window: list[Frame] = []
+        self._window: list[_Shown] = []
+        self._latest: Frame | None = None  # Whether it is needed depends on the next one.
         self._second = 0  # Of the clip as played at this speed.
+        self._end_seconds = 0.0
+
+    @property
+    def _wanted(self) -> NDArray[np.float64]:
+        return self._second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
+
+    def _keep_latest(self, next_seconds: float) -> None:
+        if not (frame := self._latest):
+            return
+        is_needed = len(self._window) < MAX_FRAMES_COMPARED
+        if not is_needed:
+            wanted = self._wanted - TIME_SLACK_SECONDS
+            is_needed = bool(
+                ((self._window[-1].seconds <= wanted) & (wanted <= next_seconds)).any()
+            )
+        self._window.append(_Shown(frame.seconds / self._speed, frame.image if is_needed else None))
+        self._latest = None
 
     def feed(self, frame: Frame) -> Iterator[Snippet]:
         """The snippets that this frame completes."""
         played_at = frame.seconds / self._speed
         if played_at <= self._second + TIME_SLACK_SECONDS:
             self._window.clear()
-        self._window.append(frame)
+        else:
+            self._keep_latest(played_at)
+        self._latest = frame
+        self._end_seconds = frame.end_seconds / self._speed
         while played_at >= self._second + _SNIPPET_SECONDS - TIME_SLACK_SECONDS:
             yield self._next()
 
     def finish(self) -> Iterator[Snippet]:
         """Those that the last frame has room for. A clip too short for one holds that frame."""
-        end_seconds = self._window[-1].end_seconds / self._speed
-        while self._second == 0 or end_seconds > self._second + _SNIPPET_SECONDS:
+        while self._second == 0 or self._end_seconds > self._second + _SNIPPET_SECONDS:
             yield self._next()
 
     def _next(self) -> Snippet:
-        snippet = _snippet(self._window, self._second, self._speed)
+        self._keep_latest(np.inf)
+        snippet = _snippet(self._window, self._wanted, MAX_FRAMES_COMPARED)
         self._second += 1
-        shown = bisect_right([frame.seconds for frame in self._window], self._second * self._speed)
+        shown = bisect_right([frame.seconds for frame in self._window], self._second)
         del self._window[: max(shown - 1, 0)]
         return snippet
 
 
+class WholeSampler:
+    """A snippet spreads over its whole second. The last takes the 0.5 to 1.5 s that remain."""
+
+    def __init__(self, speed: int) -> None:
+        self._speed = speed
+        self._window: list[_Shown] = []
+        self._second = 0
+        self._end_seconds = 0.0
+
+    def feed(self, frame: Frame) -> Iterator[Snippet]:
+        played_at = frame.seconds / self._speed
+        self._end_seconds = frame.end_seconds / self._speed
+        if not self._window or played_at - self._window[-1].seconds >= 1 / FASTEST_RATE_KEPT:
+            self._window.append(_Shown(played_at, frame.image))
+        while played_at >= self._second + 1.5 - TIME_SLACK_SECONDS:
+            yield self._next(self._second + 1)
+
+    def finish(self) -> Iterator[Snippet]:
+        while self._end_seconds >= self._second + 1.5 - TIME_SLACK_SECONDS:
+            yield self._next(self._second + 1)
+        # Time after the last picture appears would read as a pause.
+        yield self._next(max(self._window[-1].seconds, self._second))
+
+    def _next(self, end_seconds: float) -> Snippet:
+        times = [frame.seconds for frame in self._window]
+        window = self._window[: bisect_left(times, end_seconds) + 1]
+        snippet = _snippet(
+            window, np.linspace(self._second, end_seconds, SNIPPET_FRAMES + 1), len(window)
+        )
+        self._second += 1
+        del self._window[: max(bisect_right(times, self._second) - 1, 0)]
+        return snippet
+
+
 def snippets_at_speeds(
-    path: Path, span: Span, speeds: Iterable[int]
-) -> Iterator[tuple[int, Snippet]]:
-    """Each speed's snippets in order, from one decode."""
-    samplers = {speed: Sampler(speed) for speed in speeds}
+    path: Path, span: Span, samplings: Iterable[Sampling]
+) -> Iterator[tuple[Sampling, Snippet]]:
+    """Each sampling's snippets in order, from one decode."""
+    samplers = {
+        way: (WholeSampler if way.is_whole else StartSampler)(way.speed) for way in samplings
+    }
     for frame in read_frames(path, span):
-        for speed, sampler in samplers.items():
-            yield from ((speed, snippet) for snippet in sampler.feed(frame))
-    for speed, sampler in samplers.items():
-        yield from ((speed, snippet) for snippet in sampler.finish())
+        for way, sampler in samplers.items():
+            yield from ((way, snippet) for snippet in sampler.feed(frame))
+    for way, sampler in samplers.items():
+        yield from ((way, snippet) for snippet in sampler.finish())
 
 
-def read_snippets(path: Path, span: Span, speed: int = 1) -> Iterator[Snippet]:
-    return (snippet for _, snippet in snippets_at_speeds(path, span, [speed]))
+def read_snippets(
+    path: Path, span: Span, speed: int = 1, is_whole: bool = False
+) -> Iterator[Snippet]:
+    return (snippet for _, snippet in snippets_at_speeds(path, span, [Sampling(speed, is_whole)]))
 
 
 def _nearest(times: list[float], wanted: NDArray[np.float64]) -> list[int]:
@@ -72,9 +146,13 @@ def _nearest(times: list[float], wanted: NDArray[np.float64]) -> list[int]:
     return np.abs(np.subtract.outer(wanted - TIME_SLACK_SECONDS, times)).argmin(axis=1).tolist()
 
 
+def _half_step(wanted: NDArray[np.float64]) -> float:
+    return round(float(wanted[1] - wanted[0]) / 2, 9)  # The same in every second, to the last bit.
+
+
 def _steps(times: list[float], wanted: NDArray[np.float64]) -> list[tuple[int, int]]:
     steps = []
-    middles = wanted + 0.5 / FRAME_RATE
+    middles = wanted + _half_step(wanted)
     for (before, after), at in zip(pairwise(_nearest(times, wanted)), middles, strict=False):
         if before == after and times[0] < at < times[-1]:
             # A slow source repeats this frame. The scene has not paused, so look either side.
@@ -84,28 +162,27 @@ def _steps(times: list[float], wanted: NDArray[np.float64]) -> list[tuple[int, i
     return steps
 
 
-def _snippet(window: list[Frame], second: int, speed: int) -> Snippet:
-    times = [frame.seconds / speed for frame in window]
-    wanted = second + np.arange(SNIPPET_FRAMES + 1) / FRAME_RATE
+def _snippet(window: list[_Shown], wanted: NDArray[np.float64], most_compared: int) -> Snippet:
+    """At the 16 `wanted` times. The seventeenth ends the last step."""
+    times = [frame.seconds for frame in window]
+    images = cast(list[Image], [frame.image for frame in window])
     picks, steps = _nearest(times, wanted), _steps(times, wanted)
-    looked_at = (
-        range(len(window)) if len(window) <= MAX_FRAMES_COMPARED else [*picks, *chain(*steps)]
-    )
-    # A stream may change size midway, and arrays cannot.
-    if len({window[frame].image.shape for frame in looked_at}) > 1:
-        raise BadClipError("unreadable", "the picture changes shape midway")
-    if len(window) <= MAX_FRAMES_COMPARED and (fresh := fresh_frames([f.image for f in window])):
+    picture_times = times
+    if len(window) <= most_compared and (fresh := fresh_frames(images)):
         # The source's own frames came evenly, whichever of the file's they were put in.
-        even = np.linspace(times[fresh[0]], times[fresh[-1]], len(fresh)).tolist()
-        within = np.clip(wanted[:-1] + 0.5 / FRAME_RATE, even[0], even[-1])
-        places = np.searchsorted(even, within).clip(1, len(fresh) - 1)
+        picture_times = np.linspace(times[fresh[0]], times[fresh[-1]], len(fresh)).tolist()
+        middles = wanted[:-1] + _half_step(wanted)
+        within = np.clip(middles, picture_times[0], picture_times[-1])
+        places = np.searchsorted(picture_times, within).clip(1, len(fresh) - 1)
         steps = [(fresh[place - 1], fresh[place]) for place in places]
-        for frame, seconds in zip(fresh, even, strict=True):
+        for frame, seconds in zip(fresh, picture_times, strict=True):
             times[frame] = seconds
+
     used = sorted({*picks, *chain(*steps)})
     return Snippet(
-        images=[window[frame].image for frame in used],
+        images=[images[frame] for frame in used],
         seconds=[times[frame] for frame in used],
         picks=[used.index(frame) for frame in picks[:SNIPPET_FRAMES]],
         steps=[(used.index(before), used.index(after)) for before, after in steps],
+        picture_rate=1 / float(np.median(np.diff(picture_times))) if len(window) > 1 else 0,
     )

@@ -15,12 +15,13 @@ Image = NDArray[np.uint8]  # height x width x RGB
 
 @dataclass(frozen=True)
 class Snippet:
-    """The first 16 frames of a second at 25 fps, told as the source frames that they come from."""
+    """16 frames of a second, told as the source frames that they come from."""
 
     images: Sequence[Image]
     seconds: list[float]  # When each image appears.
     picks: list[int]  # The image nearest to each of the 16 frames.
     steps: list[tuple[int, int]]  # The two images that show the motion after each frame.
+    picture_rate: float = FRAME_RATE  # The source's distinct pictures a second.
 
     @property
     def frames(self) -> list[Image]:

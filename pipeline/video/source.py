@@ -12,8 +12,9 @@ from pipeline.errors import UserError
 from pipeline.files import fingerprint, write_json
 from pipeline.params import Download
 from pipeline.video.archive import downloads_folder
-from pipeline.video.decode import BadClipError, Span, check_whole, timed_images
+from pipeline.video.decode import Span, check_whole, timed_images
 from pipeline.video.encode import write_video
+from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
 from pipeline.video.web import download_video
 
@@ -52,8 +53,9 @@ class Source:
         return not self.clip_path(span).exists() and not self.lasting_failure(span)
 
     @property
-    def was_tried(self) -> bool:
-        return self.folder.exists()
+    def last_tried(self) -> int:
+        """In nanoseconds, and 0 for never."""
+        return self.folder.stat().st_mtime_ns if self.folder.exists() else 0
 
     def fetch(self, settings: Download, cookies: Sequence[Cookie]) -> BadClipError | None:
         """Downloads the video once and cuts the spans that the store lacks, or says why not."""
@@ -62,6 +64,7 @@ class Source:
                 f"{self.folder.parent} is not there. Set ADVERBS_DOWNLOADS to a shared folder."
             )
         self.folder.mkdir(exist_ok=True)
+        self.folder.touch()
         with tempfile.TemporaryDirectory(prefix="adverbs-") as scratch:
             try:
                 video = download_video(self.url, Path(scratch), settings, cookies)

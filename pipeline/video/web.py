@@ -2,17 +2,22 @@
 
 import io
 import os
+import re
+import sys
 import time
 import warnings
 from collections.abc import Sequence
 from contextlib import redirect_stderr
+from functools import cache
 from http.cookiejar import Cookie
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from pipeline.errors import UserError
 from pipeline.params import Download
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
 
 # yt-dlp is imported where it is used: a study with its clips in a folder never needs it.
 
@@ -20,10 +25,19 @@ SLOWEST_BYTES_PER_SECOND = 2000  # A trickle below this is a stall.
 # yt-dlp raises one type for all of these, so only its words tell them apart. The order matters:
 # a rate limit can also call the video unavailable.
 _SYMPTOMS = {
-    "refused": ("try again later", "rate-limited", "not a bot", "captcha", "http error 429"),
+    "refused": (
+        "try again later",
+        "rate-limited",
+        "not a bot",
+        "captcha",
+        "http error 429",
+        "ip is likely being blocked",
+        "this content isn't available",
+    ),
     "restricted": (
         *("in your country", "geo restrict", "from your location", "confirm your age"),
         *("age-restricted", "members-only", "channel's members", "http error 401", "drm protected"),
+        *("requires payment", "premium members", "music premium", "join this channel"),
     ),
     "gone": (
         *("private video", "video is private", "has been removed", "has been terminated"),
@@ -36,8 +50,9 @@ _SYMPTOMS = {
 
 
 def classify_failure(message: str) -> str:
+    words = message.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     for reason, symptoms in _SYMPTOMS.items():
-        if any(symptom in message.lower() for symptom in symptoms):
+        if any(symptom in words for symptom in symptoms):
             return reason
     return "try_again"
 
@@ -61,13 +76,23 @@ def load_cookies() -> list[Cookie]:
     return list(jar)
 
 
-class _Silence:
-    """A logger for yt-dlp. Its errors reach the status table, by way of its exceptions."""
+@cache
+def _warn_once(message: str) -> None:
+    tqdm.write(f"yt-dlp warns: {message}", sys.stderr)
+
+
+class _Logger:
+    """For yt-dlp. Its errors reach the status table, by way of its exceptions."""
 
     def debug(self, message: str) -> None:
         pass
 
-    warning = error = debug
+    error = debug
+
+    def warning(self, message: str) -> None:
+        """Expired cookies and a missing JavaScript runtime show only here."""
+        if "generic information extractor" not in message:  # Every plain address gets that one.
+            _warn_once(re.sub(r"^\[[\w:]+\] (?:[\w-]+: )?", "", message))  # Without the video's id.
 
 
 def _options(folder: Path, settings: Download) -> dict[str, Any]:
@@ -93,7 +118,8 @@ def _options(folder: Path, settings: Download) -> dict[str, Any]:
         "paths": {"home": str(folder)},
         "outtmpl": "source.%(ext)s",
         # The smallest picture that reaches 256 px. With no sound to merge, ffmpeg is not needed.
-        "format": "bv/b",
+        # YouTube's -sr formats are enlarged by a network, which invents detail.
+        "format": "bv[format_id!*=-sr]/b[format_id!*=-sr]",
         "format_sort": ["+res:256", "vcodec:h264"],
         "fixup": "never",
         "noplaylist": True,
@@ -107,7 +133,7 @@ def _options(folder: Path, settings: Download) -> dict[str, Any]:
         "fragment_retries": settings.retries,
         "retry_sleep_functions": {"http": back_off, "fragment": back_off},
         "skip_unavailable_fragments": False,
-        "logger": _Silence(),
+        "logger": _Logger(),
         "noprogress": True,
     }
 

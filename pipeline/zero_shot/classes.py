@@ -13,6 +13,7 @@ HEADINGS = {
     "class": ["class", "class_name", "action", "activity", "label", "name"],
     "description": ["description", "definition", "text"],
 }
+_PBTXT = re.compile(r'\{\s*name: "')
 _PDF_SPACES = str.maketrans({"\N{ZERO WIDTH SPACE}": "", "\N{NO-BREAK SPACE}": " "})
 # The text of MEVA's document of definitions: a name, its description, and then when it starts.
 _DEFINITION = re.compile(r"^(\w+) *\nDescription ?: *((?:.*\n){1,60}?)(?=Start ?:)", re.MULTILINE)
@@ -57,7 +58,7 @@ def read_classes(path: Path) -> dict[str, str]:
         unpaged = ((name, re.sub(r"(?m)^\d+ *$", "", words)) for name, words in definitions)
         return _by_name(unpaged, path)
     lines, numbered = [line for line in text.split("\n") if line.strip()], numbered_classes(path)
-    names = numbered.values() if len(numbered) == len(lines) or path.suffix == ".pbtxt" else lines
+    names = numbered.values() if len(numbered) == len(lines) or _PBTXT.search(text) else lines
     parts = (re.split(r":\s|\t", line.strip() + " ", maxsplit=1) for line in names)
     return _by_name(((name.strip(), "".join(rest).strip()) for name, *rest in parts), path)
 

@@ -79,7 +79,9 @@ class EndToEnd(nn.Module):
         (path, span), seconds = source_of(self._clips[clip]), self._seconds[clip]
         if self.training:
             start = span.start_seconds + int(draws[0] * seconds)
-            span = Span(start, min(start + 1, span.end_seconds or np.inf), span.box)
+            span = Span(
+                start, min(start + 1, span.end_seconds or np.inf), span.box, span.frame_rate
+            )
         wanted = set(np.linspace(0, seconds - 1, SNIPPETS_SCORED).round().tolist())
         place = draws[1:] if self.training else None
         snippets = enumerate(isolated(read_snippets, path, span))

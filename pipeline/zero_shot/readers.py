@@ -57,8 +57,8 @@ def _lines(file: Path) -> Iterator[str]:
     return filter(None, map(str.strip, read_text(file).splitlines()))
 
 
-def _folders(folder: Path, _: ActionSource) -> Rows:
-    for name in (video.relative_to(folder) for video in videos_under(folder)):
+def _folders(folder: Path, source: ActionSource) -> Rows:
+    for name in (video.relative_to(folder) for video in videos_under(folder, source.frame_rate)):
         row = _in_folder(name.as_posix(), name.parts[0])
         yield row | ({"dropped": "no_class"} if len(name.parts) == 1 else {})
 
@@ -71,7 +71,9 @@ def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
         say(table.summary())
     if not tables:
         raise UserError(f"{folder} has no table with the columns file and class. Add one.")
-    return ACTION_ROWS.completed(join_tables(tables, ClipFolder(locate(source.clips))))
+    return ACTION_ROWS.completed(
+        join_tables(tables, ClipFolder(locate(source.clips), source.frame_rate))
+    )
 
 
 def _kinetics(file: Path, _: ActionSource) -> Rows:
@@ -138,7 +140,7 @@ READERS: dict[str, tuple[Callable[[Path, ActionSource], Rows], str | None]] = {
     "hmdb51": (_hmdb51, "*_test_split1.txt"),
     "rareact": (_rareact, "rareact.csv"),
     "ava": (_ava, "ava_val_v*.csv"),
-    "meva": (read_meva, "**/*.activities.yml"),
+    "meva": (read_meva, "**/*[.-]activities.yml"),
 }
 
 

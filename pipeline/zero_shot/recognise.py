@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from pipeline.features.streams.xclip import XClip, XClipSettings
 from pipeline.features.text import embed_names
 from pipeline.features.views import View
 from pipeline.learning.checkpoints import MODEL_FILE
-from pipeline.video.decode import BadClipError, Span, glance
+from pipeline.video.decode import Span, glance
+from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
 from pipeline.zero_shot.encoders import StoredMeans
 from pipeline.zero_shot.heads import HEADS
@@ -44,6 +46,7 @@ def _tiles(width: int, height: int) -> list[Span]:
 
 def _xclip(model: str | None, texts: list[str]) -> tuple[dict[str, View], Logits]:
     stream = XClip(XClipSettings(model=model) if model else XClipSettings(), "--model")
+    stream.samples_whole = True
     classes = torch.tensor(stream.text_vectors(texts))
     return {"xclip": View(stream)}, lambda means: normalize(means) @ classes.T
 
@@ -72,9 +75,12 @@ def _trained_head(path: Path, texts: list[str]) -> tuple[dict[str, View], Logits
 
 
 class Recogniser:
-    def __init__(self, classes: dict[str, str], model: str | None = None) -> None:
+    def __init__(
+        self, classes: dict[str, str], model: str | None = None, frame_rate: float | None = None
+    ) -> None:
         """`classes` has each one's text. `model` is a trained head's folder, or an X-CLIP model."""
         self._names, texts = list(classes), list(classes.values())
+        self._frame_rate = frame_rate
         is_head = model is not None and Path(model, MODEL_FILE).exists()
         self._views, self._logits = (
             _trained_head(Path(str(model), MODEL_FILE), texts)
@@ -84,11 +90,12 @@ class Recogniser:
 
     def _jobs(self, video: Path) -> list[Job]:
         try:
-            ((_, width, height),) = isolated(glance, video.absolute())
+            ((_, width, height),) = isolated(glance, video.absolute(), self._frame_rate)
         except BadClipError:
             width = height = 1  # Extraction will say what is wrong.
         return [
-            Job("", video.absolute(), span, list(self._views)) for span in _tiles(width, height)
+            Job("", video.absolute(), replace(span, frame_rate=self._frame_rate), list(self._views))
+            for span in _tiles(width, height)
         ]
 
     def recognise_each(self, videos: Sequence[Path]) -> Iterator[dict[str, float] | UserError]:
@@ -101,7 +108,10 @@ class Recogniser:
                 if isinstance(features, BadClipError):
                     failure = UserError(f"{video} is {features.reason}: {features}.")
                     continue
-                seconds = torch.from_numpy(np.hstack([features[name] for name in self._views]))
+                shortest = min(map(len, features.values()))
+                seconds = torch.from_numpy(
+                    np.hstack([features[name][:shortest] for name in self._views])
+                )
                 windows += seconds.tensor_split(max(len(seconds) // SECONDS_PER_WINDOW, 1))
             yield failure or self._confidences(torch.stack([w.mean(dim=0) for w in windows]))
         outcomes.close()

@@ -19,6 +19,7 @@ STREAMS: dict[str, type[Stream | Imported]] = {
     "motion": Motion,
     "xclip": XClip,
 }
+SAMPLINGS = ("start", "whole")
 
 
 def checked_streams(
@@ -29,6 +30,8 @@ def checked_streams(
     for name, values in streams.items():
         own = dict(values)
         kind = str(own.pop("kind", name))
+        if (sampling := str(own.pop("sampling", "start"))) not in SAMPLINGS:
+            raise unknown(f"streams.{name}.sampling", sampling, SAMPLINGS)
         if kind not in STREAMS:
             raise unknown(f"streams.{name}.kind", kind, STREAMS)
         checked[name] = kind, parse(STREAMS[kind].Settings, own, source, "streams", name)
@@ -39,4 +42,8 @@ def open_streams(
     streams: dict[str, dict[str, Any]], source: str = "params.yaml"
 ) -> dict[str, Stream | Imported]:
     checked = checked_streams(streams, source).items()
-    return {name: STREAMS[kind](settings, f"streams.{name}") for name, (kind, settings) in checked}
+    opened = {name: STREAMS[kind](own, f"streams.{name}") for name, (kind, own) in checked}
+    for name, stream in opened.items():
+        if isinstance(stream, Stream):
+            stream.samples_whole = streams[name].get("sampling") == "whole"
+    return opened

@@ -23,6 +23,7 @@ class Stream(ABC):
     # A stream that gains nothing from a batch takes fewer, and its clip is shared among the cores.
     snippets_per_call = 8
     is_loaded = False
+    samples_whole = False  # The setting `sampling`, which every stream has.
 
     @abstractmethod
     def __init__(self, settings: Any, key: str) -> None:

@@ -15,9 +15,4 @@ class FrameRate(Stream):
         self.identity = {"network": "frame_rate", "version": 1}
 
     def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        return np.array([[self._rate(snippet)] for snippet in snippets], np.float32)
-
-    @staticmethod
-    def _rate(snippet: Snippet) -> float:
-        gaps = [snippet.seconds[b] - snippet.seconds[a] for a, b in snippet.steps if a != b]
-        return min(1 / float(np.median(gaps)), FRAME_RATE) if gaps else 0
+        return np.array([[min(s.picture_rate, FRAME_RATE)] for s in snippets], np.float32)

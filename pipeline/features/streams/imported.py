@@ -11,7 +11,7 @@ from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows
 from pipeline.files import locate
 from pipeline.sections import Section
-from pipeline.video.decode import BadClipError
+from pipeline.video.faults import BadClipError
 
 
 class ImportedSettings(Section):
