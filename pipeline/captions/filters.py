@@ -32,11 +32,13 @@ def cluster(pairs: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
             "adverb", _look_up(word.replace(lexicon.adverb_forms), lexicon.adverb_of)
         ),
     ).with_columns(antonym=pl.coalesce("antonym", _look_up(pl.col("adverb"), lexicon.antonym_of)))
+    said = rows.select("verb", word).drop_nulls().unique().rows()
+    idioms = [f"{verb} {adverb}" for verb, adverb in said if lexicon.is_idiom(verb, adverb)]
     faults = {
         "non_visual": word.is_in(sorted(lexicon.non_visual)),
         "unknown_adverb": _HAS_ADVERB & pl.col("adverb").is_null(),
         "unknown_verb": pl.col("action").is_null(),
-        "idiom": (pl.col("verb") + " " + word).is_in(sorted(lexicon.idioms)),
+        "idiom": pl.format("{} {}", "verb", word).is_in(idioms),
     }
     for reason, condition in faults.items():
         rows = drop(rows, _IS_MINED & condition, reason)

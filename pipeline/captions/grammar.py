@@ -7,7 +7,50 @@ from dataclasses import dataclass
 PARTICLES = frozenset({"in", "on", "up", "down", "out", "off"})
 # Where a thing is, the action is too: "throws an axe at a tree outside".
 _PLACES = frozenset({"outside", "outdoors", "outdoor", "inside", "indoors", "indoor"})
-# The second half of "up and down" or "back and forth" would contradict the first.
+_BUILDINGS = frozenset(
+    [
+        "apartment",
+        "arena",
+        "bar",
+        "building",
+        "cafe",
+        "church",
+        "classroom",
+        "garage",
+        "gym",
+        "gymnasium",
+        "hall",
+        "home",
+        "hotel",
+        "house",
+        "kitchen",
+        "mall",
+        "office",
+        "restaurant",
+        "room",
+        "school",
+        "shop",
+        "store",
+        "studio",
+        "warehouse",
+    ]
+)
+_OPPOSITES = [
+    ({"up", "upward", "upwards"}, {"down", "downward", "downwards"}),
+    ({"in", "inward", "inwards"}, {"out", "outward", "outwards"}),
+    ({"on"}, {"off"}),
+    ({"forward", "forwards"}, {"back", "backward", "backwards"}),
+    ({"inside", "indoor", "indoors"}, {"outside", "outdoor", "outdoors"}),
+]
+_JOINING_WORDS = frozenset({"and", "or", "then", "as", "well", "&", ",", "/", "-", "n"})
+# With these after it, a particle is half of a preposition: "in between", "on to".
+_SECOND_HALVES = {
+    "in": {"between", "front"},
+    "on": {"to", "top"},
+    "up": {"against", "close", "next"},
+}
+# With no object, these say nothing of direction: a car "pulls up", and a child "throws up".
+_NEED_AN_OBJECT = frozenset({"pull", "throw", "hold", "take", "put"})
 _DIRECTIONS = PARTICLES | {"back", "forth", "forward", "forwards", "backward", "backwards"}
 # These deny the verb although the parser calls them ordinary adverbs.
 _NEAR_NEGATIONS = frozenset({"barely", "hardly", "scarcely", "neither"})
@@ -35,9 +78,21 @@ class Parse:
 
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Each verb with each of its adverbs."""
-        for token in range(len(self.words)):
-            if (verb := self._verb_of(token)) is not None:
-                yield verb, token
+        for token, word in enumerate(self.words):
+            if (verb := self._verb_of(token)) is None:
+                continue
+            yield verb, token
+            if word in _PLACES:  # "Practises juggling outside", "sings and dances outside".
+                yield from ((other, token) for other in self._done_with(verb) if other < token)
+
+    def _done_with(self, verb: int) -> list[int]:
+        others = self.children(verb, "xcomp")
+        if self.relations[verb] == "conj" and self.heads[verb] == verb - 2:
+            others.append(self.heads[verb])
+        return [other for other in others if self.tags[other] == "VERB"]
+
+    def _word_after(self, token: int) -> str:
+        return "".join(self.words[token + 1 : token + 2])
 
     def _verb_of(self, token: int) -> int | None:
         word, head, relation = self.words[token], self.heads[token], self.relations[token]
@@ -46,18 +101,66 @@ class Parse:
         if relation == "conj" and self.tags[head] != "VERB":  # "Slowly and carefully".
             is_manner = self.tags[token] == "ADV" and word not in _DIRECTIONS
             return self._verb_of(head) if is_manner else None
-        if word in _PLACES and relation in ("advmod", "pcomp"):
-            while self.tags[head] not in ("VERB", "AUX") and head != self.heads[head]:
-                head = self.heads[head]
+        if word in _PLACES and relation in ("advmod", "pcomp", "acomp"):
+            return self._verb_at_place(token)
         if self.tags[head] != "VERB" or head == token:
             return None
         if word in PARTICLES:
             is_phrasal = any(thing > token for thing in self.children(head, "dobj"))
-            if is_phrasal or self.words[token + 1 : token + 2] == ["of"]:
+            if is_phrasal or self._word_after(token) == "of":
                 return None  # "Picks up a ball", "falls out of a boat".
         if relation in ("prt", "prep"):  # "Runs out", "sits inside of a tent".
             return head if word in PARTICLES | _PLACES or self.tags[token] == "ADV" else None
         return head if relation == "advmod" or self.tags[token] == "ADV" else None
+
+    def _verb_at_place(self, token: int) -> int | None:
+        head = self.heads[token]
+        while self.tags[head] not in ("VERB", "AUX") and head != self.heads[head]:
+            head = self.heads[head]
+        if self.tags[head] == "AUX":  # "They are indoors and dancing".
+            head = next(iter(self.children(head, "conj")), head)
+        return head if self.tags[head] == "VERB" and head != token else None
+
+    def goes_both_ways(self, token: int) -> bool:
+        """As in "up and down", of which neither half is the manner."""
+        word = self.words[token]
+        opposites = {
+            w
+            for pair in _OPPOSITES
+            for own, other in (pair, pair[::-1])
+            if word in own
+            for w in other
+        }
+        for side in (self.words[token + 1 :], self.words[:token][::-1]):
+            neighbour = next((other for other in side if other not in _JOINING_WORDS), None)
+            if neighbour in opposites and side[0] in _JOINING_WORDS:
+                return True
+        return False
+
+    def is_no_manner(self, verb: int, token: int) -> bool:
+        """Whether the words around an adverb show that it does not say how the action is done."""
+        word = self.words[token]
+        if self.words[verb] in ("shown", "displayed"):  # By the video, and not by anyone in it.
+            return True
+        return self._word_after(token) in _SECOND_HALVES.get(word, ())
+
+    def lacks_its_object(self, verb: int, token: int) -> bool:
+        needs_one = self.words[token] in PARTICLES and self.lemmas[verb] in _NEED_AN_OBJECT
+        return needs_one and not self._has_object(verb)
+
+    def is_beside_a_thing(self, token: int) -> bool:
+        """Inside of a bowl is not indoors, and outside of the frame is not outdoors."""
+        word, following = self.words[token], self._word_after(token)
+        if word not in ("inside", "outside") or following not in ("of", "a", "an", "the"):
+            return False
+        things = self.lemmas[token + 2 : token + 7]
+        return _BUILDINGS.isdisjoint(things) and (word == "inside" or following == "of")
+
+    def _has_object(self, verb: int) -> bool:
+        return (
+            bool(self.children(verb, "dobj", "nsubjpass", "auxpass"))
+            or self.relations[verb] == "relcl"
+        )
 
     def is_negated(self, token: int, despite: int | None = None) -> bool:
         """`despite` is a word that cannot deny itself: "barely moves" is a manner of moving."""

@@ -24,6 +24,7 @@ class _LexiconFile(Section):
     adverbs: dict[Word, list[Word]]
     non_visual: list[Word]
     idioms: dict[Word, list[Word]] = {}  # noqa: RUF012
+    directions: dict[Word, list[Word]] = {}  # noqa: RUF012
     actions: dict[Word, list[Word]]
 
 
@@ -43,6 +44,12 @@ class Lexicon:
     antonym_of: dict[str, str]
     non_visual: frozenset[str]
     idioms: frozenset[str]  # "sit down"
+    # For words such as "up", the only verbs with which they are a direction.
+    directions: dict[str, frozenset[str]]
+    is_published: bool = False  # Its clusters are those of published annotations.
+
+    def is_idiom(self, verb: str, word: str) -> bool:
+        return f"{verb} {word}" in self.idioms or verb not in self.directions.get(word, [verb])
 
     @cached_property
     def adverb_forms(self) -> dict[str, str]:
@@ -60,7 +67,7 @@ class Lexicon:
         return lemma if lemma in self.action_of else self.verb_forms.get(word, lemma)
 
     def with_clusters_of(self, annotation_files: Sequence[Path]) -> Self:
-        """The clusters that published annotations used. Their antonyms are not in those files."""
+        """The clusters of published annotations, whose pairs all count. They give no antonyms."""
         columns = ["action", "clustered_action", "adverb", "clustered_adverb"]
         sheets = [read_sheet(path, columns).rows for path in annotation_files]
         rows = pl.concat(sheets).select(pl.col(columns).str.to_lowercase())
@@ -69,8 +76,21 @@ class Lexicon:
             for pair in (columns[:2], columns[2:])
         )
         non_visual = self.non_visual - adverb_of.keys()
+        pairs = set(rows["action", "adverb"].rows())
+        idioms = self.idioms - {f"{verb} {word}" for verb, word in pairs}
+        directions = {
+            word: verbs | {verb for verb, other in pairs if other == word}
+            for word, verbs in self.directions.items()
+        }
         return replace(
-            self, action_of=action_of, adverb_of=adverb_of, antonym_of={}, non_visual=non_visual
+            self,
+            action_of=action_of,
+            adverb_of=adverb_of,
+            antonym_of={},
+            non_visual=non_visual,
+            idioms=idioms,
+            directions=directions,
+            is_published=True,
         )
 
 
@@ -98,5 +118,10 @@ def load_lexicon(path: Path) -> Lexicon:
         raise UserError(f"{path}: '{both[0]}' is both an adverb and non-visual. Keep one.")
     idioms = frozenset(f"{verb} {word}" for word, verbs in file.idioms.items() for verb in verbs)
     return Lexicon(
-        _cluster_of(file.actions, path), adverb_of, antonym_of, frozenset(file.non_visual), idioms
+        _cluster_of(file.actions, path),
+        adverb_of,
+        antonym_of,
+        frozenset(file.non_visual),
+        idioms,
+        {word: frozenset(verbs) for word, verbs in file.directions.items()},
     )

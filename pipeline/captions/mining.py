@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from pipeline.captions.candidates import may_hold_adverb
+from pipeline.captions.commands import pairs_of_commands
 from pipeline.captions.grammar import Parse
 from pipeline.captions.lexicon import Lexicon
 from pipeline.captions.parsing import CAPTIONS_PER_SHARD, parse_captions
@@ -32,17 +33,36 @@ class Mention(NamedTuple):
 _MENTION_TYPES = dict(zip(Mention._fields, [pl.String] * 4 + [pl.Int64] * 2, strict=True))
 
 
+def _fault(parse: Parse, verb: int, adverb: int, lexicon: Lexicon) -> str | None:
+    if parse.denies(verb, adverb):
+        return "negated"
+    if parse.is_no_manner(verb, adverb):
+        return "not_a_manner"
+    # The published annotations keep "walks in and out", "pulls up" and "inside of a car".
+    is_strict = not lexicon.is_published
+    if parse.goes_both_ways(adverb) and (is_strict or parse.words[adverb] in ("up", "down")):
+        return "both_ways"
+    if is_strict and (parse.is_beside_a_thing(adverb) or parse.lacks_its_object(verb, adverb)):
+        return "not_a_manner"
+    return None
+
+
 def mentions_in(caption: str, parse: Parse, lexicon: Lexicon) -> Iterator[Mention]:
     word_ends = list(accumulate(map(len, caption.lower().split())))
     token_starts = accumulate(map(len, parse.words), initial=0)
     places = [min(bisect_right(word_ends, start), len(word_ends) - 1) for start in token_starts]
-    pairs = sorted(parse.pairs())
-    for verb in parse.verbs():
+    parsed = list(parse.pairs())
+    commanded = pairs_of_commands(parse, lexicon, {adverb: verb for verb, adverb in parsed[::-1]})
+    pairs = [(verb, adverb) for verb, adverb in parsed if adverb not in commanded]
+    pairs = sorted([*pairs, *((verb, adverb) for adverb, verb in commanded.items())])
+    for verb in sorted({*parse.verbs(), *commanded.values()}):
         lemma = lexicon.verb(parse.words[verb], parse.lemmas[verb])
+        if verb in commanded.values():
+            lemma = parse.words[verb]
         adverbs = [adverb for head, adverb in pairs if head == verb]
         for adverb in adverbs:
             word = lexicon.adverb_forms.get(parse.words[adverb], parse.words[adverb])
-            dropped = "negated" if parse.denies(verb, adverb) else None
+            dropped = _fault(parse, verb, adverb, lexicon)
             yield Mention(caption, lemma, word, dropped, places[verb], places[adverb])
         if not adverbs and not parse.is_negated(verb):
             yield Mention(caption, lemma, None, None, places[verb], places[verb])
@@ -96,7 +116,7 @@ def _mined(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.Dat
 
 
 def pairs_of(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
-    """A PAIRS table from `candidates`, with negated pairs as dropped."""
+    """A PAIRS table from `candidates`, with those that the caption rules out as dropped."""
     return _mined(captions, lexicon, settings).drop_nulls("adverb_word")
 
 
