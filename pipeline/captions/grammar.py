@@ -144,6 +144,9 @@ class Parse:
             return True
         return self._word_after(token) in _SECOND_HALVES.get(word, ())
 
+    def is_upside_down(self, token: int) -> bool:
+        return self.words[token] == "down" and "upside" in self.words[max(token - 2, 0) : token]
+
     def lacks_its_object(self, verb: int, token: int) -> bool:
         needs_one = self.words[token] in PARTICLES and self.lemmas[verb] in _NEED_AN_OBJECT
         return needs_one and not self._has_object(verb)

@@ -42,9 +42,12 @@ def _fault(parse: Parse, verb: int, adverb: int, lexicon: Lexicon) -> str | None
     is_strict = not lexicon.is_published
     if parse.goes_both_ways(adverb) and (is_strict or parse.words[adverb] in ("up", "down")):
         return "both_ways"
-    if is_strict and (parse.is_beside_a_thing(adverb) or parse.lacks_its_object(verb, adverb)):
-        return "not_a_manner"
-    return None
+    is_doubtful = (
+        parse.is_beside_a_thing(adverb)
+        or parse.is_upside_down(adverb)
+        or parse.lacks_its_object(verb, adverb)
+    )
+    return "not_a_manner" if is_strict and is_doubtful else None
 
 
 def mentions_in(caption: str, parse: Parse, lexicon: Lexicon) -> Iterator[Mention]:
