@@ -233,3 +233,12 @@ def test_mevas_own_files_in_all_their_styles(real_data, tmp_path):
     ]
     (phone,) = rows.filter(action="specialized_talking_phone").to_dicts()
     assert (phone["start_seconds"], phone["box"][0], "empty_37" in classes) == (7179 / 30, 0, False)
+
+
+def test_kinetics_and_hmdb_from_their_own_lists(real_data):
+    rows, classes = read("kinetics", real_data / "labels/kinetics", rows="kinetics-400_val.csv")
+    assert (len(classes), rows["clip_id"][0]) == (400, "0wR5jVB-WPk_000417_000427")
+    (lists,) = {file.parent for file in (real_data / "labels/hmdb51").rglob("*_test_split1.txt")}
+    rows, classes = read("hmdb51", lists)
+    assert len(classes) == len(list(lists.glob("*_test_split1.txt")))
+    assert "" not in rows["video_id"]
