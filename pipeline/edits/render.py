@@ -45,8 +45,6 @@ def _footage(path: Path, seconds: float) -> tuple[list[Image], float]:
     rate = (len(times) - 1) / (times[-1] - times[0] or 1)
     if rate < LEAST_RATE:
         raise BadClipError("low_frame_rate", f"{rate:.1f} frames a second, of {LEAST_RATE} needed")
-    if len({image.shape for image in images}) > 1:
-        raise BadClipError("unreadable", "the picture changes shape midway")
     step = round(rate / USUAL_RATE)
     used = list(images[::step])
     if any(fresh_frames(used[first : first + 20]) for first in range(0, len(used), 20)):

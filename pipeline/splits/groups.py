@@ -22,6 +22,8 @@ def _links(row: dict[str, Any], source_names: set[str]) -> Iterator[str]:
     video_id, url = row["video_id"], row["url"]
     # Two datasets may each have a 000.mp4, so the name of a file holds within its dataset only.
     yield f"video {video_id}" if video_id in source_names else f"file {row['dataset']} {video_id}"
+    if url and not url.startswith(FILE_SCHEME):
+        yield f"address {url}"
     stem = PurePosixPath(url).stem if url and url.startswith(FILE_SCHEME) else ""
     if on_youtube := youtube.id_in_file_name(stem) or youtube.id_in_file_name(video_id):
         yield f"video {on_youtube}"

@@ -59,8 +59,8 @@ def _lines(file: Path) -> Iterator[str]:
 
 def _folders(folder: Path, source: ActionSource) -> Rows:
     for name in (video.relative_to(folder) for video in videos_under(folder, source.frame_rate)):
-        row = _in_folder(name.as_posix(), name.parts[0])
-        yield row | ({"dropped": "no_class"} if len(name.parts) == 1 else {})
+        row = _in_folder(name.as_posix(), name.as_posix().partition("/")[0])
+        yield row | ({"dropped": "no_class"} if len(name.parts) < 2 else {})
 
 
 def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
