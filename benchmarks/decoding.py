@@ -28,7 +28,7 @@ def _write(path: Path) -> None:
 
 def run() -> Result:
     rows: list[dict[str, object]] = []
-    quality = {}
+    quality: dict[str, float] = {}
     with tempfile.TemporaryDirectory() as folder:
         _write(video := Path(folder, "fast.mp4"))
         for sampling in ("start", "whole"):
