@@ -85,8 +85,9 @@ def test_a_clock_that_restarts_or_leaps(tmp_path, second_clock):
     assert_plays_in_order(tmp_path / "a.ts")
 
 
-def test_a_cover_picture_is_passed_over(tmp_path):
-    with av.open(str(tmp_path / "a.mp4"), "w") as container:
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_cover_picture_is_passed_over(tmp_path, name):
+    with av.open(str(tmp_path / name), "w") as container:
         for codec, layout, images in [
             ("mjpeg", "yuvj420p", videos.panning(0.04)),
             ("libx264", "yuv420p", videos.numbered(100)),
@@ -99,7 +100,7 @@ def test_a_cover_picture_is_passed_over(tmp_path):
             for image in images:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
             container.mux(stream.encode())
-    assert_plays_in_order(tmp_path / "a.mp4")
+    assert_plays_in_order(tmp_path / name)
 
 
 @pytest.mark.parametrize("size", [(158, 128), (64, 128)])
@@ -178,7 +179,7 @@ def test_a_long_gap_is_a_still_picture(tmp_path, is_whole):
     snippets = list(read_snippets(path, Span(), is_whole=is_whole))
     assert len(snippets) == 5
     held = snippets[0].frames[-1]
-    for snippet in [*snippets[1:3], *read_snippets(path, Span(2, 3), is_whole=is_whole)]:
+    for snippet in [*snippets[1:4], *read_snippets(path, Span(2, 3), is_whole=is_whole)]:
         assert all(np.array_equal(image, held) for image in snippet.images)
 
 

@@ -20,6 +20,8 @@ TIME_SLACK_SECONDS = 1e-3
 # A clock that goes back, or in MPEG's streams far forward, was reset. FFmpeg's own limit is 10 s.
 RESTART_SECONDS, LEAP_SECONDS = 0.5, 10
 
+_PICTURE_CODECS = ("mjpeg", "png", "bmp", "webp")
+
 Timed = tuple[float, av.VideoFrame]
 
 
@@ -28,7 +30,9 @@ def main_stream(container: av.container.InputContainer) -> av.VideoStream:
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise BadClipError("unreadable", "the file has no video stream")
-    return next((stream for stream in streams if stream.frames != 1), streams[0])
+    # Matroska does not count frames, so there a cover shows only by its codec.
+    moving = (s for s in streams if s.frames > 1 or not (s.frames or s.name in _PICTURE_CODECS))
+    return next(moving, streams[0])
 
 
 class Clock:

@@ -94,6 +94,7 @@ class WholeSampler:
         self._speed = speed
         self._window: list[_Shown] = []
         self._second = 0
+        self._start_seconds = 0.0  # Of the next snippet, where the last one ended.
         self._end_seconds = 0.0
 
     def feed(self, frame: Frame) -> Iterator[Snippet]:
@@ -102,23 +103,30 @@ class WholeSampler:
         if not self._window or played_at - self._window[-1].seconds >= 1 / FASTEST_RATE_KEPT:
             self._window.append(_Shown(played_at, frame.image))
         while played_at >= self._second + 1.5 - TIME_SLACK_SECONDS:
-            yield self._next(self._second + 1)
+            yield self._next(self._end_of_second())
 
     def finish(self) -> Iterator[Snippet]:
         while self._end_seconds >= self._second + 1.5 - TIME_SLACK_SECONDS:
-            yield self._next(self._second + 1)
+            yield self._next(self._end_of_second())
         # Time after the last picture appears would read as a pause.
-        yield self._next(max(self._window[-1].seconds, self._second))
+        yield self._next(max(self._window[-1].seconds, self._start_seconds))
+
+    def _end_of_second(self) -> float:
+        """At its last frame, so that a change belongs to the second in which it appears."""
+        end = self._second + 1
+        within = [
+            frame.seconds for frame in self._window if frame.seconds < end - TIME_SLACK_SECONDS
+        ]
+        return within[-1] if within and within[-1] > end - 0.5 else end
 
     def _next(self, end_seconds: float) -> Snippet:
         times = [frame.seconds for frame in self._window]
         window = self._window[: bisect_left(times, end_seconds) + 1]
-        snippet = _snippet(
-            window, np.linspace(self._second, end_seconds, SNIPPET_FRAMES + 1), len(window)
-        )
+        wanted = np.linspace(self._start_seconds, end_seconds, SNIPPET_FRAMES + 1)
         self._second += 1
-        del self._window[: max(bisect_right(times, self._second) - 1, 0)]
-        return snippet
+        self._start_seconds = end_seconds
+        del self._window[: max(bisect_right(times, end_seconds) - 1, 0)]
+        return _snippet(window, wanted, len(window))
 
 
 def snippets_at_speeds(
