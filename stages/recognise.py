@@ -45,10 +45,10 @@ def main(params: Params, name: str) -> None:
     )
     reasons = tables.drop(status, is_copy, "video_in_test").select(*tables.CLIP_KEY, why="dropped")
     rows = rows.join(reasons, tables.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
-    caveats = [overlap_note(settings, names)]
+    caveats = [sample_note(len(test.clips), groups.n_unique())]
     if paths.is_rendered(settings.test.clips, params.demo):
-        caveats.insert(0, "The clips are rendered, so the scores say nothing of real footage.")
-    caveats.insert(0, sample_note(len(test.clips), groups.n_unique()))
+        caveats.append("The clips are rendered, so the scores say nothing of real footage.")
+    caveats.append(overlap_note(settings, names))
     close = classes.filter(role="too_close")["action", "nearest_test_class", "distance"]
     notes = {
         "caveat": " ".join(caveats).strip(),

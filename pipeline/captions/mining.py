@@ -118,6 +118,11 @@ def _mined(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.Dat
     ).select(*PAIRS.columns)
 
 
+def ready_pairs(captions: pl.DataFrame) -> pl.DataFrame:
+    """A PAIRS table of the kept rows that came with their labels."""
+    return kept(captions).filter(_IS_READY).select(*PAIRS.columns)
+
+
 def pairs_of(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
     """A PAIRS table from `candidates`, with those that the caption rules out as dropped."""
     return _mined(captions, lexicon, settings).drop_nulls("adverb_word")
@@ -147,7 +152,7 @@ def _action_only(
 
 def mine_pairs(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
     """A PAIRS table from a CAPTIONS table. Ready labels pass."""
-    ready = kept(captions).filter(_IS_READY).select(*PAIRS.columns)
+    ready = ready_pairs(captions)
     pairs = pl.concat([ready, pairs_of(candidates(captions, lexicon), lexicon, settings)])
     if not settings.action_only_rows:
         return pairs

@@ -10,7 +10,7 @@ import polars as pl
 from pipeline import youtube
 from pipeline.captions.filters import cluster
 from pipeline.captions.lexicon import load_lexicon
-from pipeline.captions.mining import candidates, pairs_of, with_outcomes
+from pipeline.captions.mining import candidates, pairs_of, ready_pairs, with_outcomes
 from pipeline.captions.readers import read_by_file
 from pipeline.captions.table import ADVERB_COLUMNS
 from pipeline.cluster import using_ray
@@ -21,7 +21,7 @@ from pipeline.params import Dataset, Mining
 from pipeline.sections import parse
 from pipeline.sheets import write_csv
 from pipeline.study import LEXICON, shipped
-from pipeline.tables import PAIRS, account, counted, kept
+from pipeline.tables import account, counted, kept
 from pipeline.video.folder import files_under
 
 
@@ -78,7 +78,7 @@ def run(
         words = words.with_clusters_of(clusters)
 
     captions = pl.concat(table for path in files for table in _read(path))
-    ready = kept(captions).drop_nulls("action").select(*PAIRS.columns)
+    ready = ready_pairs(captions)
     with using_ray(ray):
         rows = cluster(
             pl.concat([ready, pairs_of(candidates(captions, words), words, settings)]), words

@@ -10,6 +10,7 @@ import polars as pl
 from pipeline import assets, paths
 from pipeline.captions.filters import annotate, cluster
 from pipeline.captions.lexicon import Lexicon
+from pipeline.captions.mining import ready_pairs
 from pipeline.captions.reviews import read_verdicts
 from pipeline.features.text import embed_names
 from pipeline.files import file_sha256, locate
@@ -24,9 +25,7 @@ def ready_annotations(
     captions: list[pl.DataFrame], lexicon: Lexicon, params: Params
 ) -> pl.DataFrame | None:
     """What `filter` will make of the ready labels, if there are any."""
-    pairs = pl.concat(
-        [PAIRS.of([]), *(rows.drop_nulls("action").select(*PAIRS.columns) for rows in captions)]
-    )
+    pairs = pl.concat([PAIRS.of([]), *map(ready_pairs, captions)])
     if pairs["adverb_word"].is_null().all():
         return None
     verdicts = read_verdicts(paths.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)

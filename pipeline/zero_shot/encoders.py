@@ -1,6 +1,7 @@
 """A vector for each clip: from stored streams, or from a network that trains with the head."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import cv2
@@ -12,7 +13,6 @@ from pipeline.device import send
 from pipeline.errors import UserError
 from pipeline.learning.inputs import StreamLayout
 from pipeline.parallel import cores, in_threads
-from pipeline.video.decode import Span
 from pipeline.video.isolation import isolated
 from pipeline.video.places import source_of
 from pipeline.video.sampling import read_snippets
@@ -79,9 +79,8 @@ class EndToEnd(nn.Module):
         (path, span), seconds = source_of(self._clips[clip]), self._seconds[clip]
         if self.training:
             start = span.start_seconds + int(draws[0] * seconds)
-            span = Span(
-                start, min(start + 1, span.end_seconds or np.inf), span.box, span.frame_rate
-            )
+            end = min(start + 1, span.end_seconds or np.inf)
+            span = replace(span, start_seconds=start, end_seconds=end)
         wanted = set(np.linspace(0, seconds - 1, SNIPPETS_SCORED).round().tolist())
         place = draws[1:] if self.training else None
         snippets = enumerate(isolated(read_snippets, path, span))

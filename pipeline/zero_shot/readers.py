@@ -153,12 +153,9 @@ def _rows(source: ActionSource, say: Say) -> pl.DataFrame:
     if source.format == "table":
         return _tables(folder, source, say)
     reader, usual = READERS[source.format]
-    patterns = (source.rows or [usual]) if usual else []
-    files = (
-        [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-        if usual
-        else [folder]
-    )
+    if usual is None:
+        return ACTION_ROWS.of(reader(folder, source))
+    files = [file for pattern in source.rows or [usual] for file in sorted(folder.glob(pattern))]
     return ACTION_ROWS.of(row for file in files for row in reader(file, source))
 
 
