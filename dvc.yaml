@@ -11,8 +11,6 @@ stages:
     params: [demo, datasets, mining, filter, published, streams, text, tasks, model, train.methods]
     deps:
       - stages/check.py
-      - stages/__init__.py
-      - stages/common.py
       - pipeline
     outs: [data/checked]
 
@@ -23,21 +21,12 @@ stages:
     deps:
       - data/checked
       - stages/watch.py
-      - stages/__init__.py
-      - stages/common.py
+      - pipeline/compute
+      - pipeline/config
       - pipeline/datasets
       - pipeline/doctor
-      - pipeline/assets.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline/storage
+      - pipeline/video
     outs:
       - data/fingerprints/adverbs: {persist: true}
       - data/links/adverbs: {cache: false}
@@ -51,19 +40,11 @@ stages:
       deps:
         - data/checked
         - stages/render.py
-        - stages/__init__.py
-        - stages/common.py
-        - pipeline/demo
+        - pipeline/compute
+        - pipeline/config
+        - pipeline/storage
+        - pipeline/synthetic
         - pipeline/video
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
       outs: ["data/demo/${key}"]
 
   edit:
@@ -76,21 +57,11 @@ stages:
         - data/checked
         - ${item.clips}
         - stages/edit.py
-        - stages/__init__.py
-        - stages/common.py
-        - pipeline/edits
+        - pipeline/compute
+        - pipeline/config
+        - pipeline/storage
+        - pipeline/synthetic
         - pipeline/video
-        - pipeline/assets.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
       outs: ["data/edits/${key}"]
 
   fetch:
@@ -100,20 +71,11 @@ stages:
     deps:
       - data/fingerprints/adverbs/published.json
       - stages/fetch.py
-      - stages/__init__.py
-      - stages/common.py
+      - pipeline/compute
+      - pipeline/config
       - pipeline/datasets
-      - pipeline/assets.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline/storage
+      - pipeline/video
     outs:
       - data/published: {persist: true}  # So that files put there by mistake are never deleted.
 
@@ -128,22 +90,11 @@ stages:
         - ${item.captions}
         - ${item.clips}
         - stages/captions.py
-        - stages/__init__.py
-        - stages/common.py
-        - pipeline/captions
+        - pipeline/compute
+        - pipeline/config
         - pipeline/datasets
+        - pipeline/storage
         - pipeline/video
-        - pipeline/assets.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
       outs: ["data/captions/${key}.parquet"]
 
   collect:
@@ -155,14 +106,8 @@ stages:
       deps:
         - data/${item}
         - stages/collect.py
-        - stages/__init__.py
-        - stages/common.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/startup.py
+        - pipeline/config
+        - pipeline/storage
       outs: ["data/manifests/${item}.json"]
 
   mine:
@@ -175,24 +120,13 @@ stages:
       - ${filter.lexicon}
       - data/published
       - stages/mine.py
-      - stages/__init__.py
-      - stages/common.py
       - stages/lexicon.py
-      - pipeline/captions
+      - pipeline/compute
+      - pipeline/config
       - pipeline/datasets
-      - pipeline/assets.py
-      - pipeline/cluster.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline/mining
+      - pipeline/storage
+      - pipeline/video
     outs: [data/pairs.parquet, data/uncovered.parquet]
 
   words:
@@ -205,27 +139,15 @@ stages:
       - data/published
       - data/fingerprints/adverbs/text.json
       - stages/words.py
-      - stages/__init__.py
-      - stages/common.py
       - stages/lexicon.py
-      - pipeline/captions
+      - pipeline/compute
+      - pipeline/config
       - pipeline/datasets
       - pipeline/features
+      - pipeline/mining
       - pipeline/reporting
-      - pipeline/assets.py
-      - pipeline/cluster.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/hub.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline/storage
+      - pipeline/video
     outs:
       - reports/uncovered_words.md: {cache: false}
 
@@ -239,22 +161,13 @@ stages:
       - data/published
       - data/reviews
       - stages/filter.py
-      - stages/__init__.py
-      - stages/common.py
       - stages/lexicon.py
-      - pipeline/captions
+      - pipeline/compute
+      - pipeline/config
       - pipeline/datasets
-      - pipeline/assets.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/sheets.py
-      - pipeline/startup.py
-      - pipeline/tables.py
-      - pipeline/youtube.py
+      - pipeline/mining
+      - pipeline/storage
+      - pipeline/video
     outs: [data/annotations.parquet, data/verdicts.parquet]
 
   download:
@@ -267,20 +180,10 @@ stages:
         - data/annotations.parquet
         - ${item.clips}
         - stages/download.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
+        - pipeline/storage
         - pipeline/video
-        - pipeline/cluster.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
       outs: ["data/clips/${key}.parquet", "data/downloads/${key}.csv"]
 
   features:
@@ -291,22 +194,11 @@ stages:
       - data/manifests/clips.json
       - data/fingerprints/adverbs/streams.json
       - stages/features.py
-      - stages/__init__.py
-      - stages/common.py
+      - pipeline/compute
+      - pipeline/config
       - pipeline/features
+      - pipeline/storage
       - pipeline/video
-      - pipeline/assets.py
-      - pipeline/cluster.py
-      - pipeline/device.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/hub.py
-      - pipeline/parallel.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/startup.py
-      - pipeline/tables.py
     outs: [data/features]
 
   embed:
@@ -317,18 +209,9 @@ stages:
       - data/annotations.parquet
       - data/fingerprints/adverbs/text.json
       - stages/embed.py
-      - stages/__init__.py
-      - stages/common.py
+      - pipeline/config
       - pipeline/features
-      - pipeline/assets.py
-      - pipeline/errors.py
-      - pipeline/files.py
-      - pipeline/hub.py
-      - pipeline/params.py
-      - pipeline/paths.py
-      - pipeline/sections.py
-      - pipeline/startup.py
-      - pipeline/tables.py
+      - pipeline/storage
     outs: [data/action_vectors.parquet]
 
   split:
@@ -342,22 +225,12 @@ stages:
         - data/features/status.parquet
         - data/published
         - stages/split.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/datasets
         - pipeline/splits
+        - pipeline/storage
         - pipeline/video
-        - pipeline/assets.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
       outs: ["data/splits/${key}"]
 
   warmup:
@@ -371,21 +244,12 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/warmup.py
-        - stages/__init__.py
-        - stages/common.py
         - stages/runner.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/features
         - pipeline/learning
-        - pipeline/cluster.py
-        - pipeline/device.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/startup.py
-        - pipeline/tables.py
+        - pipeline/storage
       outs: ["models/${key}/warmup"]
 
   train:
@@ -401,22 +265,12 @@ stages:
         - data/action_vectors.parquet
         - data/fingerprints/adverbs/checkpoints.json
         - stages/train.py
-        - stages/__init__.py
-        - stages/common.py
         - stages/runner.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/features
         - pipeline/learning
-        - pipeline/assets.py
-        - pipeline/cluster.py
-        - pipeline/device.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/startup.py
-        - pipeline/tables.py
+        - pipeline/storage
       outs: ["models/${key}/fixed"]
 
   train_adaptive:
@@ -431,21 +285,12 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/train_adaptive.py
-        - stages/__init__.py
-        - stages/common.py
         - stages/runner.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/features
         - pipeline/learning
-        - pipeline/cluster.py
-        - pipeline/device.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/startup.py
-        - pipeline/tables.py
+        - pipeline/storage
       outs: ["models/${key}/adaptive"]
 
   evaluate:
@@ -460,16 +305,9 @@ stages:
         - data/splits/${key}
         - data/annotations.parquet
         - stages/evaluate.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/config
         - pipeline/evaluation
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/startup.py
-        - pipeline/tables.py
+        - pipeline/storage
       outs: ["reports/scores/${key}"]
 
   watch_classes:
@@ -481,21 +319,12 @@ stages:
       deps:
         - data/checked
         - stages/watch_classes.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/datasets
         - pipeline/doctor
-        - pipeline/assets.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
+        - pipeline/storage
+        - pipeline/video
       outs:
         - data/fingerprints/zero_shot/${key}: {persist: true}
         - data/links/zero_shot/${key}: {cache: false}
@@ -513,26 +342,14 @@ stages:
         - ${item.test.labels}
         - ${item.test.clips}
         - stages/classes.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
         - pipeline/datasets
         - pipeline/features
         - pipeline/splits
+        - pipeline/storage
         - pipeline/video
         - pipeline/zero_shot
-        - pipeline/assets.py
-        - pipeline/cluster.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/hub.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
-        - pipeline/youtube.py
       outs: ["data/zero_shot/${key}/classes"]
 
   class_features:
@@ -545,24 +362,13 @@ stages:
         - data/zero_shot/${key}/classes/clips.parquet
         - data/fingerprints/zero_shot/${key}
         - stages/class_features.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
+        - pipeline/datasets
         - pipeline/features
+        - pipeline/storage
         - pipeline/video
         - pipeline/zero_shot
-        - pipeline/assets.py
-        - pipeline/cluster.py
-        - pipeline/device.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/hub.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
       outs: ["data/zero_shot/${key}/features"]
 
   recognise:
@@ -575,26 +381,15 @@ stages:
         - data/zero_shot/${key}
         - data/fingerprints/zero_shot/${key}
         - stages/recognise.py
-        - stages/__init__.py
-        - stages/common.py
+        - pipeline/compute
+        - pipeline/config
+        - pipeline/datasets
         - pipeline/evaluation
         - pipeline/features
         - pipeline/learning
+        - pipeline/storage
         - pipeline/video
         - pipeline/zero_shot
-        - pipeline/assets.py
-        - pipeline/cluster.py
-        - pipeline/device.py
-        - pipeline/errors.py
-        - pipeline/files.py
-        - pipeline/hub.py
-        - pipeline/parallel.py
-        - pipeline/params.py
-        - pipeline/paths.py
-        - pipeline/sections.py
-        - pipeline/sheets.py
-        - pipeline/startup.py
-        - pipeline/tables.py
       outs: ["models/zero_shot/${key}", "reports/scores/zero_shot/${key}"]
 
   save:
@@ -611,8 +406,6 @@ stages:
       - data/published
       - ${filter.lexicon}
       - stages/save.py
-      - stages/__init__.py
-      - stages/common.py
       - stages/findings.py
       - stages/lexicon.py
       - stages/runner.py
@@ -634,8 +427,6 @@ stages:
       - data/manifests/clips.json
       - data/features
       - stages/report.py
-      - stages/__init__.py
-      - stages/common.py
       - stages/findings.py
       - pipeline
     outs:

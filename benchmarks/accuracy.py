@@ -16,18 +16,26 @@ import polars as pl
 
 from benchmarks.edited_kinetics import prepare
 from benchmarks.result import Result
-from pipeline.evaluation.judge import Judge
-from pipeline.learning.data import TaskData
+from pipeline.compute.threads import cores
+from pipeline.config.params import (
+    Learning,
+    Model,
+    SeenCompositions,
+    Train,
+    UnseenCompositions,
+    Warmup,
+)
+from pipeline.evaluation.bootstrap import BootstrapScorer
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.plan import Run, plan_runs
-from pipeline.learning.runs import Runner
-from pipeline.parallel import cores
-from pipeline.params import Learning, Model, SeenCompositions, Train, UnseenCompositions, Warmup
+from pipeline.learning.runner import Runner
 from pipeline.splits.build import build_split
 from pipeline.splits.sides import is_among, shuffled_groups, take_groups
-from pipeline.tables import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT, kept
+from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT
+from pipeline.storage.tables import kept
 
 OURS, SEEDS, BATCH_SIZE, WARMUP_STEPS = "manner_probe", range(5), 128, 60
 SEEN = SeenCompositions(
@@ -117,7 +125,7 @@ def _accuracy(
         runner.warm_up([start], MODEL, warmup, out)
         trained = out / runner.train([run], train, out, out)["folder"].item()
         scores = PREDICTIONS.read(trained / "predictions.parquet").filter(role=role)["scores"]
-    judge = Judge.of(split.filter(role=role), antonyms, resamples=0)
+    judge = BootstrapScorer.of(split.filter(role=role), antonyms, resamples=0)
     return judge.accuracy(judge.credit(np.array(scores.to_list())), "over_adverbs").value
 
 

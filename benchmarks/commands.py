@@ -24,8 +24,8 @@ from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.indexing import ACTIONS_KEPT
 from pipeline.inference.predict import Predictor
 from pipeline.inference.search import Index
-from pipeline.tables import SEARCH_INDEX
-from pipeline.video.decode import glance
+from pipeline.storage.schemas import SEARCH_INDEX
+from pipeline.video.decode import probe_video
 from pipeline.video.folder import videos_under
 
 INDEXED_CLIPS = 100_000
@@ -83,7 +83,7 @@ def _commands(study: Path) -> dict[str, str]:
         "predict, 9 clips": f"predict {folder}",
     }
     return commands | {
-        f"predict, {next(glance(v))[0]:.0f} s": f"predict {v}" for v in (short, clip, long)
+        f"predict, {next(probe_video(v))[0]:.0f} s": f"predict {v}" for v in (short, clip, long)
     }
 
 

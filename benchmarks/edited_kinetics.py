@@ -6,15 +6,15 @@ from typing import Any
 import polars as pl
 
 from benchmarks.measure import real_data
-from pipeline import edits
-from pipeline.captions.readers import read_dataset
-from pipeline.edits.render import render_edits
+from pipeline.config.params import Dataset, Download, Edits, Views
+from pipeline.datasets.captions.readers import read_dataset
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
 from pipeline.features.text import embed_names
-from pipeline.files import atomic, file_sha256, fingerprint, store
-from pipeline.params import Dataset, Download, Edits, Views
-from pipeline.tables import ACTION_VECTORS
+from pipeline.storage.files import atomic, file_sha256, fingerprint, store
+from pipeline.storage.schemas import ACTION_VECTORS
+from pipeline.synthetic import edits
+from pipeline.synthetic.edits.render import render_edits
 from pipeline.video.clips import obtain_clips
 
 SETTINGS = Edits(clips="kinetics", per_clip=8, seconds=4)

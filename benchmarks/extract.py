@@ -7,7 +7,7 @@ import av
 
 from benchmarks.measure import cost_of, i3d_weights, real_data
 from benchmarks.result import Result
-from pipeline.tables import FEATURE_INDEX
+from pipeline.storage.schemas import FEATURE_INDEX
 
 HOUR_SECONDS = 3600
 

@@ -8,14 +8,14 @@ from torch import Tensor
 
 from benchmarks.measure import real_data
 from benchmarks.result import Result
+from pipeline.config.sections import read_yaml
+from pipeline.config.study import PRESETS, shipped
 from pipeline.features.fill import fill_stores
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.base import Stream
 from pipeline.features.views import View
 from pipeline.inference.familiarity import Familiarity
-from pipeline.sections import read_yaml
-from pipeline.study import PRESETS, shipped
 from pipeline.video.folder import videos_under, whole_clip
 from pipeline.video.places import clip_key
 

@@ -16,13 +16,13 @@ import torch
 from benchmarks.measure import i3d_weights, real_data
 from benchmarks.plain_i3d import PlainI3D
 from benchmarks.result import Result
-from pipeline.device import best_device
+from pipeline.compute.device import best_device
+from pipeline.features.backbones.flow import Grey, flow_fields
+from pipeline.features.backbones.tvl1 import tvl1
 from pipeline.features.extract import Job, extract_clips, side_by_side
-from pipeline.features.flow import Grey, flow_fields
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.base import Stream
 from pipeline.features.streams.i3d import FLOW_LIMIT_PX, cropped
-from pipeline.features.tvl1 import tvl1
 from pipeline.features.views import View
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError

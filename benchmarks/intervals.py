@@ -16,10 +16,10 @@ import polars as pl
 from tqdm import tqdm
 
 from benchmarks.result import Result
+from pipeline.compute.threads import cores
 from pipeline.datasets.published import fetch_published, read_split
+from pipeline.evaluation.bootstrap import BootstrapScorer
 from pipeline.evaluation.intervals import Array, Estimate
-from pipeline.evaluation.judge import Judge
-from pipeline.parallel import cores
 
 TRIALS, TRIALS_AT_FULL_SIZE, RESAMPLES = 1000, 400, 500
 GROUPS = (2, 3, 5, 10, 30, 100)
@@ -37,7 +37,7 @@ NORMAL = NormalDist()
 @dataclass(frozen=True)
 class Case:
     name: str
-    judge: Judge
+    judge: BootstrapScorer
     adverbs: int
     accuracy: float
     correlation: float
@@ -52,7 +52,7 @@ def _small_cases() -> Iterator[Case]:
         group = np.arange(groups).repeat(random.integers(1, 13, groups))
         adverb = random.choice(list("abcd"), len(group), p=[0.5, 0.25, 0.15, 0.1])
         rows = pl.DataFrame({"adverb": adverb, "video_id": group.astype(str)})
-        judge = Judge.of(rows, antonyms, RESAMPLES)
+        judge = BootstrapScorer.of(rows, antonyms, RESAMPLES)
         yield Case(f"{groups} groups", judge, 4, accuracy, correlation, TRIALS)
 
 
@@ -63,7 +63,7 @@ def _published_cases() -> Iterator[Case]:
         fetch_published(source, Path(root))
         for (name, split), accuracy in product(SPLITS.items(), (0.7, 0.99)):
             rows, antonyms = read_split(Path(root, "splits/with_unlabelled", split))
-            judge = Judge.of(rows.filter(role="test"), antonyms, RESAMPLES)
+            judge = BootstrapScorer.of(rows.filter(role="test"), antonyms, RESAMPLES)
             yield Case(name, judge, antonyms.height, accuracy, 0.5, TRIALS_AT_FULL_SIZE)
 
 

@@ -8,11 +8,11 @@ import polars as pl
 
 from benchmarks.measure import Cost, cost_of, real_data
 from benchmarks.result import Result
-from pipeline import assets
-from pipeline.captions.readers import read_by_file
+from pipeline.config.params import Dataset
+from pipeline.datasets.captions.readers import read_by_file
 from pipeline.datasets.published import MINED_DATASETS
-from pipeline.params import Dataset
-from pipeline.tables import kept
+from pipeline.storage import assets
+from pipeline.storage.tables import kept
 
 RAW_CAPTIONS = {"msrvtt": 5000, "activitynet": 3000}
 PUBLISHED_CAPTIONS = 4000

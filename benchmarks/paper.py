@@ -13,9 +13,9 @@ from tqdm import tqdm
 
 from benchmarks.result import Result
 from benchmarks.stages import fresh_clone, peak_gb, seconds_by_stage
+from pipeline.config.params import Params, load_params
 from pipeline.datasets.published import fetch_published, read_annotations
-from pipeline.params import Params, load_params
-from pipeline.tables import RUNS
+from pipeline.storage.schemas import RUNS
 
 
 def _shorten(path: Path) -> None:

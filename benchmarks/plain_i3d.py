@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.i3d import BATCH_NORM_EPSILON, BLOCKS, POOLS
-from pipeline.features.pooling import Triple, same_padding
+from pipeline.features.backbones.i3d import BATCH_NORM_EPSILON, BLOCKS, POOLS
+from pipeline.features.kernels.pooling import Triple, same_padding
 
 
 def _padded(video: Tensor, kernel: Triple, stride: Triple) -> Tensor:

@@ -1,7 +1,7 @@
 """The baseline: a step of Pseudo-Adverbs as plain, vectorised float32 PyTorch.
 
 It has none of the authors' waste: one table of compositions serves a step, and each action-only
-clip is projected once. tests/test_fused.py holds its losses and gradients to ours.
+clip is projected once. tests/learning/test_fused.py holds its losses and gradients to ours.
 """
 
 import math
@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.clips import Rows
-from pipeline.learning.embedding import ActionModifiers
+from pipeline.learning.data.clips import Rows
 from pipeline.learning.losses import draw_other_actions
 from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.models.embedding import ActionModifiers
 
 
 class PlainTraining:

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from pipeline.features.shards import Manifest, ShardWriter
-from pipeline.learning.data import TaskData
-from pipeline.tables import ACTION_VECTORS, ANTONYMS, SPLIT
+from pipeline.learning.data.task import TaskData
+from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, SPLIT
 
 ROWS = {"labelled": 589, "action_only": 11_193, "test": 2_835}
 CLIPS, ACTIONS, ADVERBS, CHANNELS = 10_661, 135, 34, 1024

@@ -6,14 +6,15 @@ from pathlib import Path
 import polars as pl
 import spacy
 
-from pipeline import assets
-from pipeline.captions.filters import cluster
-from pipeline.captions.grammar import Parse
-from pipeline.captions.lexicon import load_lexicon
-from pipeline.captions.mining import mentions_in
-from pipeline.captions.parsing import columns_of
-from pipeline.study import LEXICON, shipped
-from pipeline.tables import PAIRS, labelled
+from pipeline.config.study import LEXICON, shipped
+from pipeline.mining.filters import cluster
+from pipeline.mining.grammar import Parse
+from pipeline.mining.lexicon import load_lexicon
+from pipeline.mining.pairs import mentions_in
+from pipeline.mining.parsing import columns_of
+from pipeline.storage import assets
+from pipeline.storage.schemas import PAIRS
+from pipeline.storage.tables import labelled
 
 
 def main(table: Path, out: Path) -> None:

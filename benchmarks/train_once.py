@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.random_task import read_task
+from pipeline.config.params import Learning, Model, SeenCompositions, Train, Warmup
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import Run, plan_runs
-from pipeline.learning.runs import Runner
-from pipeline.params import Learning, Model, SeenCompositions, Train, Warmup
+from pipeline.learning.runner import Runner
 
 MODEL = Model(width=300, heads=4, dropout=0.1, inputs="raw")
 LEARNING = Learning(seeds=[0], batch_size=128, margin=1, weight_decay=5e-5, shuffle_features=False)

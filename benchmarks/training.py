@@ -19,18 +19,18 @@ from benchmarks.plain_training import PlainTraining
 from benchmarks.random_task import read_task, write_task
 from benchmarks.result import Result
 from benchmarks.train_once import LEARNING, LEARNING_RATE, MODEL, REGIME, SETTINGS, STREAMS
-from pipeline.files import store
-from pipeline.learning.attention import Batch
-from pipeline.learning.clips import Clips, Rows
-from pipeline.learning.data import TaskData
-from pipeline.learning.embedding import ActionModifiers
+from pipeline.compute.tensor_threads import using_cores
+from pipeline.compute.threads import cores, keep_freed_memory
+from pipeline.config.params import Train
+from pipeline.learning.data.clips import Clips, Rows
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.threads import using_cores
+from pipeline.learning.models.attention import Batch
+from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.trainer import fit, score_adverbs
-from pipeline.parallel import cores, keep_freed_memory
-from pipeline.params import Train
+from pipeline.storage.files import store
 
 TRAIN = Train(methods=list(METHODS), epochs=800, learning_rate=LEARNING_RATE)
 LAMBDAS, SWEEP_EPOCHS = [0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5], 30

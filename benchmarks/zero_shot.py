@@ -15,16 +15,17 @@ import polars as pl
 
 from benchmarks.measure import real_data
 from benchmarks.result import Result
+from pipeline.config.params import ActionSource, Dataset, Download, Views, ZeroShot
 from pipeline.errors import UserError
 from pipeline.evaluation.actions import score_actions
 from pipeline.evaluation.halves import compare_on_halves
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
-from pipeline.params import ActionSource, Dataset, Download, Views, ZeroShot
 from pipeline.reporting.zero_shot import TITLES
-from pipeline.tables import ACTION_ROWS, CLIPS, kept
+from pipeline.storage.schemas import ACTION_ROWS, CLIPS
+from pipeline.storage.tables import kept
 from pipeline.video.clips import obtain_clips
-from pipeline.video.decode import Span, glance, read_frames
+from pipeline.video.decode import Span, probe_video, read_frames
 from pipeline.video.encode import write_video
 from pipeline.video.folder import videos_under, whole_clip
 from pipeline.video.snippet import FRAME_RATE, SHORT_SIDE_PX, Image, centre
@@ -49,7 +50,7 @@ def _squares(video: Path) -> list[Image]:
 @cache
 def _long_enough(name: str) -> list[Path]:
     videos = videos_under(real_data() / "videos/kinetics" / name)
-    return [video for video in videos if next(glance(video))[0] >= (SPAN.end_seconds or 0)]
+    return [video for video in videos if next(probe_video(video))[0] >= (SPAN.end_seconds or 0)]
 
 
 def _pairs(names: list[str], seed: int, out: Path) -> Iterator[tuple[Path, tuple[str, str]]]:

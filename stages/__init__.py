@@ -1,5 +1,14 @@
 """One script for each stage of dvc.yaml, run as `python -m stages.NAME`."""
 
-from pipeline.startup import prepare_process
+import sys
+from collections.abc import Callable
+
+from pipeline.config.params import load_params
+from pipeline.config.startup import prepare_process
 
 prepare_process()
+
+
+def run(stage: Callable[..., None]) -> None:
+    """Calls the stage with the checked params and the arguments of its command in dvc.yaml."""
+    stage(load_params(), *sys.argv[1:])

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from pipeline import paths
-from pipeline.captions.readers import read_dataset
+from pipeline.config.params import Dataset, Params
+from pipeline.datasets.captions.readers import read_dataset
 from pipeline.errors import UserError
-from pipeline.files import locate
-from pipeline.params import Dataset, Params
-from pipeline.tables import CAPTIONS, CLIPS, account, counted
+from pipeline.storage.files import locate
+from pipeline.storage.schemas import CAPTIONS, CLIPS
+from pipeline.storage.tables import account, counted
 from pipeline.video.folder import videos_under
-from stages import common
+from stages import run
 
 
 def refuse_losing_features(dataset: Dataset, name: str) -> None:
@@ -33,4 +34,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -1,12 +1,12 @@
 """Makes the doctor's checks, and downloads every model, before any work starts."""
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.doctor.checks import Examination
 from pipeline.errors import UserError
-from pipeline.files import write_text
-from pipeline.params import Params
-from pipeline.video.archive import move_downloads_out_of_study
-from stages import common
+from pipeline.storage.files import write_text
+from pipeline.video.download.archive import move_downloads_out_of_study
+from stages import run
 
 
 def main(params: Params) -> None:
@@ -22,4 +22,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

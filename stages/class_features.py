@@ -1,14 +1,15 @@
 """Extracts a zero-shot task's streams. The store has any that the adverbs share with it."""
 
 from pipeline import paths
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params, Views
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.frame_rate import FrameRate
-from pipeline.params import Params, Views
-from pipeline.tables import CLIPS, FEATURE_STATUS, account, counted
+from pipeline.storage.schemas import CLIPS, FEATURE_STATUS
+from pipeline.storage.tables import account, counted
 from pipeline.zero_shot.backbones import stream_settings
-from stages import common
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -26,4 +27,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

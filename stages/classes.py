@@ -3,13 +3,14 @@
 import polars as pl
 
 from pipeline import paths
-from pipeline.cluster import using_ray
-from pipeline.params import Params
-from pipeline.sheets import write_csv
-from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS, account, counted, kept
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
+from pipeline.storage.schemas import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import account, counted, kept
 from pipeline.video.clips import missing_files, obtain_clips
 from pipeline.zero_shot.split import keep_sides_apart, split_classes
-from stages import common
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -34,4 +35,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -4,9 +4,9 @@ Their folder also holds the tables of earlier params, and so differs from machin
 """
 
 from pipeline import paths
-from pipeline.files import file_sha256, write_json
-from pipeline.params import Params
-from stages import common
+from pipeline.config.params import Params
+from pipeline.storage.files import file_sha256, write_json
+from stages import run
 
 
 def main(params: Params, kind: str) -> None:
@@ -16,4 +16,4 @@ def main(params: Params, kind: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

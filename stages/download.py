@@ -1,12 +1,13 @@
 """Gets one dataset's annotated clips, from its folder or through yt-dlp."""
 
 from pipeline import paths
-from pipeline.cluster import using_ray
-from pipeline.params import Params
-from pipeline.sheets import write_csv
-from pipeline.tables import ANNOTATIONS, CLIPS, account, counted, kept
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
+from pipeline.storage.schemas import ANNOTATIONS, CLIPS
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import account, counted, kept
 from pipeline.video.clips import missing_files, obtain_clips
-from stages import common
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -23,4 +24,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

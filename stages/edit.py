@@ -1,11 +1,11 @@
 """Edits a folder of action clips into exactly labelled adverbs."""
 
 from pipeline import paths
-from pipeline.assets import existing
-from pipeline.edits.render import render_edits
-from pipeline.params import Params
-from pipeline.tables import counted
-from stages import common
+from pipeline.config.params import Params
+from pipeline.storage.assets import existing
+from pipeline.storage.tables import counted
+from pipeline.synthetic.edits.render import render_edits
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -16,4 +16,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -1,10 +1,11 @@
 """Gives each action a vector, and the adverbs and phrases that the later methods read."""
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.features.text import embed_names
-from pipeline.params import Params
-from pipeline.tables import ACTION_VECTORS, ANNOTATIONS, kept, labelled
-from stages import common
+from pipeline.storage.schemas import ACTION_VECTORS, ANNOTATIONS
+from pipeline.storage.tables import kept, labelled
+from stages import run
 
 
 def main(params: Params) -> None:
@@ -18,4 +19,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

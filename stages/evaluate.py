@@ -3,10 +3,11 @@
 import polars as pl
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.evaluation.scores import Evaluator
-from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, ANTONYMS, DIFFERENCES, RUNS, SCORES, SPLIT, labelled
-from stages import common
+from pipeline.storage.schemas import ANNOTATIONS, ANTONYMS, DIFFERENCES, RUNS, SCORES, SPLIT
+from pipeline.storage.tables import labelled
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -35,4 +36,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

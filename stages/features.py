@@ -1,12 +1,13 @@
 """Extracts or imports every stream from every clip, decoding each clip once."""
 
 from pipeline import paths
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
 from pipeline.features.gather import gather_features
 from pipeline.features.streams import open_streams
-from pipeline.params import Params
-from pipeline.tables import CLIPS, FEATURE_STATUS, kept
-from stages import common
+from pipeline.storage.schemas import CLIPS, FEATURE_STATUS
+from pipeline.storage.tables import kept
+from stages import run
 
 
 def main(params: Params) -> None:
@@ -20,4 +21,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

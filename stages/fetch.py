@@ -1,10 +1,10 @@
 """Gets the paper's annotations and splits, if the params ask for them."""
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.datasets.published import CREDITS_FILE, fetch_published, refuse_users_files
-from pipeline.files import write_text
-from pipeline.params import Params
-from stages import common
+from pipeline.storage.files import write_text
+from stages import run
 
 
 def main(params: Params) -> None:
@@ -18,4 +18,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

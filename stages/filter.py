@@ -1,11 +1,12 @@
 """Clusters and filters the mined pairs of all datasets together, heeding the reviews."""
 
 from pipeline import paths
-from pipeline.captions.filters import annotate, cluster
-from pipeline.captions.reviews import read_verdicts
-from pipeline.params import Params
-from pipeline.tables import ANNOTATIONS, PAIRS, VERDICTS, account, counted
-from stages import common
+from pipeline.config.params import Params
+from pipeline.mining.filters import annotate, cluster
+from pipeline.mining.reviews import read_verdicts
+from pipeline.storage.schemas import ANNOTATIONS, PAIRS, VERDICTS
+from pipeline.storage.tables import account, counted
+from stages import run
 from stages.lexicon import open_lexicon
 
 
@@ -21,4 +22,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from pipeline import paths, tables
-from pipeline.params import Params
+from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.reporting.findings import TaskFindings
+from pipeline.storage import schemas, tables
 
 
 def read_task(params: Params, name: str) -> TaskFindings:
-    task, annotations = params.tasks[name], tables.ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
+    task, annotations = params.tasks[name], schemas.ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
     return TaskFindings(
         name,
         task,
@@ -16,8 +17,8 @@ def read_task(params: Params, name: str) -> TaskFindings:
         any(paths.is_edited(params.datasets[d].clips) for d in task.datasets),
         params.learning.shuffle_features,
         tables.labelled(annotations).filter(pl.col("dataset").is_in(task.datasets)),
-        tables.SPLIT.read(paths.SPLITS_DIR / name / "rows.parquet"),
-        tables.RUNS.read(paths.SCORES_DIR / name / "runs.parquet"),
-        tables.SCORES.read(paths.SCORES_DIR / name / "scores.parquet"),
-        tables.DIFFERENCES.read(paths.SCORES_DIR / name / "differences.parquet"),
+        schemas.SPLIT.read(paths.SPLITS_DIR / name / "rows.parquet"),
+        schemas.RUNS.read(paths.SCORES_DIR / name / "runs.parquet"),
+        schemas.SCORES.read(paths.SCORES_DIR / name / "scores.parquet"),
+        schemas.DIFFERENCES.read(paths.SCORES_DIR / name / "differences.parquet"),
     )

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from pipeline import paths
-from pipeline.captions.lexicon import Lexicon, load_lexicon
+from pipeline.config.params import Params
 from pipeline.datasets.published import MINED_DATASETS, read_antonyms
-from pipeline.files import locate
-from pipeline.params import Params
+from pipeline.mining.lexicon import Lexicon, load_lexicon
+from pipeline.storage.files import locate
 
 
 def open_lexicon(params: Params) -> Lexicon:

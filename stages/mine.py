@@ -1,12 +1,12 @@
 """Finds the verb-adverb pairs of all datasets, loading the parser once."""
 
 from pipeline import paths
-from pipeline.captions.mining import mine_pairs
-from pipeline.captions.uncovered import uncovered_words
-from pipeline.cluster import using_ray
-from pipeline.params import Params
-from pipeline.tables import CAPTIONS, PAIRS, UNCOVERED
-from stages import common
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
+from pipeline.mining.pairs import mine_pairs
+from pipeline.mining.uncovered import uncovered_words
+from pipeline.storage.schemas import CAPTIONS, PAIRS, UNCOVERED
+from stages import run
 from stages.lexicon import open_lexicon
 
 
@@ -24,4 +24,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

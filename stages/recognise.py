@@ -2,25 +2,26 @@
 
 import polars as pl
 
-from pipeline import paths, tables
-from pipeline.cluster import using_ray
+from pipeline import paths
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
 from pipeline.evaluation.actions import missed_classes, score_actions
 from pipeline.evaluation.halves import compare_on_halves
 from pipeline.evaluation.intervals import sample_note
-from pipeline.files import write_json
-from pipeline.params import Params
+from pipeline.storage import schemas, tables
+from pipeline.storage.files import write_json
 from pipeline.zero_shot.backbones import overlap_note
 from pipeline.zero_shot.data import ActionData
 from pipeline.zero_shot.training import all_logits
-from stages import common
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
     settings, folder = params.zero_shot[name], paths.ZERO_SHOT_DIR / name
-    rows = tables.ACTION_ROWS.read(folder / "classes/rows.parquet")
-    classes = tables.CLASSES.read(folder / "classes/classes.parquet")
-    status = tables.FEATURE_STATUS.read(folder / "features/status.parquet")
-    clips = tables.CLIPS.read(folder / "classes/clips.parquet")
+    rows = schemas.ACTION_ROWS.read(folder / "classes/rows.parquet")
+    classes = schemas.CLASSES.read(folder / "classes/classes.parquet")
+    status = schemas.FEATURE_STATUS.read(folder / "features/status.parquet")
+    clips = schemas.CLIPS.read(folder / "classes/clips.parquet")
     data = ActionData(rows, classes, clips, status, folder / "features")
     with using_ray(params.ray):
         logits = all_logits(
@@ -34,17 +35,17 @@ def main(params: Params, name: str) -> None:
     # A temperature changes no clip's order of classes.
     ordered = {method: logits[method]["test"] for method in map(str, settings.methods)}
     for table, found in [
-        (tables.ACTION_SCORES, scores),
-        (tables.HALVES, compare_on_halves(ordered, test.truth)),
-        (tables.MISSED_CLASSES, missed_classes(ordered, test.truth, names)),
+        (schemas.ACTION_SCORES, scores),
+        (schemas.HALVES, compare_on_halves(ordered, test.truth)),
+        (schemas.MISSED_CLASSES, missed_classes(ordered, test.truth, names)),
     ]:
         table.write(found, out / f"{table.name}.parquet")
 
     is_copy = pl.col("clip_id").is_in(data.copies["clip_id"].implode()) & (
         pl.col("dataset") == "train"
     )
-    reasons = tables.drop(status, is_copy, "video_in_test").select(*tables.CLIP_KEY, why="dropped")
-    rows = rows.join(reasons, tables.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
+    reasons = tables.drop(status, is_copy, "video_in_test").select(*schemas.CLIP_KEY, why="dropped")
+    rows = rows.join(reasons, schemas.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
     caveats = [sample_note(len(test.clips), groups.n_unique())]
     if paths.is_rendered(settings.test.clips, params.demo):
         caveats.append("The clips are rendered, so the scores say nothing of real footage.")
@@ -59,4 +60,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -1,9 +1,9 @@
 """Draws the demo's clips and writes their captions."""
 
 from pipeline import paths
-from pipeline.demo.datasets import render_demo
-from pipeline.params import Params
-from stages import common
+from pipeline.config.params import Params
+from pipeline.synthetic.demo.datasets import render_demo
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -11,4 +11,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from pipeline import paths, tables
-from pipeline.captions.mining import with_outcomes
-from pipeline.files import write_json, write_text
-from pipeline.params import Params
+from pipeline import paths
+from pipeline.config.params import Params
+from pipeline.mining.pairs import with_outcomes
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.figures import distributions, draw_figure
 from pipeline.reporting.gallery import make_gallery
@@ -16,17 +15,19 @@ from pipeline.reporting.report import Report
 from pipeline.reporting.score_tables import further_tables, paper_tables, sweep_tables
 from pipeline.reporting.summary import summarise
 from pipeline.reporting.zero_shot import ZeroShotFindings
-from stages import common
+from pipeline.storage import schemas, tables
+from pipeline.storage.files import write_json, write_text
+from stages import run
 from stages.findings import read_task
 
 
 def main(params: Params) -> None:
-    pairs = tables.ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
-    captions = tables.CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets)
+    pairs = schemas.ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
+    captions = schemas.CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets)
     accounts = {
         "captions": with_outcomes(captions, pairs),
         "pairs": pairs,
-        "clips": tables.FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE),
+        "clips": schemas.FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE),
     }
     tasks = [read_task(params, name) for name in params.tasks]
     out = paths.REPORTS_DIR
@@ -43,7 +44,7 @@ def main(params: Params) -> None:
 
     folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}
     published = {n: f.name for n, f in folders.items() if f.is_relative_to(paths.PUBLISHED_DIR)}
-    verdicts = tables.VERDICTS.read(paths.VERDICTS_FILE)
+    verdicts = schemas.VERDICTS.read(paths.VERDICTS_FILE)
     exhibits = [
         dataset_table(accounts["pairs"], accounts["clips"], verdicts, published),
         *paper_tables(tasks),
@@ -61,7 +62,7 @@ def main(params: Params) -> None:
     write_text(out / "summary.md", summarise(report))
     gallery = make_gallery(
         next(task for task in tasks if task.name == params.saved_task),
-        tables.CLIPS.read_named(paths.CLIPS_DIR, params.datasets),
+        schemas.CLIPS.read_named(paths.CLIPS_DIR, params.datasets),
         paths.FEATURES_DIR,
         params.k[0],
         params.pseudo_labels.selection,
@@ -72,4 +73,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

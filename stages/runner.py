@@ -5,11 +5,11 @@ from pathlib import Path
 import polars as pl
 
 from pipeline import paths
-from pipeline.learning.data import TaskData
+from pipeline.config.params import Params
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
-from pipeline.learning.runs import Runner
-from pipeline.params import Params
-from pipeline.tables import ACTION_VECTORS, ANTONYMS, RUNS, SPLIT
+from pipeline.learning.runner import Runner
+from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, RUNS, SPLIT
 
 
 def open_runner(params: Params, task: str) -> Runner:

@@ -1,13 +1,13 @@
 """Makes one run the saved model, which `adverbs predict` and `adverbs search` use."""
 
 from pipeline import paths
-from pipeline.files import write_text
+from pipeline.compute.tensor_threads import using_cores
+from pipeline.compute.threads import cores
+from pipeline.config.params import Params
 from pipeline.inference.save import Saver, choose_run
-from pipeline.learning.threads import using_cores
-from pipeline.parallel import cores
-from pipeline.params import Params
 from pipeline.reporting.card import model_card
-from stages import common
+from pipeline.storage.files import write_text
+from stages import run
 from stages.findings import read_task
 from stages.lexicon import open_lexicon
 from stages.runner import open_runner
@@ -24,4 +24,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

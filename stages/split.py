@@ -1,10 +1,10 @@
 """Gives one task's rows their roles: labelled, action-only, validation or test."""
 
 from pipeline import paths
-from pipeline.params import Params
+from pipeline.config.params import Params
 from pipeline.splits.build import build_split
-from pipeline.tables import ANNOTATIONS, ANTONYMS, FEATURE_STATUS, SPLIT
-from stages import common
+from pipeline.storage.schemas import ANNOTATIONS, ANTONYMS, FEATURE_STATUS, SPLIT
+from stages import run
 
 
 def main(params: Params, task: str) -> None:
@@ -16,4 +16,4 @@ def main(params: Params, task: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -3,11 +3,11 @@
 from typing import Any
 
 from pipeline import paths
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import plan_runs
-from pipeline.params import Params
-from stages import common
+from stages import run
 from stages.runner import methods_among, open_runner, write_runs
 
 
@@ -26,4 +26,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

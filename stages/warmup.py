@@ -1,11 +1,11 @@
 """Learns one task's actions without adverbs. Every method starts from here."""
 
 from pipeline import paths
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Params
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.plan import Run, plan_warmups
-from pipeline.params import Params
-from stages import common
+from stages import run
 from stages.runner import open_runner
 
 
@@ -22,4 +22,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

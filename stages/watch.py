@@ -1,9 +1,9 @@
 """Fingerprints the local models and files that the params name."""
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.doctor.watching import Settings, stream_paths, watch
-from pipeline.params import Params
-from stages import common
+from stages import run
 
 
 def main(params: Params) -> None:
@@ -20,4 +20,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

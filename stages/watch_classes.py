@@ -1,9 +1,9 @@
 """Fingerprints the local models and files of one zero-shot task."""
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.doctor.watching import watch, zero_shot_paths
-from pipeline.params import Params
-from stages import common
+from stages import run
 
 
 def main(params: Params, name: str) -> None:
@@ -14,4 +14,4 @@ def main(params: Params, name: str) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

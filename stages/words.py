@@ -3,13 +3,13 @@
 from functools import partial
 
 from pipeline import paths
-from pipeline.captions.uncovered import with_nearest_clusters
+from pipeline.config.params import Params
 from pipeline.features.text import known_vectors
-from pipeline.files import write_text
-from pipeline.params import Params
+from pipeline.mining.uncovered import with_nearest_clusters
 from pipeline.reporting.uncovered import uncovered_page
-from pipeline.tables import UNCOVERED
-from stages import common
+from pipeline.storage.files import write_text
+from pipeline.storage.schemas import UNCOVERED
+from stages import run
 from stages.lexicon import open_lexicon
 
 
@@ -20,4 +20,4 @@ def main(params: Params) -> None:
 
 
 if __name__ == "__main__":
-    common.run(main)
+    run(main)

@@ -5,9 +5,9 @@ import os
 import numpy as np
 import polars as pl
 
-from pipeline.captions.readers import read_dataset
-from pipeline.params import Dataset
-from pipeline.tables import ANNOTATIONS, CLIP_KEY, FEATURE_STATUS
+from pipeline.config.params import Dataset
+from pipeline.datasets.captions.readers import read_dataset
+from pipeline.storage.schemas import ANNOTATIONS, CLIP_KEY, FEATURE_STATUS
 
 ADVERBS = ["quickly", "slowly", "gently", "firmly", "in", "out", "on", "off"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from pipeline.sections import read_yaml
+from pipeline.config.sections import read_yaml
 from tests.conftest import ROOT
 
 GIT_IDENTITY = {

@@ -5,9 +5,9 @@ import sys
 from itertools import islice
 from pathlib import Path
 
+from pipeline.datasets.actions.classes import classes_from, read_classes
 from pipeline.errors import UserError
 from pipeline.video.folder import videos_among
-from pipeline.zero_shot.classes import classes_from, read_classes
 
 CLASSES_PRINTED = 5
 

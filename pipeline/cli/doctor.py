@@ -5,7 +5,10 @@ import shutil
 from tabulate import tabulate
 
 from pipeline import paths
-from pipeline.device import best_device
+from pipeline.compute.device import best_device
+from pipeline.compute.threads import cores
+from pipeline.config.params import load_params
+from pipeline.config.study import require_study
 from pipeline.doctor.checks import Examination
 from pipeline.doctor.costs import Cost, estimate_costs
 from pipeline.doctor.needs import program_needs
@@ -13,10 +16,7 @@ from pipeline.doctor.places import untracked_inputs
 from pipeline.doctor.sizes import Size
 from pipeline.doctor.watching import remove_broken_links
 from pipeline.errors import UserError
-from pipeline.files import store
-from pipeline.parallel import cores
-from pipeline.params import load_params
-from pipeline.study import require_study
+from pipeline.storage.files import store
 
 
 def _duration(seconds: float) -> str:

@@ -7,18 +7,19 @@ from typing import Any
 
 import polars as pl
 
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Views, load_params
+from pipeline.config.study import in_study
 from pipeline.errors import UserError, unknown
 from pipeline.features.gather import gather_features
 from pipeline.features.per_clip import PerClipWriter
 from pipeline.features.shards import ShardWriter, not_ours, read_record
 from pipeline.features.streams import STREAMS, open_streams
 from pipeline.features.streams.imported import Imported
-from pipeline.files import is_within, require_writable
-from pipeline.params import Views, load_params
-from pipeline.sheets import has_columns, write_csv
-from pipeline.study import in_study
-from pipeline.tables import CLIPS, SLOWEST_TRUSTED_RATE, account, counted, too_slow
+from pipeline.storage.files import is_within, require_writable
+from pipeline.storage.schemas import CLIPS
+from pipeline.storage.spreadsheets import has_columns, write_csv
+from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, account, counted, too_slow
 from pipeline.video.folder import other_files, stem_of, videos_among, whole_clip
 
 STATUS_COLUMNS = ["dataset", "clip_id", "dropped", "detail", "frame_rate", "path"]

@@ -7,8 +7,8 @@ from contextlib import chdir
 from pathlib import Path
 
 from pipeline.cli import preset as presets
+from pipeline.config.study import PARAMS, PRESETS, TEMPLATE, shipped
 from pipeline.errors import UserError
-from pipeline.study import PARAMS, PRESETS, TEMPLATE, shipped
 
 
 def _copy_template(study: Path) -> None:

@@ -7,21 +7,21 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import youtube
-from pipeline.captions.filters import cluster
-from pipeline.captions.lexicon import load_lexicon
-from pipeline.captions.mining import candidates, pairs_of, ready_pairs, with_outcomes
-from pipeline.captions.readers import read_by_file
-from pipeline.captions.table import ADVERB_COLUMNS
-from pipeline.cluster import using_ray
+from pipeline.compute.cluster import using_ray
+from pipeline.config.params import Dataset, Mining
+from pipeline.config.sections import parse
+from pipeline.config.study import LEXICON, shipped
+from pipeline.datasets.captions.readers import read_by_file
+from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import tables_among
 from pipeline.errors import UserError
-from pipeline.files import require_writable
-from pipeline.params import Dataset, Mining
-from pipeline.sections import parse
-from pipeline.sheets import write_csv
-from pipeline.study import LEXICON, shipped
-from pipeline.tables import account, counted, kept
+from pipeline.mining.filters import cluster
+from pipeline.mining.lexicon import load_lexicon
+from pipeline.mining.pairs import candidates, pairs_of, ready_pairs, with_outcomes
+from pipeline.storage.files import require_writable
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import account, counted, kept
+from pipeline.video import youtube
 from pipeline.video.folder import files_under
 
 

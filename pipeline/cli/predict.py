@@ -55,7 +55,7 @@ def _lines(found: Prediction) -> Iterator[str]:
 def _with_recognised_actions(
     predictor: Predictor, files: list[Path], classes: str, guess: bool
 ) -> Iterator[Prediction | UserError]:
-    from pipeline.zero_shot.classes import classes_from
+    from pipeline.datasets.actions.classes import classes_from
     from pipeline.zero_shot.recognise import Recogniser
 
     for file, scores in zip(

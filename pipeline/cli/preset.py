@@ -7,14 +7,14 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from pipeline.captions.table import ADVERB_COLUMNS
+from pipeline.config.params import load_params
+from pipeline.config.sections import read_yaml
+from pipeline.config.study import PARAMS, PRESETS, require_study
+from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import choose_sheets, listed
 from pipeline.doctor.places import refuse_inputs_among_outputs
 from pipeline.errors import UserError, unknown
-from pipeline.files import atomic
-from pipeline.params import load_params
-from pipeline.sections import read_yaml
-from pipeline.study import PARAMS, PRESETS, require_study
+from pipeline.storage.files import atomic
 from pipeline.video.folder import files_under
 
 SOURCES = Path("SOURCES")  # In a preset, this stands for the user's folder.

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import youtube
-from pipeline.captions.reviews import draw_sheet, sheets_in
 from pipeline.errors import UserError, unknown
-from pipeline.sheets import write_csv
-from pipeline.tables import ANNOTATIONS, CLIP_KEY, CLIPS, VERDICTS, kept
+from pipeline.mining.reviews import draw_sheet, sheets_in
+from pipeline.storage.schemas import ANNOTATIONS, CLIP_KEY, CLIPS, VERDICTS
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import kept
+from pipeline.video import youtube
 from pipeline.video.places import file_of
 
 DATA = Path("data")

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pipeline import assets
 from pipeline.errors import UserError
-from pipeline.features.i3d import load_i3d
+from pipeline.features.backbones.i3d import load_i3d
+from pipeline.storage import assets
 
 # What DeepMind's networks make of their sample: its class, and by channels the norm of the logits.
 PLAYING_CRICKET = 227

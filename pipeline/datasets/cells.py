@@ -3,7 +3,7 @@
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.sheets import Sheet
+from pipeline.storage.spreadsheets import Sheet
 
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
 _GROUPED = r"^(\d{1,3})(?:,(\d{3}\.\d+)|\.(\d{3},\d+)|\s(\d{3}(?:[.,]\d+)?))$"  # 1,200.5

@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline.datasets.label_table import LabelColumns
 from pipeline.datasets.marks import SHEET_WORDS, side_of_file, words_in
 from pipeline.errors import UserError
-from pipeline.sheets import TABLE_SUFFIXES
+from pipeline.storage.spreadsheets import TABLE_SUFFIXES
 from pipeline.video.folder import files_under, is_video
 
 Say = Callable[[str], object]  # Tells the user what was read.

@@ -9,11 +9,11 @@ from pathlib import Path, PurePath
 
 import polars as pl
 
-from pipeline import youtube
 from pipeline.datasets.cells import refuse_mangled
 from pipeline.datasets.marks import read_groups, read_sides
 from pipeline.datasets.times import read_spans
-from pipeline.sheets import Required, Sheet, has_columns, read_sheet
+from pipeline.storage.spreadsheets import Required, Sheet, has_columns, read_sheet
+from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, VIDEO_SUFFIXES
 
 _SOURCES = ("clip_id", "youtube_id", "url", "file", "video")

@@ -6,7 +6,7 @@ from pathlib import PurePath
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.sheets import Sheet
+from pipeline.storage.spreadsheets import Sheet
 
 SIDES = {
     **dict.fromkeys(["train", "training", "trainval", "unlabelled", "unlabeled"], "train"),

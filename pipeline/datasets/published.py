@@ -4,12 +4,13 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import assets, youtube
+from pipeline.compute.threads import in_threads
 from pipeline.datasets.cells import antonyms_in, read_seconds, refuse_mangled
 from pipeline.errors import UserError
-from pipeline.files import write_bytes
-from pipeline.parallel import in_threads
-from pipeline.sheets import read_sheet
+from pipeline.storage import assets
+from pipeline.storage.files import write_bytes
+from pipeline.storage.spreadsheets import read_sheet
+from pipeline.video import youtube
 
 ADDRESS = "https://raw.githubusercontent.com/hazeld/PseudoAdverbs/f96212ccb79a1f0d543119afb0a7d1dd81df1fa0"
 MINED_DATASETS = ("VATEX_Adverbs", "MSR-VTT_Adverbs", "ActivityNet_Adverbs")

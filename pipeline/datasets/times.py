@@ -11,7 +11,7 @@ import polars as pl
 
 from pipeline.datasets.cells import read_seconds
 from pipeline.errors import UserError
-from pipeline.sheets import Sheet
+from pipeline.storage.spreadsheets import Sheet
 
 LONGEST_USUAL_SECONDS = 600
 # In order of preference.

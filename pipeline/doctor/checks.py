@@ -6,10 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from pipeline import assets, paths
-from pipeline.captions.candidates import may_hold_adverb
-from pipeline.captions.lexicon import Lexicon, load_lexicon
-from pipeline.captions.readers import read_dataset
+from pipeline import paths
+from pipeline.config.params import Params
+from pipeline.datasets.captions.readers import read_dataset
 from pipeline.datasets.published import refuse_users_files
 from pipeline.doctor.needs import Need, model_needs
 from pipeline.doctor.places import is_fetched, is_made_by_a_stage, refuse_inputs_among_outputs
@@ -23,9 +22,12 @@ from pipeline.doctor.rehearsal import (
 from pipeline.doctor.sizes import NoClipsError, Size, size_before_it_is_made, size_of_clips
 from pipeline.errors import UserError
 from pipeline.features.streams import checked_streams
-from pipeline.files import locate
-from pipeline.params import Params
-from pipeline.tables import CLIPS, kept
+from pipeline.mining.candidates import may_hold_adverb
+from pipeline.mining.lexicon import Lexicon, load_lexicon
+from pipeline.storage import assets
+from pipeline.storage.files import locate
+from pipeline.storage.schemas import CLIPS
+from pipeline.storage.tables import kept
 from pipeline.video.clips import local_clips, missing_files
 from pipeline.zero_shot.split import drop_tested_groups, read_sides
 

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pipeline.compute.threads import cores
+from pipeline.config.params import Params, Task
 from pipeline.doctor.sizes import Size
 from pipeline.features.streams import checked_streams
 from pipeline.learning.jobs import PROBE_EPOCHS, rough_seconds
 from pipeline.learning.methods import find_method
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.parallel import cores
-from pipeline.params import Params, Task
 from pipeline.zero_shot.backbones import stream_settings
 
 # For each kind of stream: a core's seconds for a second of video, and its usual width.

@@ -10,15 +10,17 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
-from pipeline import assets, cluster, paths
+from pipeline import paths
+from pipeline.compute import cluster
+from pipeline.config.params import Params
 from pipeline.datasets.published import require_whole_clone
 from pipeline.doctor.watching import paths_used_before
 from pipeline.errors import UserError, unknown
 from pipeline.features.streams import checked_streams, open_streams
 from pipeline.features.text import find_encoder
-from pipeline.files import cache, locate
 from pipeline.learning.methods import find_method
-from pipeline.params import Params
+from pipeline.storage import assets
+from pipeline.storage.files import cache, locate
 from pipeline.zero_shot.backbones import stream_settings
 from pipeline.zero_shot.encoders import r2plus1d
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.doctor.watching import stream_paths, zero_shot_paths
 from pipeline.errors import UserError
-from pipeline.files import is_within, locate, study_root
-from pipeline.params import Params
+from pipeline.storage.files import is_within, locate, study_root
 
 _REPORTS = ("index.html", "gallery", "summary.md", "plots", "tables", "figures")
 _REPORTS_OF_OTHER_STAGES = ("metrics.json", "counts.json", "uncovered_words.md", "scores")

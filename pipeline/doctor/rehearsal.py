@@ -7,16 +7,18 @@ from typing import Any
 
 import polars as pl
 
-from pipeline import assets, paths
-from pipeline.captions.filters import annotate, cluster
-from pipeline.captions.lexicon import Lexicon
-from pipeline.captions.mining import ready_pairs
-from pipeline.captions.reviews import read_verdicts
+from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.features.text import embed_names
-from pipeline.files import file_sha256, locate
-from pipeline.params import Params
+from pipeline.mining.filters import annotate, cluster
+from pipeline.mining.lexicon import Lexicon
+from pipeline.mining.pairs import ready_pairs
+from pipeline.mining.reviews import read_verdicts
 from pipeline.splits.build import build_split
-from pipeline.tables import FEATURE_STATUS, PAIRS, labelled
+from pipeline.storage import assets
+from pipeline.storage.files import file_sha256, locate
+from pipeline.storage.schemas import FEATURE_STATUS, PAIRS
+from pipeline.storage.tables import labelled
 
 Clips = list[dict[str, Any]]  # As `local_clips` gives them.
 

@@ -7,16 +7,17 @@ from typing import Any
 
 import polars as pl
 
-from pipeline import assets, paths
-from pipeline.demo.animate import CLIP_SECONDS
-from pipeline.demo.datasets import DATASETS
-from pipeline.demo.narrate import ADVERBS_MENTIONED
-from pipeline.edits.render import sources_to_edit
+from pipeline import paths
+from pipeline.config.params import Params
 from pipeline.errors import UserError, unknown
-from pipeline.files import locate
-from pipeline.params import Params
 from pipeline.reporting import quoted
-from pipeline.video.decode import Span, glance
+from pipeline.storage import assets
+from pipeline.storage.files import locate
+from pipeline.synthetic.demo.animate import CLIP_SECONDS
+from pipeline.synthetic.demo.datasets import DATASETS
+from pipeline.synthetic.demo.narrate import ADVERBS_MENTIONED
+from pipeline.synthetic.edits.render import sources_to_edit
+from pipeline.video.decode import Span, probe_video
 from pipeline.video.faults import BadClipError
 from pipeline.video.folder import files_under
 from pipeline.video.isolation import isolated
@@ -46,7 +47,8 @@ def _mean_seconds(clips: list[dict[str, Any]]) -> float | None:
         file = locate(clip["path"])
         try:
             seconds += [
-                length for length, *_ in isolated(glance, file.absolute(), clip.get("stated_rate"))
+                length
+                for length, *_ in isolated(probe_video, file.absolute(), clip.get("stated_rate"))
             ]
         except BadClipError as error:
             failures.append(f"{file} ({error})")

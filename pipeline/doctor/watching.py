@@ -12,11 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline import assets
+from pipeline.config.params import ZeroShot
 from pipeline.datasets.published import local_sources
 from pipeline.errors import UserError
-from pipeline.files import file_sha256, fingerprint, locate, write_json, write_text
-from pipeline.params import ZeroShot
+from pipeline.storage import assets
+from pipeline.storage.files import file_sha256, fingerprint, locate, write_json, write_text
 
 Settings = Mapping[str, str | None]  # Each may be a path, by its place in params.yaml.
 

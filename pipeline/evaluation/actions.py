@@ -10,7 +10,7 @@ import polars as pl
 
 from pipeline.evaluation.intervals import Array, Estimate, Resamples
 from pipeline.evaluation.precision import mean_precisions
-from pipeline.tables import ACTION_SCORES, MISSED_CLASSES
+from pipeline.storage.schemas import ACTION_SCORES, MISSED_CLASSES
 
 CHANCE, BASELINE = "chance", "nearest_neighbour"
 TOP_KS = (1, 3, 5)

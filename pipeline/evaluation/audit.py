@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.evaluation.blind import blind_scores
-from pipeline.evaluation.judge import Judge, groups_of
+from pipeline.evaluation.bootstrap import BootstrapScorer, groups_of
 
 MEANINGS = {
     "blind_macro": "Video-blind accuracy, over adverbs",
@@ -38,7 +38,7 @@ def audit(rows: pl.DataFrame, antonyms: pl.DataFrame) -> dict[str, float]:
     labelled, test = rows.filter(role="labelled"), rows.filter(role="test")
     if test.is_empty():
         raise UserError("test.csv has no rows, so there is nothing to audit.")
-    judge, adverbs = Judge.of(test, antonyms, resamples=0), antonyms["adverb"].to_list()
+    judge, adverbs = BootstrapScorer.of(test, antonyms, resamples=0), antonyms["adverb"].to_list()
 
     def blind(metric: str) -> float:
         credit = judge.credit(blind_scores(labelled, test, adverbs, metric))

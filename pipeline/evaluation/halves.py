@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.evaluation.intervals import Array
-from pipeline.tables import HALVES
+from pipeline.storage.schemas import HALVES
 
 RANDOM_HALVES, HALVES_PER_PRODUCT = 10_000, 1000
 

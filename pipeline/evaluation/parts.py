@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from pipeline.config.params import LongTail
 from pipeline.evaluation.intervals import Array
-from pipeline.params import LongTail
 
 
 def find_parts(

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from pipeline.config.params import Evaluation, Task
 from pipeline.evaluation.blind import blind_scores
+from pipeline.evaluation.bootstrap import ACCURACIES, MEAN_PRECISIONS, BootstrapScorer
 from pipeline.evaluation.intervals import Array, Estimate
-from pipeline.evaluation.judge import ACCURACIES, MEAN_PRECISIONS, Judge
 from pipeline.evaluation.parts import find_parts
-from pipeline.params import Evaluation, Task
-from pipeline.tables import DIFFERENCES, PREDICTIONS, SCORES, kept
+from pipeline.storage.schemas import DIFFERENCES, PREDICTIONS, SCORES
+from pipeline.storage.tables import kept
 
 BLIND = "blind"
 MEAN_REGIME = "mean"  # Table 3's average over the labelled fractions below 100%.
@@ -46,7 +47,9 @@ def _read_predictions(folders: list[str], role: str) -> dict[str, Array]:
     }
 
 
-def _accuracy(judge: Judge, metric: str, scores: Array, shuffled: Array | None = None) -> Measured:
+def _accuracy(
+    judge: BootstrapScorer, metric: str, scores: Array, shuffled: Array | None = None
+) -> Measured:
     credit, once = np.stack([judge.credit(seed) for seed in scores]), judge.unresampled()
     control = None
     if shuffled is not None:
@@ -59,7 +62,7 @@ def _accuracy(judge: Judge, metric: str, scores: Array, shuffled: Array | None =
     )
 
 
-def _mean_precisions(judge: Judge, scores: Array) -> Iterator[tuple[str, Measured]]:
+def _mean_precisions(judge: BootstrapScorer, scores: Array) -> Iterator[tuple[str, Measured]]:
     by_seed = [judge.mean_precisions(seed) for seed in scores]
     for metric in MEAN_PRECISIONS:
         estimates = [seed[metric] for seed in by_seed]
@@ -96,7 +99,7 @@ class Evaluator:
         self, regime: str, role: str, split: pl.DataFrame, runs: pl.DataFrame
     ) -> Iterator[tuple[Key, Measured]]:
         rows, labelled = split.filter(role=role), split.filter(role="labelled")
-        judge = Judge.of(rows, self.antonyms, self.settings.resamples)
+        judge = BootstrapScorer.of(rows, self.antonyms, self.settings.resamples)
         masks = find_parts(rows, self.antonyms, self.annotations, self.settings.long_tail)
         parts = {name: judge.only(mask) for name, mask in masks.items()}
         methods = runs.group_by("method", "setting", maintain_order=True).agg("folder").rows()

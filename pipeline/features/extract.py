@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 import torch
 
+from pipeline.compute.threads import cores, in_threads, keep_freed_memory
 from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows
 from pipeline.features.views import View
-from pipeline.parallel import cores, in_threads, keep_freed_memory
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from pipeline import cluster
+from pipeline.compute import cluster
 from pipeline.features.extract import Job, extract_clips
 from pipeline.features.store import FeatureStore
 from pipeline.features.views import View

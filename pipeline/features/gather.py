@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
+from pipeline.config.params import Views
 from pipeline.errors import UserError
 from pipeline.features.fill import fill_stores
 from pipeline.features.per_clip import PerClipWriter
@@ -18,8 +19,8 @@ from pipeline.features.streams.base import Rows, Stream
 from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.features.streams.imported import Imported
 from pipeline.features.views import View, beside, training_views
-from pipeline.params import Views
-from pipeline.tables import FEATURE_STATUS, kept
+from pipeline.storage.schemas import FEATURE_STATUS
+from pipeline.storage.tables import kept
 from pipeline.video.faults import BadClipError
 from pipeline.video.places import clip_key
 

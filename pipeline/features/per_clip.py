@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.features.shards import Clip, claim, npy_bytes
-from pipeline.files import write_bytes
+from pipeline.storage.files import write_bytes
 
 
 class PerClipWriter:

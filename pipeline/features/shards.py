@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
-from pipeline.files import write_bytes, write_json
-from pipeline.tables import FEATURE_INDEX, FORMAT_VERSION
+from pipeline.storage.files import write_bytes, write_json
+from pipeline.storage.schemas import FEATURE_INDEX
+from pipeline.storage.tables import FORMAT_VERSION
 
 Clip = tuple[str, str]  # dataset, clip_id
 ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.

@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.features.shards import npy_bytes
-from pipeline.files import file_sha256, fingerprint, store, write_bytes, write_json
-from pipeline.tables import FORMAT_VERSION, STORED_FEATURES
+from pipeline.storage.files import file_sha256, fingerprint, store, write_bytes, write_json
+from pipeline.storage.schemas import STORED_FEATURES
+from pipeline.storage.tables import FORMAT_VERSION
 
 
 class FeatureStore:

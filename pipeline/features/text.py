@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from pipeline import assets
 from pipeline.errors import UserError
-from pipeline.files import locate
-from pipeline.hub import load_hub_model
+from pipeline.features.backbones.hub import load_hub_model
+from pipeline.storage import assets
+from pipeline.storage.files import locate
 
 SETTING = "text.encoder"
 LEAST_WORDS_OF_DESCRIPTION = 6

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.features.streams.base import Rows, Stream
-from pipeline.files import fingerprint
+from pipeline.storage.files import fingerprint
 from pipeline.video import augment, decode
 from pipeline.video.sampling import Sampling
 from pipeline.video.snippet import Snippet

@@ -11,10 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.inference.calibration import fit_temperature
-from pipeline.learning.clips import Rows
-from pipeline.learning.inputs import StreamLayout
-from pipeline.learning.linear import linear
-from pipeline.learning.probe import minimise
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.models.inputs import StreamLayout
+from pipeline.learning.models.linear import linear
+from pipeline.learning.models.probe import minimise
 
 LOGIT_PRIOR_VARIANCE = 100
 

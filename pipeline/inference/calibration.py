@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.probe import balanced, minimise
+from pipeline.learning.models.probe import balanced, minimise
 
 # The prior on the logarithm of a pair's slope, for leads of unit size.
 SLOPE_PRIOR_MEAN, SLOPE_PRIOR_DEVIATION = 0.4, 1.2

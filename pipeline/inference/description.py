@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pipeline.config.sections import Section, parse
 from pipeline.errors import UserError
-from pipeline.files import fingerprint, write_json
-from pipeline.sections import Section, parse
+from pipeline.storage.files import fingerprint, write_json
 
 FORMAT_VERSION = 2
 SAVED_MODEL = Path("models/saved")

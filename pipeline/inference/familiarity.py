@@ -9,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pipeline.learning.inputs import floored
+from pipeline.learning.models.inputs import floored
 
 MOST_CLIPS_KEPT = 2000
 # A clip is unfamiliar if, in any stream, it is this many times as far from the nearest training

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.inference.saved import SavedModel
-from pipeline.learning.features import Features
-from pipeline.tables import CLIP_KEY, SEARCH_INDEX
+from pipeline.learning.data.features import Features
+from pipeline.storage.schemas import CLIP_KEY, SEARCH_INDEX
 
 ACTIONS_KEPT = 8  # Of each clip. It is not found under a less likely one.
 

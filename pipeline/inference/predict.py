@@ -16,7 +16,7 @@ from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.features.views import beside
 from pipeline.inference.description import SAVED_MODEL
 from pipeline.inference.saved import SavedModel
-from pipeline.tables import SLOWEST_TRUSTED_RATE
+from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError
 

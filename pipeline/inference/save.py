@@ -14,24 +14,25 @@ import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from pipeline.captions.lexicon import Lexicon
+from pipeline.config.params import Params, Saved
 from pipeline.errors import unknown
-from pipeline.evaluation.judge import groups_of
-from pipeline.files import file_sha256, write_bytes
+from pipeline.evaluation.bootstrap import groups_of
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import Calibration, calibrate_pair, calibrated, reliability
 from pipeline.inference.description import HEADS_FILE, Description
 from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.scorer import Scorer
 from pipeline.inference.terms import plain
-from pipeline.learning.checkpoints import MODEL_FILE, load_model
-from pipeline.learning.clips import Rows
-from pipeline.learning.data import TaskData
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.probe import Probe
-from pipeline.params import Params, Saved
-from pipeline.tables import CLIP_KEY, kept
+from pipeline.learning.models.checkpoints import MODEL_FILE, load_model
+from pipeline.learning.models.probe import Probe
+from pipeline.mining.lexicon import Lexicon
+from pipeline.storage.files import file_sha256, write_bytes
+from pipeline.storage.schemas import CLIP_KEY
+from pipeline.storage.tables import kept
 
 FOLDS = 4
 PREFERRED = ("manner_probe", "pseudo_adverbs")

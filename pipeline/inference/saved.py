@@ -13,16 +13,16 @@ from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.features.shards import refuse_other_features
-from pipeline.files import file_sha256
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import calibrated
 from pipeline.inference.description import DESCRIPTION_FILE, HEADS_FILE, Description
 from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.scorer import Scorer, means_of
 from pipeline.inference.terms import Terms
-from pipeline.learning.checkpoints import MODEL_FILE, load_model
-from pipeline.learning.embedding import ActionModifiers
-from pipeline.learning.inputs import fit_action_vectors
+from pipeline.learning.models.checkpoints import MODEL_FILE, load_model
+from pipeline.learning.models.embedding import ActionModifiers
+from pipeline.learning.models.inputs import fit_action_vectors
+from pipeline.storage.files import file_sha256
 
 if TYPE_CHECKING:
     from pipeline.features.views import View

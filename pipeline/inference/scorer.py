@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.clips import Clips, Rows
-from pipeline.learning.probe import Probe
+from pipeline.learning.data.clips import Clips, Rows
+from pipeline.learning.models.attention import Batch, VideoModel
+from pipeline.learning.models.probe import Probe
 
 
 def means_of(clips: Sequence[Tensor]) -> Tensor:

@@ -14,10 +14,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
-from pipeline.files import file_sha256, fingerprint, store
 from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.terms import Query, Terms
-from pipeline.tables import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX, kept
+from pipeline.storage.files import file_sha256, fingerprint, store
+from pipeline.storage.schemas import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX
+from pipeline.storage.tables import kept
 from pipeline.video.folder import videos_under
 from pipeline.video.frame_folders import frames_in
 

@@ -8,22 +8,22 @@ from typing import cast
 
 import torch
 
-from pipeline.device import best_device
-from pipeline.files import file_sha256, fingerprint, write_text
-from pipeline.learning.checkpoints import MODEL_FILE, load_model, save_model
-from pipeline.learning.clips import Clips, Rows
-from pipeline.learning.data import TaskData
-from pipeline.learning.embedding import ActionModifiers
-from pipeline.learning.inputs import fit_action_vectors
+from pipeline.compute.device import best_device
+from pipeline.compute.jobs import TRAINING_CODE, StoredWork, code_fingerprint
+from pipeline.config.params import Learning, Model, OwnSchedule, Phase, ProbeSettings, Warmup
+from pipeline.learning.data.clips import Clips, Rows
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods.base import Objective, Start
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.warmup import WarmUp
+from pipeline.learning.models.checkpoints import MODEL_FILE, load_model, save_model
+from pipeline.learning.models.embedding import ActionModifiers
+from pipeline.learning.models.inputs import fit_action_vectors
 from pipeline.learning.outputs import write_predictions, write_pseudo_labels
 from pipeline.learning.plan import Run
-from pipeline.learning.stored_work import TRAINING_CODE, StoredWork, code_fingerprint
 from pipeline.learning.trainer import fit, score_adverbs
-from pipeline.params import Learning, Model, OwnSchedule, Phase, ProbeSettings, Warmup
-from pipeline.tables import HISTORY
+from pipeline.storage.files import file_sha256, fingerprint, write_text
+from pipeline.storage.schemas import HISTORY
 
 # On one core, from `python -m benchmarks training`.
 SECONDS_PER_STEP, SECONDS_PER_ROW_AND_CHANNEL = 3e-3, 3e-8

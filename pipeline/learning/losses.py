@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pipeline.learning.embedding import Compositions
+from pipeline.learning.models.embedding import Compositions
 
 
 @dataclass(frozen=True)

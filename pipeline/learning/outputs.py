@@ -6,11 +6,11 @@ from pathlib import Path
 import polars as pl
 from torch import Tensor
 
-from pipeline.learning.clips import Rows
-from pipeline.learning.data import PREDICTED_ROLES
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.task import PREDICTED_ROLES
+from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods.base import Objective
-from pipeline.learning.vocabulary import Vocabulary
-from pipeline.tables import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
+from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
 
 
 def write_predictions(

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from pipeline.learning.data import TaskData
+from pipeline.config.params import Ablations, Task
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.methods.base import MethodSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.params import Ablations, Task
 
 ABLATED_METHOD = "pseudo_adverbs"
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from pipeline.files import write_bytes
+from pipeline.storage.files import write_bytes
 
 SAVE_EVERY_SECONDS = 30  # What a kill can lose.
 

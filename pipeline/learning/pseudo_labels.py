@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
+from pipeline.config.params import Selection
 from pipeline.learning.losses import Triplets
-from pipeline.params import Selection
 
 
 def confidence(distances: Tensor, antonym: Tensor) -> Tensor:

@@ -6,12 +6,12 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from pipeline.config.params import Learning, Phase
 from pipeline.errors import UserError
-from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.clips import Clips, Rows
+from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.methods.base import Objective
+from pipeline.learning.models.attention import Batch, VideoModel
 from pipeline.learning.progress import Progress
-from pipeline.params import Learning, Phase
 
 HISTORY_POINTS = 25
 ROWS_PER_SCORING_BATCH = 1024

@@ -3,8 +3,9 @@
 import polars as pl
 
 from pipeline.reporting import quoted
-from pipeline.reporting.export import Exhibit
-from pipeline.tables import CLIP_KEY, kept, labelled
+from pipeline.reporting.export import ReportTable
+from pipeline.storage.schemas import CLIP_KEY
+from pipeline.storage.tables import kept, labelled
 
 _ACCURACY = "Label accuracy (%)"
 _QUOTED_COLUMNS = ("Adverbs", "Actions", "Pairs", "Rows", "Seconds", _ACCURACY)
@@ -22,7 +23,7 @@ def dataset_table(
     feature_status: pl.DataFrame,
     verdicts: pl.DataFrame,
     published: dict[str, str],
-) -> Exhibit:
+) -> ReportTable:
     """`published` has the authors' name for each dataset that is theirs."""
     cells = []
     for (name,), all_rows in kept(annotations).group_by("dataset", maintain_order=True):
@@ -56,4 +57,4 @@ def dataset_table(
         note += (
             " Label accuracy is that of the checked rows before correction, with a 95% interval."
         )
-    return Exhibit("table1_datasets", "Table 1: datasets", note, table)
+    return ReportTable("table1_datasets", "Table 1: datasets", note, table)

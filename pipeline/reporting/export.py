@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 from tabulate import tabulate
 
-from pipeline.files import write_text
-from pipeline.sheets import write_csv
+from pipeline.storage.files import write_text
+from pipeline.storage.spreadsheets import write_csv
 
 Grid = tuple[list[str], list[list[str]]]  # A header, and rows.
 
@@ -33,7 +33,7 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class ReportTable:
     """A table of the report. `cells` has `row`, `column`, `text` and the text's numbers."""
 
     name: str

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from pipeline.files import atomic
-from pipeline.reporting.export import Exhibit
+from pipeline.reporting.export import ReportTable
 from pipeline.reporting.findings import TaskFindings
+from pipeline.storage.files import atomic
 
 _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A dollar in a user's word is a dollar.
@@ -33,12 +33,14 @@ _PSEUDO_LABEL_SERIES = {
 }
 
 
-def _counts(name: str, title: str, note: str, cells: pl.DataFrame) -> Exhibit:
+def _counts(name: str, title: str, note: str, cells: pl.DataFrame) -> ReportTable:
     texts = pl.col("count").round().cast(pl.Int64).cast(pl.String)
-    return Exhibit(name, title, note, cells.select("row", "column", texts.alias("text"), "count"))
+    return ReportTable(
+        name, title, note, cells.select("row", "column", texts.alias("text"), "count")
+    )
 
 
-def distributions(task: TaskFindings) -> Iterator[Exhibit]:
+def distributions(task: TaskFindings) -> Iterator[ReportTable]:
     """Figures 4 and 5, the long tail and the thresholds, commonest first."""
     rows = task.annotations.sort(-pl.len().over("adverb").cast(pl.Int64), "adverb")
     pairs = rows.group_by(row="adverb", column="action", maintain_order=True).len("count")
@@ -56,7 +58,7 @@ def distributions(task: TaskFindings) -> Iterator[Exhibit]:
             "row", "threshold", column=pl.lit("Pseudo-Adverbs"), text=pl.col("threshold").cast(str)
         )
         title = f"Thresholds in the last epoch, commonest adverb first ({task.name})"
-        yield Exhibit(f"figure_thresholds_{task.name}", title, task.caveat, cells)
+        yield ReportTable(f"figure_thresholds_{task.name}", title, task.caveat, cells)
 
     labels = task.pseudo_labels.filter(regime=task.main_regime).select(
         row="adverb",
@@ -112,7 +114,7 @@ def _draw_curve(axes: Axes, cells: pl.DataFrame) -> None:
     axes.legend(ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
-def draw_figure(exhibit: Exhibit, path: Path) -> None:
+def draw_figure(exhibit: ReportTable, path: Path) -> None:
     kind = exhibit.name.partition("_")[0]
     bars = dict.fromkeys(["figure", "figure5", "figure10"], _draw_bars)
     draw = (bars | {"figure4": _draw_pairs}).get(kind, _draw_curve)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.config.params import Task
 from pipeline.evaluation.audit import overlaps
+from pipeline.evaluation.bootstrap import groups_of
 from pipeline.evaluation.intervals import sample_note
-from pipeline.evaluation.judge import groups_of
 from pipeline.evaluation.scores import BLIND
-from pipeline.params import Task
-from pipeline.tables import CLIP_KEY, HISTORY, PSEUDO_LABELS, Table, kept
+from pipeline.storage.schemas import CLIP_KEY, HISTORY, PSEUDO_LABELS
+from pipeline.storage.tables import Table, kept
 
 METRIC_TITLES = {
     "over_adverbs": "Over adverbs",

@@ -8,16 +8,17 @@ from typing import Any
 import polars as pl
 import torch
 
-from pipeline.files import store
+from pipeline.compute.threads import cores, in_threads
+from pipeline.config.params import Selection
 from pipeline.inference.scorer import Scorer
-from pipeline.learning.checkpoints import MODEL_FILE, load_model
-from pipeline.learning.features import Features
+from pipeline.learning.data.features import Features
+from pipeline.learning.models.checkpoints import MODEL_FILE, load_model
 from pipeline.learning.pseudo_labels import propose
-from pipeline.parallel import cores, in_threads
-from pipeline.params import Selection
 from pipeline.reporting.findings import TaskFindings
-from pipeline.sheets import write_csv
-from pipeline.tables import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS, kept
+from pipeline.storage.files import store
+from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import kept
 from pipeline.video.decode import timed_images
 from pipeline.video.encode import write_video
 from pipeline.video.faults import BadClipError

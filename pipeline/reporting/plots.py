@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from pipeline.reporting.findings import TaskFindings
-from pipeline.sheets import write_csv
+from pipeline.storage.spreadsheets import write_csv
 
 
 def _for_plot(task: TaskFindings, table: pl.DataFrame) -> pl.DataFrame:

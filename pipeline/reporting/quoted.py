@@ -1,6 +1,6 @@
 """Figures quoted from Doughty and Snoek (2022). Nothing here was measured by this project."""
 
-from pipeline.params import Task
+from pipeline.config.params import Task
 
 # Table 1: adverbs, actions, pairs, rows, mean seconds, and the accuracy of 200 rows checked by eye.
 DATASETS = {

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.evaluation.audit import overlaps
-from pipeline.reporting.export import Exhibit, Grid
+from pipeline.reporting.export import Grid, ReportTable
 from pipeline.reporting.findings import TaskFindings
 from pipeline.reporting.zero_shot import ZeroShotFindings
-from pipeline.tables import CLIP_KEY, SLOWEST_TRUSTED_RATE, account, kept, labelled, too_slow
+from pipeline.storage.schemas import CLIP_KEY
+from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, account, kept, labelled, too_slow
 
 TASK_TITLES = {
     "seen_compositions": "Seen compositions",
@@ -30,8 +31,8 @@ READING_GUIDE = (
 class Report:
     tasks: list[TaskFindings]
     zero_shot: list[ZeroShotFindings]
-    exhibits: list[Exhibit]  # The paper's tables and figures, in its order.
-    further: list[Exhibit]
+    exhibits: list[ReportTable]  # The paper's tables and figures, in its order.
+    further: list[ReportTable]
     accounts: dict[str, pl.DataFrame]
     confidence: float
 
@@ -67,7 +68,7 @@ class Report:
         rows = labelled(self.accounts["pairs"]).join(status, CLIP_KEY, maintain_order="left")
         text = pl.format("{} of {}", pl.sum("obtained"), pl.len())
         cells = rows.group_by(row="adverb", column="dataset", maintain_order=True).agg(text=text)
-        return Exhibit("", "", "", cells.sort("row", maintain_order=True)).grid()
+        return ReportTable("", "", "", cells.sort("row", maintain_order=True)).grid()
 
     def clip_notes(self) -> Iterator[str]:
         if slow := too_slow(self.accounts["clips"]):

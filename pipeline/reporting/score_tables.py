@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.evaluation.scores import BLIND, MEAN_REGIME
-from pipeline.reporting.export import Exhibit, signed_interval
+from pipeline.reporting.export import ReportTable, signed_interval
 from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
 from pipeline.reporting.quoted import quoted_score
 
@@ -56,7 +56,7 @@ def _of_methods(task: TaskFindings, scores: pl.DataFrame) -> pl.DataFrame:
     return task.without_ablations(scores).with_columns(title=pl.col("method").replace(task.titles))
 
 
-def _seen_table(task: TaskFindings) -> Exhibit:
+def _seen_table(task: TaskFindings) -> ReportTable:
     column = pl.col("regime").replace(MEAN_REGIME, "Mean below 100%")
     scores = _of_methods(task, task.headline()).sort(
         pl.col("method").replace_strict(list(task.titles), range(len(task.titles))),
@@ -65,14 +65,14 @@ def _seen_table(task: TaskFindings) -> Exhibit:
     by_regime = [scores.filter(regime=regime) for regime in [*task.settings.regimes, MEAN_REGIME]]
     cells = _cells(task, pl.concat(by_regime), pl.col("title"), column)
     title = f"Table 3: seen compositions, by labelled fraction ({task.name})"
-    return Exhibit(f"table3_{task.name}", title, _note([task]), cells)
+    return ReportTable(f"table3_{task.name}", title, _note([task]), cells)
 
 
-def _transfer_table(name: str, title: str, tasks: list[TaskFindings]) -> Exhibit:
+def _transfer_table(name: str, title: str, tasks: list[TaskFindings]) -> ReportTable:
     bound = pl.col("regime").replace_strict(_BOUND_TITLES, default=None)
     row = pl.concat_str("title", bound, separator=", ", ignore_nulls=True)
     cells = [_cells(t, _of_methods(t, t.headline()), row, pl.lit(t.name)) for t in tasks]
-    return Exhibit(name, title, _note(tasks), pl.concat(cells))
+    return ReportTable(name, title, _note(tasks), pl.concat(cells))
 
 
 def _by_part(task: TaskFindings, kind: str) -> pl.DataFrame:
@@ -81,10 +81,10 @@ def _by_part(task: TaskFindings, kind: str) -> pl.DataFrame:
     return chosen.with_columns(label=pl.col("part").str.strip_prefix(f"{kind}/"))
 
 
-def _part_table(task: TaskFindings, kind: str, name: str, title: str) -> Exhibit:
+def _part_table(task: TaskFindings, kind: str, name: str, title: str) -> ReportTable:
     cells = _cells(task, _of_methods(task, _by_part(task, kind)), pl.col("label"), pl.col("title"))
     note = _note([task], task.main_regime)
-    return Exhibit(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
+    return ReportTable(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
 
 
 def _with_variants(task: TaskFindings, scores: pl.DataFrame, setting: str) -> pl.DataFrame:
@@ -96,23 +96,23 @@ def _with_variants(task: TaskFindings, scores: pl.DataFrame, setting: str) -> pl
     )
 
 
-def _ablation_tables(task: TaskFindings) -> Iterator[Exhibit]:
+def _ablation_tables(task: TaskFindings) -> Iterator[ReportTable]:
     note = _note([task], task.main_regime)
     for setting, (name, title) in ABLATIONS.items():
         if setting in task.runs["setting"]:
             scores = _with_variants(task, task.headline(regime=task.main_regime), setting)
             cells = _cells(task, scores, pl.col("title"), pl.lit("Accuracy"))
-            yield Exhibit(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
+            yield ReportTable(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
     if "streams" in task.runs["setting"]:
         scores = _with_variants(task, _by_part(task, "antonyms"), "streams")
         cells = _cells(
             task, scores.filter(pl.col("method") != "supervised"), pl.col("label"), pl.col("title")
         )
         title = f"Figure 10: Pseudo-Adverbs by antonym pair and stream ({task.name})"
-        yield Exhibit(f"figure10_{task.name}", title, note, cells)
+        yield ReportTable(f"figure10_{task.name}", title, note, cells)
 
 
-def sweep_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:
+def sweep_tables(tasks: list[TaskFindings]) -> Iterator[ReportTable]:
     for task in (task for task in tasks if task.values_of("sweep")):
         scores = task.scores.filter(
             pl.col("regime") != MEAN_REGIME, metric=task.settings.metric, part="all"
@@ -123,10 +123,12 @@ def sweep_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:
         column = pl.format("{}, {}", pl.col("regime").str.replace_all("_", " "), "role")
         note = f"Choose by validation rows, never by test rows. {_note([task])}"
         cells = _cells(task, scores, pl.col("title"), column)
-        yield Exhibit(f"sweep_{task.name}", f"Sweep of Pseudo-Adverbs ({task.name})", note, cells)
+        yield ReportTable(
+            f"sweep_{task.name}", f"Sweep of Pseudo-Adverbs ({task.name})", note, cells
+        )
 
 
-def paper_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:
+def paper_tables(tasks: list[TaskFindings]) -> Iterator[ReportTable]:
     def of_kind(kind: str) -> list[TaskFindings]:
         return [task for task in tasks if task.settings.kind == kind]
 
@@ -141,7 +143,7 @@ def paper_tables(tasks: list[TaskFindings]) -> Iterator[Exhibit]:
         yield from _ablation_tables(task)
 
 
-def further_tables(task: TaskFindings) -> list[Exhibit]:
+def further_tables(task: TaskFindings) -> list[ReportTable]:
     """Every metric, every paired difference and every adverb."""
     scores = _of_methods(task, task.scores.filter(role="test", part="all"))
     row = pl.format("{} ({})", "title", pl.col("regime").str.replace_all("_", " "))
@@ -158,8 +160,8 @@ def further_tables(task: TaskFindings) -> list[Exhibit]:
         *["groups", "score", "low", "high"],
     )
     return [
-        Exhibit(f"metrics_{task.name}", f"All metrics ({task.name})", task.caveat, metrics),
-        Exhibit(
+        ReportTable(f"metrics_{task.name}", f"All metrics ({task.name})", task.caveat, metrics),
+        ReportTable(
             f"differences_{task.name}", f"Paired differences ({task.name})", _note([task]), paired
         ),
         _part_table(task, "adverb", "adverbs", "By adverb"),

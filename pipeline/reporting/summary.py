@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from pipeline.evaluation.scores import BLIND
-from pipeline.reporting.export import Exhibit, escape, interval, markdown_table, signed_interval
+from pipeline.reporting.export import ReportTable, escape, interval, markdown_table, signed_interval
 from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
 from pipeline.reporting.report import READING_GUIDE, TASK_TITLES, Report
 
@@ -43,7 +43,7 @@ def _task_section(task: TaskFindings) -> Iterator[str]:
         yield f"{title}: {escape(note)}"
 
 
-def _show(exhibit: Exhibit) -> str:
+def _show(exhibit: ReportTable) -> str:
     if not exhibit.is_figure:
         return exhibit.markdown()
     image = f"![{escape(exhibit.title)}](figures/{exhibit.name}.png)"

@@ -10,9 +10,9 @@ from typing import Any, Self
 import polars as pl
 
 from pipeline.evaluation.actions import CHANCE
-from pipeline.reporting.export import Exhibit, escape, interval
+from pipeline.reporting.export import ReportTable, escape, interval
 from pipeline.reporting.statements import compared
-from pipeline.tables import ACTION_SCORES, HALVES, MISSED_CLASSES
+from pipeline.storage.schemas import ACTION_SCORES, HALVES, MISSED_CLASSES
 
 TITLES = {
     CHANCE: "Chance",
@@ -77,10 +77,10 @@ class ZeroShotFindings:
         for score, low, high in gains["score", "low", "high"].rows():
             yield f"The pairwise scorer {compared(score, low, high, other='nearest neighbour')}."
 
-    def _exhibit(self, name: str, title: str, note: str, cells: pl.DataFrame) -> Exhibit:
-        return Exhibit(f"actions_{name}_{self.name}", f"{title} ({self.name})", note, cells)
+    def _exhibit(self, name: str, title: str, note: str, cells: pl.DataFrame) -> ReportTable:
+        return ReportTable(f"actions_{name}_{self.name}", f"{title} ({self.name})", note, cells)
 
-    def _scores(self, part: str) -> Exhibit:
+    def _scores(self, part: str) -> ReportTable:
         scores = self._headline(part)
         texts = [
             f"{s:.1f}" if low is None else interval(s, low, high)
@@ -95,7 +95,7 @@ class ZeroShotFindings:
         note = f"On {scores['clips'][0]:,} clips, among all test classes. {self.caveat}"
         return self._exhibit(part.replace(" ", "_"), title, note, cells)
 
-    def _decisions(self) -> Exhibit:
+    def _decisions(self) -> ReportTable:
         scores = self.scores.filter(pl.col("method") != CHANCE, part="all")
         figure = {key[:3]: key[3] for key in scores["method", "decision", "metric", "score"].rows()}
         cells = [
@@ -118,7 +118,7 @@ class ZeroShotFindings:
         )
         return self._exhibit("decisions", "Ways to decide", note, _cells(cells))
 
-    def _halves(self) -> Exhibit:
+    def _halves(self) -> ReportTable:
         cells = [
             (TITLES[method], column, text)
             for method, mean, deviation, low, high, wins in self.halves.rows()
@@ -131,7 +131,7 @@ class ZeroShotFindings:
         note = "Clips of one action, among 10,000 random halves of the classes."
         return self._exhibit("halves", "Half of the classes", note, _cells(cells))
 
-    def _missed(self) -> Exhibit:
+    def _missed(self) -> ReportTable:
         counts = ", ".join(
             f"{TITLES[method]} {self.missed.filter(method=method).height}"
             for method in self.metrics()
@@ -145,7 +145,7 @@ class ZeroShotFindings:
         note = f"Each cell is what the class is most often taken for. In all: {counts}."
         return self._exhibit("missed", "Classes never got right", note, cells)
 
-    def _data(self) -> Exhibit:
+    def _data(self) -> ReportTable:
         cells = [
             (reason, side, f"{n:,}")
             for side, counts in self.rows.items()
@@ -161,7 +161,7 @@ class ZeroShotFindings:
         return self._exhibit("rows", "Where the rows went", note, _cells(cells))
 
     @cached_property
-    def exhibits(self) -> list[Exhibit]:
+    def exhibits(self) -> list[ReportTable]:
         parts = map(self._scores, self.scores["part"].unique(maintain_order=True))
         return [*parts, self._decisions(), self._halves(), self._missed(), self._data()]
 

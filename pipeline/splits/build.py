@@ -4,15 +4,16 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.config.params import SeenCompositions, Task, UnseenCompositions, UnseenDomains
 from pipeline.errors import UserError
-from pipeline.params import SeenCompositions, Task, UnseenCompositions, UnseenDomains
 from pipeline.splits.compositions import split_compositions
 from pipeline.splits.domains import split_domains
 from pipeline.splits.groups import with_groups
 from pipeline.splits.published import split_published
 from pipeline.splits.seen import split_seen
 from pipeline.splits.sides import honour_given_split
-from pipeline.tables import ANTONYMS, CLIP_KEY, SPLIT, account, counted, drop, kept
+from pipeline.storage.schemas import ANTONYMS, CLIP_KEY, SPLIT
+from pipeline.storage.tables import account, counted, drop, kept
 
 _ROLE = pl.col("role")
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import polars as pl
 
-from pipeline.files import fingerprint
-from pipeline.params import UnseenCompositions
+from pipeline.config.params import UnseenCompositions
 from pipeline.splits.sides import hold_out, is_among, role, shuffled_groups
-from pipeline.tables import drop
+from pipeline.storage.files import fingerprint
+from pipeline.storage.tables import drop
 
 Cell = tuple[str, str]  # An action, and the first by alphabet of two antonyms.
 Node = tuple[int, str]  # A side of the graph (0 for actions), and a name.

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from pipeline.params import UnseenDomains
+from pipeline.config.params import UnseenDomains
 from pipeline.splits.sides import hold_out, role, shuffled_groups
-from pipeline.tables import drop, kept
+from pipeline.storage.tables import drop, kept
 
 
 def split_domains(rows: pl.DataFrame, task: UnseenDomains) -> dict[str, pl.DataFrame]:

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from pipeline import youtube
-from pipeline.tables import CLIP_KEY
+from pipeline.storage.schemas import CLIP_KEY
+from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, is_named_after
 
 _CONTENT = ["sha256", "features_sha256"]

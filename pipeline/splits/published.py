@@ -4,10 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline.config.params import SeenCompositions, Task
 from pipeline.datasets.published import read_split
 from pipeline.errors import UserError
-from pipeline.params import SeenCompositions, Task
-from pipeline.tables import drop
+from pipeline.storage.tables import drop
 
 
 def _folders(task: Task, root: Path) -> dict[str, Path]:

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from pipeline.params import SeenCompositions
+from pipeline.config.params import SeenCompositions
 from pipeline.splits.sides import hold_out, is_among, role, shuffled_groups, take_groups
-from pipeline.tables import drop
+from pipeline.storage.tables import drop
 
 
 def split_seen(rows: pl.DataFrame, task: SeenCompositions) -> dict[str, pl.DataFrame]:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from pipeline.files import fingerprint
-from pipeline.tables import drop
+from pipeline.storage.files import fingerprint
+from pipeline.storage.tables import drop
 
 Groups = list[tuple[str, int]]  # Each with its number of rows.
 LEAST_GROUPS_TO_SPARE_ONE = 3  # For validation.

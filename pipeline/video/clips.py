@@ -9,17 +9,18 @@ from typing import Any
 
 import polars as pl
 
+from pipeline.config.params import Dataset, Download
 from pipeline.errors import UserError
-from pipeline.files import fingerprint, locate
-from pipeline.params import Dataset, Download
-from pipeline.tables import CLIP_KEY, CLIPS, account, counted, kept
-from pipeline.video.archive import move_downloads_out_of_study, path_in_table
-from pipeline.video.decode import END_SLACK_SECONDS, Span, glance
-from pipeline.video.download import NOT_TRIED, Downloader
+from pipeline.storage.files import fingerprint, locate
+from pipeline.storage.schemas import CLIP_KEY, CLIPS
+from pipeline.storage.tables import account, counted, kept
+from pipeline.video.decode import END_SLACK_SECONDS, Span, probe_video
+from pipeline.video.download.archive import move_downloads_out_of_study, path_in_table
+from pipeline.video.download.downloader import NOT_TRIED, Downloader
+from pipeline.video.download.source import Source
 from pipeline.video.faults import BadClipError
 from pipeline.video.folder import FILE_SCHEME, FILES_LISTED, ClipFolder, video_sha256
 from pipeline.video.isolation import isolated
-from pipeline.video.source import Source
 
 VIDEOS_CHECKED = 20
 _STATUS_TYPES = dict.fromkeys(["video_id", "url", "status", "detail"], pl.String) | {
@@ -99,7 +100,7 @@ def _refuse_times_past_the_end(
     overruns, checked = [], 0
     for file in list(clips_of)[:: max(len(clips_of) // VIDEOS_CHECKED, 1)]:
         with suppress(BadClipError):
-            ((seconds, _, _),) = isolated(glance, file.absolute(), frame_rate)
+            ((seconds, _, _),) = isolated(probe_video, file.absolute(), frame_rate)
             clips = clips_of[file] if seconds else []
             checked += len(clips)
             overruns += [

@@ -88,7 +88,7 @@ def timed_images(
     return ((max(frame.seconds, 0), frame.end_seconds, frame.image) for frame in frames)
 
 
-def glance(path: Path, frame_rate: float | None = None) -> Iterator[tuple[float, int, int]]:
+def probe_video(path: Path, frame_rate: float | None = None) -> Iterator[tuple[float, int, int]]:
     """Once: its length in seconds, or 0 if unsaid, and the width and height that it plays at."""
     if path.is_dir():
         files = _frame_files(path, frame_rate)

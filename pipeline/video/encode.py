@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 from av.video.reformatter import VideoReformatter
 
-from pipeline.files import atomic
+from pipeline.storage.files import atomic
 from pipeline.video.snippet import FRAME_RATE, Image
 
 _TICK = Fraction(1, 90_000)

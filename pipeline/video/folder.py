@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from pipeline import youtube
 from pipeline.errors import UserError
-from pipeline.files import file_sha256
+from pipeline.storage.files import file_sha256
+from pipeline.video import youtube
 from pipeline.video.frame_folders import frame_folders_among, frames_in
 
 VIDEO_SUFFIXES = frozenset(

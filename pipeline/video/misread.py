@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice, pairwise
 from pathlib import Path
 
-from pipeline.files import store, write_json
-from pipeline.parallel import cores, in_threads
+from pipeline.compute.threads import cores, in_threads
+from pipeline.storage.files import store, write_json
 from pipeline.video.decode import is_still, opened
 from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.files import fingerprint, locate
-from pipeline.video.archive import downloaded_file
+from pipeline.storage.files import fingerprint, locate
 from pipeline.video.decode import Span
+from pipeline.video.download.archive import downloaded_file
 
 
 def clip_key(clip: dict[str, Any]) -> str:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from pipeline import assets
+from pipeline.config.params import ZeroShot
+from pipeline.datasets.actions.classes import read_classes, words_of
 from pipeline.errors import UserError
 from pipeline.features.streams import checked_streams
-from pipeline.params import ZeroShot
-from pipeline.zero_shot.classes import read_classes, words_of
+from pipeline.storage import assets
 
 XCLIP = "zero_shot_xclip"  # The stream of the method that has no training.
 _TRAINED_ON_KINETICS = {"i3d_rgb": "I3D", "i3d_flow": "I3D", "xclip": "X-CLIP"}

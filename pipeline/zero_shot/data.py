@@ -8,8 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
-from pipeline.learning.features import Features
-from pipeline.tables import CLIP_KEY, kept
+from pipeline.learning.data.features import Features
+from pipeline.storage.schemas import CLIP_KEY
+from pipeline.storage.tables import kept
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pipeline.device import send
+from pipeline.compute.device import send
+from pipeline.compute.threads import cores, in_threads
 from pipeline.errors import UserError
-from pipeline.learning.inputs import StreamLayout
-from pipeline.parallel import cores, in_threads
+from pipeline.learning.models.inputs import StreamLayout
 from pipeline.video.isolation import isolated
 from pipeline.video.places import source_of
 from pipeline.video.sampling import read_snippets

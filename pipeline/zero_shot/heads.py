@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.functional import normalize
 
-from pipeline.learning.linear import Linear
+from pipeline.learning.models.linear import Linear
 
 PAIRS_PER_CALL = 2**14  # Of clips and classes, when scoring.
 

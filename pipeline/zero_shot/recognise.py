@@ -21,8 +21,8 @@ from pipeline.features.streams.base import Stream
 from pipeline.features.streams.xclip import XClip, XClipSettings
 from pipeline.features.text import embed_names
 from pipeline.features.views import View
-from pipeline.learning.checkpoints import MODEL_FILE
-from pipeline.video.decode import Span, glance
+from pipeline.learning.models.checkpoints import MODEL_FILE
+from pipeline.video.decode import Span, probe_video
 from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
 from pipeline.zero_shot.encoders import StoredMeans
@@ -90,7 +90,7 @@ class Recogniser:
 
     def _jobs(self, video: Path) -> list[Job]:
         try:
-            ((_, width, height),) = isolated(glance, video.absolute(), self._frame_rate)
+            ((_, width, height),) = isolated(probe_video, video.absolute(), self._frame_rate)
         except BadClipError:
             width = height = 1  # Extraction will say what is wrong.
         return [

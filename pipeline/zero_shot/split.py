@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
+from pipeline.config.params import ZeroShot
+from pipeline.datasets.actions.readers import read_actions
 from pipeline.datasets.choice import Say
 from pipeline.errors import UserError
 from pipeline.features.text import embed_names
-from pipeline.params import ZeroShot
 from pipeline.splits.groups import with_groups
-from pipeline.tables import ACTION_ROWS, CLASSES, CLIP_KEY, account, counted, drop, kept
-from pipeline.zero_shot.readers import read_actions
+from pipeline.storage.schemas import ACTION_ROWS, CLASSES, CLIP_KEY
+from pipeline.storage.tables import account, counted, drop, kept
 
 Texts = dict[str, str]  # By which each class is embedded.
 LEAST_CLASSES = 2  # To train on, to hold out and to test.

@@ -14,16 +14,16 @@ from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from pipeline.device import best_device, send
+from pipeline.compute.device import best_device, send
+from pipeline.compute.jobs import TRAINING_CODE, StoredWork, code_fingerprint
+from pipeline.compute.processes import complete
+from pipeline.compute.threads import cores
+from pipeline.config.params import ZeroShot
 from pipeline.errors import UserError
 from pipeline.features.streams.xclip import XClip, XClipSettings
-from pipeline.files import fingerprint, write_bytes
-from pipeline.learning.checkpoints import MODEL_FILE
+from pipeline.learning.models.checkpoints import MODEL_FILE
 from pipeline.learning.progress import Progress
-from pipeline.learning.stored_work import TRAINING_CODE, StoredWork, code_fingerprint
-from pipeline.learning.workers import complete
-from pipeline.parallel import cores
-from pipeline.params import ZeroShot
+from pipeline.storage.files import fingerprint, write_bytes
 from pipeline.zero_shot.backbones import XCLIP
 from pipeline.zero_shot.data import ActionData, Side
 from pipeline.zero_shot.encoders import EndToEnd, StoredMeans

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pipeline.config.sections import parse
 from pipeline.errors import unknown
 from pipeline.features.streams.base import Stream
 from pipeline.features.streams.i3d import I3DFlow, I3DRgb
@@ -9,7 +10,6 @@ from pipeline.features.streams.image_model import ImageModel
 from pipeline.features.streams.imported import Imported
 from pipeline.features.streams.motion import Motion
 from pipeline.features.streams.xclip import XClip
-from pipeline.sections import parse
 
 STREAMS: dict[str, type[Stream | Imported]] = {
     "i3d_rgb": I3DRgb,

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.sections import Section
+from pipeline.config.sections import Section
 from pipeline.video.snippet import Snippet
 
 Rows = NDArray[np.float32]  # seconds x width

@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline import assets
-from pipeline.device import best_device
+from pipeline.compute.device import best_device
 from pipeline.errors import UserError
+from pipeline.features.backbones.hub import load_hub_model
 from pipeline.features.streams.base import Stream
-from pipeline.hub import load_hub_model
+from pipeline.storage import assets
 from pipeline.video.snippet import SHORT_SIDE_PX, Image, centre
 
 

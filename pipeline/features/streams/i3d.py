@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pipeline import assets
-from pipeline.device import best_device, has_fast_bfloat16
-from pipeline.features.flow import Grey, dis, flow_fields
-from pipeline.features.i3d import load_i3d
+from pipeline.compute.device import best_device, has_fast_bfloat16
+from pipeline.config.sections import Section
+from pipeline.features.backbones.flow import Grey, dis, flow_fields
+from pipeline.features.backbones.i3d import load_i3d
+from pipeline.features.backbones.tvl1 import tvl1
 from pipeline.features.streams.base import Rows, Stream
-from pipeline.features.tvl1 import tvl1
-from pipeline.files import file_sha256
-from pipeline.sections import Section
+from pipeline.storage import assets
+from pipeline.storage.files import file_sha256
 from pipeline.video.snippet import Snippet, centre
 
 CROP_PX = 224

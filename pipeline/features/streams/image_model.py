@@ -7,9 +7,9 @@ from typing import Annotated
 import torch
 from pydantic import Field
 
+from pipeline.config.sections import Section
 from pipeline.features.streams.base import Rows
 from pipeline.features.streams.hub_stream import HubStream
-from pipeline.sections import Section
 from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
 
 

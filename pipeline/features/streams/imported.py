@@ -7,10 +7,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from pipeline.config.sections import Section
 from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows
-from pipeline.files import locate
-from pipeline.sections import Section
+from pipeline.storage.files import locate
 from pipeline.video.faults import BadClipError
 
 

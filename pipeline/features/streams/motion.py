@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pipeline.features.flow import flow_fields, rough_dis
+from pipeline.config.sections import Section
+from pipeline.features.backbones.flow import flow_fields, rough_dis
 from pipeline.features.streams.base import Rows, Stream
-from pipeline.sections import Section
 from pipeline.video.snippet import FRAME_RATE, Snippet
 
 Array = NDArray[Any]

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from pipeline.config.sections import Section
 from pipeline.errors import UserError
 from pipeline.features.streams.base import Rows
 from pipeline.features.streams.hub_stream import HubStream
-from pipeline.sections import Section
 from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
 
 TEXTS_PER_CALL = 64

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.linear import Linear
+from pipeline.config.params import Model
+from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
-from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import Model
+from pipeline.learning.models.attention import Batch, VideoModel
+from pipeline.learning.models.linear import Linear
 
 HIDDEN_LAYERS, DROPOUT = 3, 0.1
 

@@ -7,15 +7,15 @@ from typing import Any, ClassVar, Self, TypeVar
 import torch
 from torch import Tensor
 
-from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.clips import Rows
-from pipeline.learning.embedding import ActionModifiers, Compositions
-from pipeline.learning.inputs import fit_action_vectors
+from pipeline.config.params import Model, Selection, Thresholding
+from pipeline.config.sections import parse
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.words import Words
 from pipeline.learning.losses import Triplets, draw_other_actions, triplet_losses
+from pipeline.learning.models.attention import Batch, VideoModel
+from pipeline.learning.models.embedding import ActionModifiers, Compositions
+from pipeline.learning.models.inputs import fit_action_vectors
 from pipeline.learning.pseudo_labels import Tally
-from pipeline.learning.words import Words
-from pipeline.params import Model, Selection, Thresholding
-from pipeline.sections import parse
 
 Network = TypeVar("Network", bound=VideoModel)
 # One draw of action-only rows, as they are (None) or in the named view.

@@ -5,9 +5,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.methods.base import ActionOnly, MethodSettings
 from pipeline.learning.methods.pseudo_label import PseudoLabel
+from pipeline.learning.models.embedding import ActionModifiers, Compositions
 
 
 class FixMatch(PseudoLabel):

@@ -5,11 +5,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from pipeline.learning.clips import Rows
-from pipeline.learning.inputs import StreamLayout
-from pipeline.learning.probe import Probe, balanced
-from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import ProbeSettings
+from pipeline.config.params import ProbeSettings
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.vocabulary import Vocabulary
+from pipeline.learning.models.inputs import StreamLayout
+from pipeline.learning.models.probe import Probe, balanced
 
 
 class LinearProbe:

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.clips import Rows
-from pipeline.learning.inputs import floored
+from pipeline.config.params import MannerProbeSettings
+from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.probe import Probe, balanced
-from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import MannerProbeSettings
+from pipeline.learning.models.inputs import floored
+from pipeline.learning.models.probe import Probe, balanced
 
 # How many rows' worth of trust the overall figure has against an action's mean, and against a
 # pair's variance.

@@ -5,8 +5,8 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.methods.base import ActionOnly, Method, MethodSettings
+from pipeline.learning.models.embedding import ActionModifiers, Compositions
 from pipeline.learning.pseudo_labels import Tally, propose, pseudo_label_losses
 
 

@@ -9,12 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.learning.attention import Batch, VideoModel
-from pipeline.learning.linear import Linear
+from pipeline.config.params import Model, ReGaDaSettings
+from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.losses import draw_other_actions
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
-from pipeline.learning.vocabulary import Vocabulary
-from pipeline.params import Model, ReGaDaSettings
+from pipeline.learning.models.attention import Batch, VideoModel
+from pipeline.learning.models.linear import Linear
 
 MARGIN, LEAK = 1.0, 0.2
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.embedding import Compositions
 from pipeline.learning.methods.base import ActionOnly, Method
+from pipeline.learning.models.embedding import Compositions
 
 INSTANCE_WEIGHT, GROUP_WEIGHT = 9, 1
 TEMPERATURE = 0.5

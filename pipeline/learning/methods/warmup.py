@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from pipeline.learning.attention import Batch
-from pipeline.learning.embedding import ActionModifiers, Compositions
 from pipeline.learning.methods.base import ActionOnly, Method, MethodSettings
+from pipeline.learning.models.attention import Batch
+from pipeline.learning.models.embedding import ActionModifiers, Compositions
 
 
 class WarmUp(Method):

@@ -1,0 +1,1 @@
+"""The params of a study, as typed and checked sections."""

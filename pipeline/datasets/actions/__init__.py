@@ -1,0 +1,1 @@
+"""Action datasets and lists of classes."""

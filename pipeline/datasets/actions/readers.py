@@ -1,0 +1,188 @@
+"""Action datasets as they are published. A row is one clip and one of its classes."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from pipeline.config.params import ActionSource
+from pipeline.datasets.actions.classes import HEADINGS, numbered_classes, read_classes, words_of
+from pipeline.datasets.actions.meva import read_meva
+from pipeline.datasets.cells import read_seconds, refuse_mangled
+from pipeline.datasets.choice import Say, choose_sheets
+from pipeline.datasets.joining import join_tables
+from pipeline.datasets.label_table import LabelColumns, read_label_table
+from pipeline.errors import UserError
+from pipeline.storage import assets
+from pipeline.storage.files import locate, read_text
+from pipeline.storage.schemas import ACTION_ROWS
+from pipeline.storage.spreadsheets import read_sheet
+from pipeline.video import youtube
+from pipeline.video.folder import FILE_SCHEME, ClipFolder, videos_under
+
+Rows = Iterator[dict[str, Any]]
+CLASS_COLUMNS = LabelColumns(["class"], [], {"class": HEADINGS["class"]})
+AVA_CLIP_SECONDS = 2  # Round each keyframe.
+
+
+def _in_folder(path: str, action: str, video_id: str | None = None) -> dict[str, Any]:
+    clip_id = path.rpartition(".")[0] or path
+    return {
+        "clip_id": clip_id,
+        "video_id": video_id or clip_id,
+        "url": FILE_SCHEME + path,
+        "action": action,
+    }
+
+
+def _in_any_folder(path: str, action: str, video_id: str) -> dict[str, Any]:
+    """For a dataset whose files have distinct names, and are often unpacked without folders."""
+    return _in_folder(path, action, video_id) | {"url": FILE_SCHEME + Path(path).name}
+
+
+def _on_youtube(video: str, start: float, end: float, action: str) -> dict[str, Any]:
+    return {
+        "clip_id": f"{video}_{round(start):06d}_{round(end):06d}",
+        "video_id": video,
+        "url": youtube.WATCH + video,
+        "start_seconds": start,
+        "end_seconds": end,
+        "action": action,
+    }
+
+
+def _lines(file: Path) -> Iterator[str]:
+    return filter(None, map(str.strip, read_text(file).splitlines()))
+
+
+def _folders(folder: Path, source: ActionSource) -> Rows:
+    for name in (video.relative_to(folder) for video in videos_under(folder, source.frame_rate)):
+        row = _in_folder(name.as_posix(), name.as_posix().partition("/")[0])
+        yield row | ({"dropped": "no_class"} if len(name.parts) < 2 else {})
+
+
+def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
+    tables = []
+    for file in choose_sheets(folder, source.rows, CLASS_COLUMNS, "rows", say):
+        table = read_label_table(file, file.relative_to(folder), CLASS_COLUMNS)
+        tables.append((table, table.sheet.rows.select(action="class")))
+        say(table.summary())
+    if not tables:
+        raise UserError(f"{folder} has no table with the columns file and class. Add one.")
+    return ACTION_ROWS.completed(
+        join_tables(tables, ClipFolder(locate(source.clips), source.frame_rate))
+    )
+
+
+def _kinetics(file: Path, _: ActionSource) -> Rows:
+    sheet = read_sheet(file, ["youtube_id", "time_start", "time_end", "label"])
+    refuse_mangled(sheet, "youtube_id")
+    for row in sheet.rows.select(
+        "youtube_id", *read_seconds(sheet, "time_start", "time_end"), "label"
+    ).rows():
+        yield _on_youtube(*row)
+
+
+def _ucf101(file: Path, _: ActionSource) -> Rows:
+    for name in (line.split()[0] for line in _lines(file)):
+        if not (parts := re.fullmatch(r"(\w+)/(\w+_g\d+)_c\d+\.\w+", name)):
+            raise UserError(f"{file}: '{name}' is not like Archery/v_Archery_g01_c01.avi.")
+        yield _in_any_folder(name, parts[1], parts[2])  # A group is cut from one video.
+
+
+def _hmdb51(file: Path, _: ActionSource) -> Rows:
+    """All of its clips, whatever their flag: none of its classes is trained on."""
+    action = file.stem.rpartition("_test_split")[0]
+    for name in (re.sub(r"\s+\d$", "", line) for line in _lines(file)):
+        yield _in_any_folder(f"{action}/{name}", action, name.rpartition(f"_{action}_")[0])
+
+
+def _rareact(file: Path, _: ActionSource) -> Rows:
+    sheet = read_sheet(file, ["video_id", "start", "end", "verb", "noun", "annotation"])
+    refuse_mangled(sheet, "video_id")
+    span, action = read_seconds(sheet, "start", "end"), pl.format("{} {}", "verb", "noun")
+    for *row, annotation in sheet.rows.select("video_id", *span, action, "annotation").rows():
+        yield _on_youtube(*row) | ({} if annotation == "1" else {"dropped": "negative"})
+
+
+def _ava(file: Path, source: ActionSource) -> Rows:
+    if not source.classes:
+        raise UserError("AVA's classes are numbers. Set `classes` to its .pbtxt list of them.")
+    names = numbered_classes(_classes_file(source))
+    for number, cells in enumerate(
+        csv.reader(re.sub("[\t;]", ",", line) for line in _lines(file)), 1
+    ):
+        if len(cells) == 2:
+            continue  # A keyframe with nobody in it.
+        try:
+            second, *box, action = map(float, cells[1:7])
+            left, top, right, bottom = box
+        except ValueError as error:
+            layout = "video, second, x1, y1, x2, y2, action"
+            raise UserError(f"{file}, row {number}: this is not {layout}.") from error
+        start, end = max(second - AVA_CLIP_SECONDS / 2, 0), second + AVA_CLIP_SECONDS / 2
+        row = _on_youtube(cells[0], start, end, names.get(int(action), cells[6]))
+        row |= {"clip_id": "_".join([row["clip_id"], *(f"{edge:.3f}" for edge in box)]), "box": box}
+        if int(action) not in names:
+            row["dropped"] = "class_not_listed"
+        elif not (left < right and top < bottom):
+            row["dropped"] = "bad_box"
+        yield row
+
+
+# Each format's reader, and the files of `labels` that it reads unless `rows` names others.
+READERS: dict[str, tuple[Callable[[Path, ActionSource], Rows], str | None]] = {
+    "folders": (_folders, None),
+    "kinetics": (_kinetics, "train.csv"),
+    "ucf101": (_ucf101, "*list01.txt"),
+    "hmdb51": (_hmdb51, "*_test_split1.txt"),
+    "rareact": (_rareact, "rareact.csv"),
+    "ava": (_ava, "ava_val_v*.csv"),
+    "meva": (read_meva, "**/*[.-]activities.yml"),
+}
+
+
+def _classes_file(source: ActionSource) -> Path:
+    return assets.existing(f"{source.labels}/{source.classes}", "`classes`, within `labels`,")
+
+
+def _rows(source: ActionSource, say: Say) -> pl.DataFrame:
+    folder = assets.existing(source.labels, "`labels`")
+    if source.format == "table":
+        return _tables(folder, source, say)
+    reader, usual = READERS[source.format]
+    if usual is None:
+        return ACTION_ROWS.of(reader(folder, source))
+    files = [file for pattern in source.rows or [usual] for file in sorted(folder.glob(pattern))]
+    return ACTION_ROWS.of(row for file in files for row in reader(file, source))
+
+
+def read_actions(source: ActionSource, say: Say = print) -> tuple[pl.DataFrame, dict[str, str]]:
+    """An ACTION_ROWS table with no `dataset`, and the text of each class that has a kept row."""
+    if (rows := _rows(source, say)).is_empty():
+        if source.format == "folders":
+            raise UserError(f"{source.labels} has no videos.")
+        raise UserError(f"{source.labels} has no {source.format} rows. Set `rows` to their file.")
+
+    # One class may be typed in several ways.
+    spelling = {
+        words_of(name): name for name in reversed(rows["action"].unique(maintain_order=True))
+    }
+    rows = rows.with_columns(
+        pl.col("action").replace({name: spelling[words_of(name)] for name in set(rows["action"])})
+    )
+    listed = read_classes(_classes_file(source)) if source.classes else {}
+    text_of = {words_of(name): text for name, text in listed.items()} or {w: w for w in spelling}
+    texts = {name: text_of[words] for words, name in spelling.items() if words in text_of}
+    is_first = pl.struct("clip_id", "action", "dropped", "split").is_first_distinct()
+    reason = pl.when(~pl.col("action").is_in(list(texts))).then(pl.lit("class_not_listed"))
+    rows = rows.with_columns(
+        dropped=pl.coalesce("dropped", reason.when(~is_first).then(pl.lit("repeated")))
+    )
+    return rows, {
+        name: texts[name]
+        for name in sorted(set(rows.filter(pl.col("dropped").is_null())["action"]))
+    }

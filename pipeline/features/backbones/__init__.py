@@ -1,0 +1,1 @@
+"""The networks and optical flow methods that the streams run."""

@@ -1,0 +1,1 @@
+"""A task's words, rows and features, ready for training."""

@@ -1,0 +1,55 @@
+"""The transformer inside spaCy's pipeline, run without arithmetic on padding."""
+
+from typing import Any
+
+import torch
+from curated_transformers.models.output import PyTorchTransformerOutput
+from curated_transformers.models.roberta.encoder import RobertaEncoder
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pipeline.compute.device import best_device, has_fast_bfloat16
+
+
+class PackedEncoder(nn.Module):
+    """Only attention sees captions as rows. Other layers see all their pieces end to end."""
+
+    def __init__(self, stock: RobertaEncoder) -> None:
+        super().__init__()
+        self._device = best_device()
+        self._dtype = torch.bfloat16 if has_fast_bfloat16(self._device) else torch.float32
+        self._stock = stock.to(self._device)
+        for layer in self._stock.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(self._dtype)
+
+    def forward(self, pieces: Tensor, *_: None) -> Any:
+        """From captions x pieces. The result is on the CPU with the parser, so needs no CuPy."""
+        pieces = pieces.to(self._device)
+        is_real = pieces != self._stock.padding_idx
+        places, visible = is_real.nonzero(as_tuple=True), is_real[:, None, None]
+
+        def padded(packed: Tensor) -> Tensor:
+            return packed.new_zeros(*pieces.shape, packed.shape[1]).index_put_(places, packed)
+
+        hidden = self._stock.embeddings(pieces)[places]
+        for layer in self._stock.layers:
+            projected = padded(layer.mha.input(hidden.to(self._dtype)))
+            by_head = projected.unflatten(2, (3, layer.mha.num_heads, -1))
+            query, key, value = by_head.permute(2, 0, 3, 1, 4)
+            attended = functional.scaled_dot_product_attention(query, key, value, visible)
+            attended = layer.mha.output(attended.transpose(1, 2)[places].flatten(1))
+            hidden = layer.attn_output_layernorm(hidden + attended)
+            hidden = layer.ffn_output_layernorm(hidden + layer.ffn(hidden.to(self._dtype)))
+        last = padded(hidden).cpu()
+        return PyTorchTransformerOutput(embedding_output=last, layer_hidden_states=[last])
+
+
+def pack_encoders(nlp: Any) -> None:
+    """Swaps each RoBERTa of a spaCy pipeline. The tagger and parser read just its last layer."""
+    for _, component in nlp.pipeline:
+        if getattr(component, "all_layer_outputs", True):
+            continue
+        for shim in (shim for node in component.model.walk() for shim in node.shims):
+            if isinstance(shim._model.curated_encoder, RobertaEncoder):
+                shim._model.curated_encoder = PackedEncoder(shim._model.curated_encoder)

@@ -1,0 +1,127 @@
+"""Which words mean the same action or manner, which manners are opposite, which cannot be seen."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Self
+
+import polars as pl
+from pydantic import StringConstraints
+
+from pipeline.config.sections import Section, parse, read_yaml
+from pipeline.errors import UserError
+from pipeline.mining.grammar import PARTICLES
+from pipeline.storage.spreadsheets import read_sheet
+
+Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
+
+
+class _LexiconFile(Section):
+    antonyms: list[tuple[Word, Word]]
+    adverbs: dict[Word, list[Word]]
+    non_visual: list[Word]
+    idioms: dict[Word, list[Word]] = {}  # noqa: RUF012
+    directions: dict[Word, list[Word]] = {}  # noqa: RUF012
+    actions: dict[Word, list[Word]]
+
+
+def _inflected(word: str, endings: Sequence[str]) -> Iterator[str]:
+    """The regular spellings with endings that start with a vowel."""
+    if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", word):
+        stems = [word + word[-1]]  # "Hopping" is hop, but "hoping" is not.
+    else:
+        stems = [word.removesuffix("e"), word + word[-1]]
+    return (stem + ending for stem in stems for ending in endings)
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    action_of: dict[str, str]
+    adverb_of: dict[str, str]
+    antonym_of: dict[str, str]
+    non_visual: frozenset[str]
+    idioms: frozenset[str]  # "sit down"
+    # For words such as "up", the only verbs with which they are a direction.
+    directions: dict[str, frozenset[str]]
+    is_published: bool = False  # Its clusters are those of published annotations.
+
+    def is_idiom(self, verb: str, word: str) -> bool:
+        return f"{verb} {word}" in self.idioms or verb not in self.directions.get(word, [verb])
+
+    @cached_property
+    def adverb_forms(self) -> dict[str, str]:
+        """Each way of writing an adverb, and the listed word that it is: "faster" is "fast"."""
+        plain = [word for word in self.adverb_of if word not in PARTICLES and word[-2:] != "ly"]
+        forms = {form: word for word in plain for form in _inflected(word, ["er", "est"])}
+        return forms | {word: word for word in self.adverb_of}
+
+    @cached_property
+    def verb_forms(self) -> dict[str, str]:
+        return {form: verb for verb in self.action_of for form in _inflected(verb, ["ing", "ed"])}
+
+    def verb(self, word: str, lemma: str) -> str:
+        """The parser's lemma, unless the spelling shows better: it takes "singing" for singe."""
+        return lemma if lemma in self.action_of else self.verb_forms.get(word, lemma)
+
+    def with_clusters_of(self, annotation_files: Sequence[Path]) -> Self:
+        """The clusters of published annotations, whose pairs all count. They give no antonyms."""
+        columns = ["action", "clustered_action", "adverb", "clustered_adverb"]
+        sheets = [read_sheet(path, columns).rows for path in annotation_files]
+        rows = pl.concat(sheets).select(pl.col(columns).str.to_lowercase())
+        action_of, adverb_of = (
+            dict(pair for pair, _ in reversed(Counter(rows[pair].rows()).most_common()))
+            for pair in (columns[:2], columns[2:])
+        )
+        non_visual = self.non_visual - adverb_of.keys()
+        pairs = set(rows["action", "adverb"].rows())
+        idioms = self.idioms - {f"{verb} {word}" for verb, word in pairs}
+        directions = {
+            word: verbs | {verb for verb, other in pairs if other == word}
+            for word, verbs in self.directions.items()
+        }
+        return replace(
+            self,
+            action_of=action_of,
+            adverb_of=adverb_of,
+            antonym_of={},
+            non_visual=non_visual,
+            idioms=idioms,
+            directions=directions,
+            is_published=True,
+        )
+
+
+def _cluster_of(clusters: dict[str, list[str]], path: Path) -> dict[str, str]:
+    cluster_of: dict[str, str] = {}
+    for cluster, words in clusters.items():
+        for word in [cluster, *words]:
+            if cluster_of.setdefault(word, cluster) != cluster:
+                raise UserError(
+                    f"{path}: '{word}' is in both '{cluster_of[word]}' and '{cluster}'. Keep one."
+                )
+    return cluster_of
+
+
+def load_lexicon(path: Path) -> Lexicon:
+    file = parse(_LexiconFile, read_yaml(path), str(path))
+    antonym_of: dict[str, str] = {}
+    for pair in file.antonyms:
+        for adverb, antonym in (pair, pair[::-1]):
+            if adverb in antonym_of:
+                raise UserError(f"{path}: '{adverb}' is twice under antonyms. Keep one.")
+            antonym_of[adverb] = antonym
+    adverb_of = _cluster_of({adverb: [] for adverb in antonym_of} | file.adverbs, path)
+    if both := sorted(adverb_of.keys() & set(file.non_visual)):
+        raise UserError(f"{path}: '{both[0]}' is both an adverb and non-visual. Keep one.")
+    idioms = frozenset(f"{verb} {word}" for word, verbs in file.idioms.items() for verb in verbs)
+    return Lexicon(
+        _cluster_of(file.actions, path),
+        adverb_of,
+        antonym_of,
+        frozenset(file.non_visual),
+        idioms,
+        {word: frozenset(verbs) for word, verbs in file.directions.items()},
+    )

@@ -1,0 +1,1 @@
+"""Files, tables, spreadsheets and pinned downloads."""

@@ -1,0 +1,1 @@
+"""Clips from the web, through yt-dlp."""

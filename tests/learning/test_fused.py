@@ -1,0 +1,147 @@
+"""The CPU's fused arithmetic against plain formulas, and what a step may do on a GPU."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from benchmarks.plain_training import PlainTraining
+from pipeline.compute import tensor_threads as threads
+from pipeline.config.params import Model
+from pipeline.errors import UserError
+from pipeline.learning.data import clips as clips_module
+from pipeline.learning.data.clips import Clips, Rows
+from pipeline.learning.kernels import fused
+from pipeline.learning.methods import METHODS
+from pipeline.learning.methods.base import Method, Objective, Start
+from pipeline.learning.models import linear
+from pipeline.learning.models.embedding import ActionModifiers
+from pipeline.learning.models.inputs import StreamLayout
+from tests.learning.test_learning import SETTINGS, TRAIN, task_data
+from tests.learning.test_losses import VOCABULARY
+
+
+def random_case(lengths, width=8, dropout=0.0):
+    torch.manual_seed(sum(lengths))
+    settings = Model(width=12, heads=4, dropout=dropout, inputs="raw")
+    model = ActionModifiers(VOCABULARY, {"s": width}, settings)
+    model.action_vectors.normal_()
+    model.modifiers.data.normal_()
+    clips = Clips.end_to_end(model.layout(torch.randn(sum(lengths), width)), torch.tensor(lengths))
+    rows = Rows(*(torch.randint(n, [40]) for n in (len(lengths), 2, 4)))
+    return model, clips, rows
+
+
+def with_gradients(model, loss):
+    model.zero_grad()
+    loss.backward()
+    named = model.named_parameters()
+    return {"loss": loss} | {name: p.grad for name, p in named if p.grad is not None}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_parts():
+    """So that these small cases are cut as large ones are."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fused, "POOLED_CHANNELS_IN_CACHE", 32)
+        patch.setattr(fused, "LEAST_CHANNELS_PER_PART", 16)
+        patch.setattr(linear, "LEAST_PRODUCTS_PER_PART", 100)
+        patch.setattr(linear, "LEAST_ROWS_PER_PART", 3)
+        yield
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(1, 70))
+def test_fused_pooling_is_plain_pooling(lengths, width):
+    model, clips, rows = random_case(lengths, width)
+    batch = clips.batch(rows)
+    kept, pull = 2.0 * torch.randint(2, (2, len(batch.seconds), 4)), torch.randn(40, 4, 3)
+    results = []
+    for pool in (model.pool_fused, model.pool_plainly):
+        judged, trained = pool(batch, kept)
+        results.append(with_gradients(model, (trained * pull).sum()) | {"judged": judged})
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+def test_a_step_has_the_loss_and_gradients_of_the_benchmarks_baseline():
+    model, clips, rows = random_case(lengths := [3, 1, 9, 4])
+    padded = torch.nn.utils.rnn.pad_sequence(clips.seconds.flatten(1).split(lengths), True).float()
+    settings = replace(SETTINGS, k=2, tau=0.8)
+    method = METHODS["pseudo_adverbs"](model, settings)
+    method.start_epoch(0)
+    text = model.text_for_step()
+    loss = method.labelled_loss(clips.batch(rows[:10]), text)
+    ours = with_gradients(model, loss + method.action_only_loss(lambda _: clips.batch(rows), text))
+    assert 0 < method.tally.accepted.sum() < 80
+    plain = PlainTraining(model, padded, clips.length, settings)
+    theirs = with_gradients(model, plain.loss(rows[:10], rows))
+    torch.testing.assert_close(theirs.pop("key.bias"), torch.zeros(3))
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(method.tally.confidence, plain.confidence)
+
+
+def test_the_number_of_cores_changes_no_bit():
+    results = []
+    for cores in (1, 2, 3):
+        model, clips, rows = random_case([30, 7, 12], width=200, dropout=0.1)
+        with threads.using_cores(cores):
+            loss = Method(model, SETTINGS).labelled_loss(clips.batch(rows), model.text_for_step())
+            results.append(with_gradients(model, loss))
+    for other in results[1:]:
+        torch.testing.assert_close(other, results[0], atol=0, rtol=0)
+
+
+def test_a_table_that_may_be_on_disk_gives_the_same_batches(tmp_path, monkeypatch):
+    model, clips, rows = random_case([700, 1, 333], width=12)
+    (tmp_path / "table").write_bytes(clips.seconds.numpy().tobytes())
+    monkeypatch.setattr(clips_module, "PREFETCH_ABOVE_BYTES", 0)
+    mapped = Clips.mapped(tmp_path / "table", (4, 3), clips.length, draws=1)
+    assert mapped.file
+    assert torch.equal(model.embed(mapped.batch(rows)), model.embed(clips.batch(rows)))
+
+
+def test_standardising_in_blocks_and_values_beyond_float16():
+    torch.manual_seed(0)
+    seconds, layout = 1e6 + 1e4 * torch.randn(50, 3), StreamLayout([3], 1, standardise=True)
+    layout.measure(seconds.split(7))
+    deviation, mean = torch.std_mean(layout(seconds).float(), dim=0, correction=0)
+    assert [*deviation[0], *mean[0]] == pytest.approx([1, 1, 1, 0, 0, 0], abs=1e-3)
+    assert layout(1e9 * seconds).isfinite().all()
+    with pytest.raises(UserError, match=r"Set model\.inputs to standardised"):
+        StreamLayout([3], 1, standardise=False)(seconds)
+
+
+class NoValues(TorchDispatchMode):
+    """The meta device has no values, so whatever would wait for a GPU's raises an error on it."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        if (
+            operation is torch.ops.aten.segment_reduce.default
+        ):  # Torch has only its gradient's shape.
+            assert kwargs["unsafe"]
+            return args[0].new_empty(len(kwargs["lengths"]), *args[0].shape[1:])
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("name", [n for n in METHODS if issubclass(METHODS[n], Objective)])
+def test_no_step_reads_a_value_from_the_device(tmp_path, name):
+    data, meta, kind = task_data(tmp_path), torch.device("meta"), METHODS[name]
+    rows, settings = data.regimes["40%"], Model(width=8, heads=4, dropout=0.1, inputs="raw")
+    warm = ActionModifiers(data.vocabulary, {"a": 10}, settings)
+    clips = data.features.laid_out(("a",), None, warm.layout, tmp_path).on(meta)
+    start = Start(warm, data.words, rows["labelled"], getattr(TRAIN, kind.section or "epochs"))
+    method = kind.starting(start, SETTINGS).to(meta)
+    with NoValues():
+        for epoch in range(2):
+            uses_action_only, text = method.start_epoch(epoch), method.model.text_for_step()
+            loss = method.labelled_loss(clips.batch(rows["labelled"]), text)
+            if uses_action_only:
+                loss = loss + method.action_only_loss(
+                    lambda _: clips.batch(rows["action_only"]), text
+                )
+            loss.backward()
+    assert method.model.value.weight.grad.is_meta
+    with pytest.raises(RuntimeError, match="meta"):
+        loss.item()
