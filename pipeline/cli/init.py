@@ -6,8 +6,9 @@ import subprocess
 from contextlib import chdir
 from pathlib import Path
 
+from pipeline import paths
 from pipeline.cli import preset as presets
-from pipeline.config.study import PARAMS, PRESETS, TEMPLATE, shipped
+from pipeline.config.study import TEMPLATE, shipped
 from pipeline.errors import UserError
 
 
@@ -21,7 +22,7 @@ def _copy_template(study: Path) -> None:
             shutil.copytree(shipped() / name, study / name, ignore=ignore)
         else:
             shutil.copyfile(shipped() / name, study / name)
-    shutil.copyfile(study / PRESETS / "demo.yaml", study / PARAMS)
+    shutil.copyfile(study / paths.PRESETS_DIR / "demo.yaml", study / paths.PARAMS_FILE)
 
 
 def run(

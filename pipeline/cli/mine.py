@@ -7,10 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
+from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Dataset, Mining
 from pipeline.config.sections import parse
-from pipeline.config.study import LEXICON, shipped
+from pipeline.config.study import shipped
 from pipeline.datasets.captions.readers import read_by_file
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import tables_among
@@ -73,7 +74,10 @@ def run(
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise UserError(f"--out is '{out}'. Name a .csv file.")
     require_writable(out.parent)
-    words = load_lexicon(lexicon or (LEXICON if LEXICON.exists() else shipped() / LEXICON))
+    words = load_lexicon(
+        lexicon
+        or (paths.LEXICON_FILE if paths.LEXICON_FILE.exists() else shipped() / paths.LEXICON_FILE)
+    )
     if clusters:
         words = words.with_clusters_of(clusters)
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from pipeline import paths
 from pipeline.config.params import load_params
 from pipeline.config.sections import read_yaml
-from pipeline.config.study import PARAMS, PRESETS, require_study
+from pipeline.config.study import require_study
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import choose_sheets, listed
 from pipeline.doctor.places import refuse_inputs_among_outputs
@@ -23,11 +24,11 @@ EARLIER_SOURCES = Path("data/sources")  # So did this, in release 0.1.0.
 
 def _sections(name: str, yaml: YAML) -> dict[str, Any]:
     """A preset's sections, over those of the preset that it `extends`."""
-    names = sorted(path.stem for path in PRESETS.glob("*.yaml"))
+    names = sorted(path.stem for path in paths.PRESETS_DIR.glob("*.yaml"))
     if name not in names:
         raise unknown("The preset", name, names)
-    read_yaml(PRESETS / f"{name}.yaml")  # For its message, if the file is broken.
-    sections = dict(yaml.load(PRESETS / f"{name}.yaml"))
+    read_yaml(paths.PRESETS_DIR / f"{name}.yaml")  # For its message, if the file is broken.
+    sections = dict(yaml.load(paths.PRESETS_DIR / f"{name}.yaml"))
     return (_sections(sections.pop("extends"), yaml) if "extends" in sections else {}) | sections
 
 
@@ -96,8 +97,8 @@ def apply(name: str, clips: Path | None, captions: Path | None, published: Path 
         raise UserError(f"--captions is '{captions}', which is no folder, nor a file for `own`.")
     yaml = YAML()
     yaml.width = 4096
-    read_yaml(PARAMS)  # For its message, if the file is broken.
-    params = yaml.load(PARAMS) or {}
+    read_yaml(paths.PARAMS_FILE)  # For its message, if the file is broken.
+    params = yaml.load(paths.PARAMS_FILE) or {}
     # Where the work is done is the machine's business, and not the preset's.
     params.update(_sections(name, yaml) | {"ray": params.get("ray")})
     if published:
@@ -106,7 +107,7 @@ def apply(name: str, clips: Path | None, captions: Path | None, published: Path 
     for dataset_name, dataset in params["datasets"].items():
         if dataset["captions"] in places:
             _name_sheets(dataset_name, dataset)
-    with atomic(PARAMS) as partial:
+    with atomic(paths.PARAMS_FILE) as partial:
         yaml.dump(params, partial)
         refuse_inputs_among_outputs(load_params(partial))
     for place, what in places.items():
@@ -117,7 +118,7 @@ def apply(name: str, clips: Path | None, captions: Path | None, published: Path 
 
 def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
     require_study()
-    before, text = read_yaml(PARAMS), PARAMS.read_bytes()
+    before, text = read_yaml(paths.PARAMS_FILE), paths.PARAMS_FILE.read_bytes()
     backup = next(p for n in count(1) if not (p := Path(f"params.{n}.bak")).exists())
     backup.write_bytes(text)
     try:
@@ -125,8 +126,8 @@ def run(name: str, clips: Path | None, captions: Path | None, published: Path | 
     except UserError:
         backup.unlink()
         raise
-    if read_yaml(PARAMS) == before:
-        backup.replace(PARAMS)
-        print(f"{PARAMS} already has the {name} preset.")
+    if read_yaml(paths.PARAMS_FILE) == before:
+        backup.replace(paths.PARAMS_FILE)
+        print(f"{paths.PARAMS_FILE} already has the {name} preset.")
         return
     print(f"Applied {name}. The params as they were are in {backup}. Next: dvc repro")

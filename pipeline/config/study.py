@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
+from pipeline import paths
 from pipeline.errors import UserError
 
-PARAMS = Path("params.yaml")
-PRESETS = Path("data/presets")
-LEXICON = Path("data/lexicon.yaml")
 # What `adverbs init` copies beside this package. pyproject.toml puts the same in the wheel.
 TEMPLATE = (
     *(".dvc/.gitignore", ".dvc/config", ".dvcignore", ".gitignore", "dvc.yaml", "stages"),
@@ -18,16 +16,19 @@ def shipped() -> Path:
     """The root of the template: inside an installed wheel, or else the checkout itself."""
     package = Path(__file__).parents[1]
     return next(
-        root for root in (package / "template", package.parent) if (root / PRESETS).is_dir()
+        root
+        for root in (package / "template", package.parent)
+        if (root / paths.PRESETS_DIR).is_dir()
     )
 
 
 def in_study() -> bool:
-    return PARAMS.exists() and PRESETS.is_dir()
+    return paths.PARAMS_FILE.exists() and paths.PRESETS_DIR.is_dir()
 
 
 def require_study() -> None:
     if not in_study():
         raise UserError(
-            f"Run this in a study: a folder with {PARAMS} and {PRESETS}. `adverbs init` makes one."
+            f"Run this in a study: a folder with {paths.PARAMS_FILE} and {paths.PRESETS_DIR}. "
+            "`adverbs init` makes one."
         )
