@@ -8,8 +8,9 @@ from torch import Tensor
 
 from benchmarks.measure import real_data
 from benchmarks.result import Result
+from pipeline import paths
 from pipeline.config.sections import read_yaml
-from pipeline.config.study import PRESETS, shipped
+from pipeline.config.study import shipped
 from pipeline.features.fill import fill_stores
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
@@ -30,7 +31,7 @@ TRAINING_CLIPS, DRAWS = (20, 100), 50
 
 def _mean_features(folder: Path) -> tuple[Tensor, list[int]]:
     """Clips x channels, from the streams of the `own` preset, and the width of each stream."""
-    streams = open_streams(read_yaml(shipped() / PRESETS / "own.yaml")["streams"])
+    streams = open_streams(read_yaml(shipped() / paths.PRESETS_DIR / "own.yaml")["streams"])
     views = {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
     stores = {name: FeatureStore(view.identity) for name, view in views.items()}
     clips = list(map(whole_clip, videos_under(folder)))

@@ -6,7 +6,8 @@ from pathlib import Path
 import polars as pl
 import spacy
 
-from pipeline.config.study import LEXICON, shipped
+from pipeline import paths
+from pipeline.config.study import shipped
 from pipeline.mining.filters import cluster
 from pipeline.mining.grammar import Parse
 from pipeline.mining.lexicon import load_lexicon
@@ -19,7 +20,7 @@ from pipeline.storage.tables import labelled
 
 def main(table: Path, out: Path) -> None:
     lexicon, nlp = (
-        load_lexicon(shipped() / LEXICON),
+        load_lexicon(shipped() / paths.LEXICON_FILE),
         spacy.load(assets.spacy_model("en_core_web_trf")),
     )
     clips = pl.read_csv(table, infer_schema=False)

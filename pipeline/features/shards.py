@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from pipeline.errors import UserError
 from pipeline.storage.files import write_bytes, write_json
 from pipeline.storage.schemas import FEATURE_INDEX
-from pipeline.storage.tables import FORMAT_VERSION
 
 Clip = tuple[str, str]  # dataset, clip_id
 ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.
+
+FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from pipeline.features.shards import npy_bytes
 from pipeline.storage.files import file_sha256, fingerprint, store, write_bytes, write_json
 from pipeline.storage.schemas import STORED_FEATURES
-from pipeline.storage.tables import FORMAT_VERSION
+
+FORMAT_VERSION = 1
 
 
 class FeatureStore:

@@ -1,133 +1,146 @@
 """The tables through which the packages meet. docs/formats.md explains their columns."""
 
-from typing import Any
-
-import polars as pl
+import pyarrow as pa
 
 from pipeline.storage.tables import Table
 
 
-def _text(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.String)
+def _strings(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, pa.string())
 
 
-def _real(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.Float64)
+def _floats(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, pa.float64())
 
 
-def _whole(*names: str) -> dict[str, Any]:
-    return dict.fromkeys(names, pl.Int64)
+def _integers(*names: str) -> dict[str, pa.DataType]:
+    return dict.fromkeys(names, pa.int64())
 
 
 CLIP_KEY = ["dataset", "clip_id"]
-_CLIP = _text(*CLIP_KEY, "video_id", "url") | _real("start_seconds", "end_seconds")
-_BOX = {"box": pl.List(pl.Float64)}  # Left, top, right and bottom, as shares of the picture.
-_RUN = _text("regime", "method") | _whole("seed")
+_CLIP = _strings(*CLIP_KEY, "video_id", "url") | _floats("start_seconds", "end_seconds")
+_BOX = {"box": pa.list_(pa.float64())}  # Left, top, right and bottom, as shares of the picture.
+_RUN = _strings("regime", "method") | _integers("seed")
 
 # Ready labels arrive with their words and clusters. Captions gain theirs stage by stage.
-_LABEL = _text("caption", "dropped", "verb", "adverb_word", "action", "adverb", "antonym")
+_LABEL = _strings("caption", "dropped", "verb", "adverb_word", "action", "adverb", "antonym")
 # From a user's table: the side of their own split, the row's groups, and its file and row.
-_MARKS = {"split": pl.String, "groups": pl.List(pl.String), "origin": pl.String}
+_MARKS = {"split": pa.string(), "groups": pa.list_(pa.string()), "origin": pa.string()}
 
 CAPTIONS = Table(
-    "captions", _CLIP | _LABEL | _MARKS | {"word_seconds": pl.List(pl.Float64)}, version=3
+    "captions", _CLIP | _LABEL | _MARKS | {"word_seconds": pa.list_(pa.float64())}, version=3
 )
 PARSES = Table(
     "parses",
-    _text("caption")
-    | dict.fromkeys(["words", "lemmas", "tags", "relations"], pl.List(pl.String))
-    | {"heads": pl.List(pl.Int32)},
+    _strings("caption")
+    | dict.fromkeys(["words", "lemmas", "tags", "relations"], pa.list_(pa.string()))
+    | {"heads": pa.list_(pa.int32())},
 )
 PAIRS = Table("pairs", _CLIP | _LABEL | _MARKS, version=2)
 ANNOTATIONS = Table("annotations", _CLIP | _LABEL | _MARKS, version=2)
 UNCOVERED = Table(
     "uncovered",
-    _text("kind", "word") | _whole("captions", "sampled") | {"examples": pl.List(pl.String)},
+    _strings("kind", "word")
+    | _integers("captions", "sampled")
+    | {"examples": pa.list_(pa.string())},
 )
 VERDICTS = Table(
     "verdicts",
-    _text(*CLIP_KEY, "action", "adverb")
-    | {"is_right": pl.Boolean}
-    | _text("correct_action", "correct_adverb", "correct_antonym", "dropped"),
+    _strings(*CLIP_KEY, "action", "adverb")
+    | {"is_right": pa.bool_()}
+    | _strings("correct_action", "correct_adverb", "correct_antonym", "dropped"),
 )
 CLIPS = Table(
     "clips",
-    _text(*CLIP_KEY, "origin", "path", "sha256")
-    | _real("start_seconds", "end_seconds")
-    | {"arrays": pl.List(pl.String)}
-    | _text("arrays_sha256", "dropped", "detail")
+    _strings(*CLIP_KEY, "origin", "path", "sha256")
+    | _floats("start_seconds", "end_seconds")
+    | {"arrays": pa.list_(pa.string())}
+    | _strings("arrays_sha256", "dropped", "detail")
     | _BOX
-    | _real("stated_rate"),  # Of a folder of frames.
+    | _floats("stated_rate"),  # Of a folder of frames.
     version=3,
 )
-STORED_FEATURES = Table("stored_features", _text("key") | _whole("first_row", "rows"), version=2)
-FEATURE_INDEX = Table("feature_index", _text(*CLIP_KEY, "shard") | _whole("first_row", "rows"))
+STORED_FEATURES = Table(
+    "stored_features", _strings("key") | _integers("first_row", "rows"), version=2
+)
+FEATURE_INDEX = Table(
+    "feature_index", _strings(*CLIP_KEY, "shard") | _integers("first_row", "rows")
+)
 FEATURE_STATUS = Table(
     "feature_status",
-    _text(*CLIP_KEY, "dropped", "detail")
-    | _real("frame_rate")
-    | _text("sha256", "features_sha256"),
+    _strings(*CLIP_KEY, "dropped", "detail")
+    | _floats("frame_rate")
+    | _strings("sha256", "features_sha256"),
     version=3,
 )
-ACTION_VECTORS = Table("action_vectors", _text("action") | {"vector": pl.List(pl.Float32)})
+ACTION_VECTORS = Table("action_vectors", _strings("action") | {"vector": pa.list_(pa.float32())})
 SPLIT = Table(
     "split",
-    _text("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped", "group"),
+    _strings("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped", "group"),
     version=2,
 )
-ANTONYMS = Table("antonyms", _text("adverb", "antonym"))
+ANTONYMS = Table("antonyms", _strings("adverb", "antonym"))
 RUNS = Table(
-    "runs", _RUN | _text("title", "setting", "value", "folder", "note", "sha256"), version=2
+    "runs", _RUN | _strings("title", "setting", "value", "folder", "note", "sha256"), version=2
 )
 HISTORY = Table(
     "history",
-    _whole("epoch") | _real("labelled_loss", "action_only_loss", "accepted", "validation"),
+    _integers("epoch") | _floats("labelled_loss", "action_only_loss", "accepted", "validation"),
 )
 PSEUDO_LABELS = Table(
-    "pseudo_labels", _text("adverb") | _whole("proposed", "accepted") | _real("threshold")
+    "pseudo_labels", _strings("adverb") | _integers("proposed", "accepted") | _floats("threshold")
 )
 PREDICTIONS = Table(
     "predictions",
-    _text("role", *CLIP_KEY, "action", "adverb", "antonym", "predicted")
-    | {"adverb_score": pl.Float32, "antonym_score": pl.Float32}
-    | dict.fromkeys(["scores", "shuffled"], pl.List(pl.Float32)),
+    _strings("role", *CLIP_KEY, "action", "adverb", "antonym", "predicted")
+    | {"adverb_score": pa.float32(), "antonym_score": pa.float32()}
+    | dict.fromkeys(["scores", "shuffled"], pa.list_(pa.float32())),
     version=2,
 )
-_INTERVAL = _real("score", "low", "high")
+_INTERVAL = _floats("score", "low", "high")
 SCORES = Table(
     "scores",
-    _text("regime", "method", "role", "metric", "part")
-    | _whole("rows")
+    _strings("regime", "method", "role", "metric", "part")
+    | _integers("rows")
     | _INTERVAL
-    | _real("seed_spread", "shuffled")
-    | _whole("groups"),
+    | _floats("seed_spread", "shuffled")
+    | _integers("groups"),
     version=2,
 )
 DIFFERENCES = Table(
-    "differences", _text("regime", "method", "other") | _INTERVAL | _whole("groups"), version=2
+    "differences",
+    _strings("regime", "method", "other") | _INTERVAL | _integers("groups"),
+    version=2,
 )
 SEARCH_INDEX = Table(
     "search_index",
-    _text("video", "clip_id", "stamp", "dropped")
-    | _real("start_seconds", "end_seconds")
-    | {"actions": pl.List(pl.Int32)}
-    | dict.fromkeys(["chances", "log_odds"], pl.List(pl.Float32))
-    | {"familiar": pl.Boolean},
+    _strings("video", "clip_id", "stamp", "dropped")
+    | _floats("start_seconds", "end_seconds")
+    | {"actions": pa.list_(pa.int32())}
+    | dict.fromkeys(["chances", "log_odds"], pa.list_(pa.float32()))
+    | {"familiar": pa.bool_()},
     version=2,
 )
 ACTION_ROWS = Table(
-    "action_rows", _CLIP | _BOX | _text("action", "dropped") | _MARKS | _text("group"), version=2
+    "action_rows",
+    _CLIP | _BOX | _strings("action", "dropped") | _MARKS | _strings("group"),
+    version=2,
 )
 CLASSES = Table(
     "classes",
-    _text("action", "text", "role", "nearest_test_class")
-    | _real("distance")
-    | {"vector": pl.List(pl.Float32)},
+    _strings("action", "text", "role", "nearest_test_class")
+    | _floats("distance")
+    | {"vector": pa.list_(pa.float32())},
 )
 ACTION_SCORES = Table(
     "action_scores",
-    _text("method", "part", "decision", "metric") | _whole("clips") | _INTERVAL | _whole("groups"),
+    _strings("method", "part", "decision", "metric")
+    | _integers("clips")
+    | _INTERVAL
+    | _integers("groups"),
     version=2,
 )
-HALVES = Table("halves", _text("method") | _real("mean", "deviation", "low", "high", "wins"))
-MISSED_CLASSES = Table("missed_classes", _text("method", "action", "taken_for") | _whole("clips"))
+HALVES = Table("halves", _strings("method") | _floats("mean", "deviation", "low", "high", "wins"))
+MISSED_CLASSES = Table(
+    "missed_classes", _strings("method", "action", "taken_for") | _integers("clips")
+)

@@ -1,111 +1,170 @@
-"""Parquet tables with a declared schema, and the accounting of their dropped rows."""
+"""Parquet tables with a declared schema, and the accounting of their dropped rows.
 
-import io
+In memory a table is a pandas frame with a plain range as its index. Text has the `str` type and
+floats are NumPy's, so a missing value of either is NaN. Integers and booleans have the nullable
+types `Int64` and `boolean`, and lists stay in Arrow.
+"""
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from pipeline.errors import UserError
-from pipeline.storage.files import write_bytes
+from pipeline.storage.files import atomic
 
-FORMAT_VERSION = 1
-SLOWEST_TRUSTED_RATE = 10
+FORMAT_KEY = b"adverbs_format"
 ROWS_PER_CHUNK = 20_000
+SLOWEST_TRUSTED_RATE = 10
+
+Columns = Mapping[str, pa.DataType]
 
 
-def frame_of(rows: Iterable[Any], schema: dict[str, Any]) -> pl.DataFrame:
-    """A chunk at a time, since rows take far more room as Python objects."""
-    waiting, chunks = iter(rows), [pl.DataFrame(schema=schema)]
-    while chunk := list(islice(waiting, ROWS_PER_CHUNK)):
-        chunks.append(pl.DataFrame(chunk, schema, orient="row"))
-    return pl.concat(chunks)
+def _pandas_type(arrow_type: pa.DataType) -> Any:
+    """None leaves the choice to pyarrow."""
+    if pa.types.is_list(arrow_type):
+        return pd.ArrowDtype(arrow_type)
+    return {pa.int64(): pd.Int64Dtype(), pa.bool_(): pd.BooleanDtype()}.get(arrow_type)
+
+
+def _to_frame(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(types_mapper=_pandas_type, ignore_metadata=True)
+
+
+def _conformed(table: pa.Table, columns: Columns) -> pa.Table:
+    """Exactly these columns, in this order and with these types. An absent one is all null."""
+    arrays = {}
+    for name, arrow_type in columns.items():
+        if name in table.column_names and table[name].null_count < len(table):
+            arrays[name] = table[name].cast(arrow_type)
+        else:
+            arrays[name] = pa.nulls(len(table), arrow_type)
+    return pa.table(arrays)
+
+
+def _to_arrow(frame: pd.DataFrame, names: Iterable[str]) -> pa.Table:
+    return pa.table({name: pa.array(frame[name], from_pandas=True) for name in names})
+
+
+def frame_of(rows: Iterable[Any], columns: Columns) -> pd.DataFrame:
+    """A frame from dicts, or from sequences in column order. An absent key is a missing value."""
+    remaining = iter(rows)
+    chunks = [pa.schema(columns).empty_table()]
+    # Rows take far more memory as Python objects, so only one chunk of them is held.
+    while chunk := list(islice(remaining, ROWS_PER_CHUNK)):
+        cells: Iterable[Any] = zip(*chunk, strict=True)
+        if isinstance(chunk[0], Mapping):
+            cells = ([row.get(name) for row in chunk] for name in columns)
+        arrays = [
+            pa.array(values, arrow_type, from_pandas=True)
+            for values, arrow_type in zip(cells, columns.values(), strict=True)
+        ]
+        chunks.append(pa.table(arrays, names=list(columns)))
+    return _to_frame(pa.concat_tables(chunks).combine_chunks())
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """The rows as dicts of plain Python values, with None for every missing value.
+
+    `to_dict` and `itertuples` give NaN for missing text, and NaN is true in a condition.
+    """
+    return _to_arrow(frame, frame.columns).to_pylist()
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
-    columns: dict[str, Any]
-    version: int = FORMAT_VERSION  # Later versions add columns, which are null in earlier files.
+    """A stored format. A later version may add columns, which are missing in earlier files."""
 
-    def of(self, rows: Any) -> pl.DataFrame:
-        """A table from dicts, or from tuples in column order. Absent keys become nulls."""
+    name: str
+    columns: Columns
+    version: int = 1
+
+    def of(self, rows: Iterable[Any]) -> pd.DataFrame:
+        """A frame from dicts, or from sequences in column order."""
         return frame_of(rows, self.columns)
 
-    def completed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """With these columns, types and order. Absent columns become nulls."""
-        absent = dict.fromkeys(self.columns.keys() - frame.columns, pl.lit(None))
-        return self._typed(frame.with_columns(**absent))
+    def completed(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with this table's columns and types, and a fresh index."""
+        return _to_frame(self._arrow_table(frame))
 
-    def _typed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.select(pl.col(name).cast(kind) for name, kind in self.columns.items())
+    def _arrow_table(self, frame: pd.DataFrame) -> pa.Table:
+        present = [name for name in self.columns if name in frame]
+        return _conformed(_to_arrow(frame, present), self.columns)
 
-    def write(self, frame: pl.DataFrame, path: Path) -> None:
-        content, stamp = io.BytesIO(), {"adverbs_format": f"{self.name}/{self.version}"}
-        self._typed(frame).rechunk().write_parquet(content, metadata=stamp)
-        write_bytes(path, content.getbuffer())
+    def write(self, frame: pd.DataFrame, path: Path) -> None:
+        table = self._arrow_table(frame[list(self.columns)]).combine_chunks()
+        table = table.replace_schema_metadata({FORMAT_KEY: f"{self.name}/{self.version}"})
+        with atomic(path) as partial, partial.open("wb") as file:
+            pq.write_table(table, file, compression="zstd")
 
-    def is_current(self, path: Path) -> bool:
+    def _version_in(self, parquet: pq.ParquetFile, path: Path) -> int:
+        found = (parquet.metadata.metadata or {}).get(FORMAT_KEY, b"unknown").decode()
+        for version in range(1, self.version + 1):
+            if found == f"{self.name}/{version}":
+                return version
+        raise UserError(
+            f"{path} has the format {found}, and this release reads {self.name}/{self.version}. "
+            "If a later release wrote the file, upgrade."
+        )
+
+    def stored_version(self, path: Path) -> int:
         with path.open("rb") as file:
-            return (
-                pl.read_parquet_metadata(file).get("adverbs_format")
-                == f"{self.name}/{self.version}"
-            )
+            return self._version_in(pq.ParquetFile(file), path)
 
-    def read(self, path: Path) -> pl.DataFrame:
-        with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
-            found = pl.read_parquet_metadata(file).get("adverbs_format")
-            if found not in [f"{self.name}/{version + 1}" for version in range(self.version)]:
-                raise UserError(
-                    f"{path} has format {found}, not {self.name}/{self.version}. "
-                    "If a later release wrote it, upgrade."
-                )
-            file.seek(0)
-            return self.completed(pl.read_parquet(file))
+    def read(self, path: Path) -> pd.DataFrame:
+        with path.open("rb") as file:
+            parquet = pq.ParquetFile(file)
+            self._version_in(parquet, path)
+            return _to_frame(_conformed(parquet.read(use_threads=False), self.columns))
 
-    def read_or_empty(self, path: Path) -> pl.DataFrame:
-        """For the store, where a damaged file is passed over and its work done again."""
+    def read_or_empty(self, path: Path) -> pd.DataFrame:
+        """For the store, where a damaged file is skipped and its work is done again."""
         try:
             return self.read(path)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, UserError):
+        except (pa.ArrowException, OSError, UserError):
             return self.of([])
 
-    def read_named(self, folder: Path, names: Iterable[str]) -> pl.DataFrame:
-        """By name and never by pattern, since the tables of earlier params stay on disk."""
-        return pl.concat(self.read(folder / f"{name}.parquet") for name in names)
+    def read_all(self, files: Iterable[Path]) -> pd.DataFrame:
+        return pd.concat([self.read(file) for file in files], ignore_index=True)
 
 
-def kept(frame: pl.DataFrame) -> pl.DataFrame:
-    """Dropped rows stay in their table, with a reason, so that every row is accounted for."""
-    return frame.filter(pl.col("dropped").is_null())
+def kept(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rows that were not dropped. They keep their labels in the index."""
+    return frame[frame["dropped"].isna()]
 
 
-def labelled(annotations: pl.DataFrame) -> pl.DataFrame:
-    """The kept rows, apart from those that have an action alone."""
-    return kept(annotations).drop_nulls("adverb")
+def labelled(annotations: pd.DataFrame) -> pd.DataFrame:
+    """The kept rows that have an adverb."""
+    return kept(annotations).dropna(subset="adverb")
 
 
-def drop(frame: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
-    """Gives `reason` to the rows that meet `condition` and have no reason yet."""
-    return frame.with_columns(
-        dropped=pl.coalesce("dropped", pl.when(condition).then(pl.lit(reason)))
-    )
+def drop(frame: pd.DataFrame, condition: pd.Series, reason: str) -> pd.DataFrame:
+    """Gives `reason` to the rows that meet `condition` and have no reason yet.
+
+    A dropped row stays in its table, so that every row is accounted for.
+    """
+    is_new = condition.fillna(False).astype(bool) & frame["dropped"].isna()
+    return frame.assign(dropped=frame["dropped"].astype("str").mask(is_new, reason))
 
 
-def account(table: pl.DataFrame) -> dict[str, int]:
-    """Rows read, dropped for each reason, and kept. The first is the sum of the others."""
-    reasons = table.drop_nulls("dropped").group_by("dropped").len()
-    dropped = dict(reasons.sort("len", "dropped", descending=[True, False]).rows())
-    return {"read": table.height, **dropped, "kept": kept(table).height}
+def account(frame: pd.DataFrame) -> dict[str, int]:
+    """The rows read, dropped for each reason, and kept. The first is the sum of the others."""
+    counts = frame["dropped"].value_counts().sort_index()
+    commonest_first = counts.sort_values(ascending=False, kind="stable")
+    dropped = {str(reason): int(count) for reason, count in commonest_first.items()}
+    return {"read": len(frame), **dropped, "kept": len(kept(frame))}
 
 
 def counted(counts: Mapping[str, int]) -> str:
+    """Counts as text, such as "read 1,200, kept 900"."""
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
 
 
-def too_slow(feature_status: pl.DataFrame) -> int:
+def too_slow(feature_status: pd.DataFrame) -> int:
     """How many clips have so few frames a second that their motion is a guess."""
-    return kept(feature_status).filter(pl.col("frame_rate") < SLOWEST_TRUSTED_RATE).height
+    return int((kept(feature_status)["frame_rate"] < SLOWEST_TRUSTED_RATE).sum())
