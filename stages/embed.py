@@ -10,7 +10,7 @@ from stages import run
 
 def main(params: Params) -> None:
     rows = kept(ANNOTATIONS.read(paths.ANNOTATIONS_FILE))
-    labels = set(labelled(rows).select("action", "adverb", "antonym").rows())
+    labels = set(labelled(rows)[["action", "adverb", "antonym"]].itertuples(index=False))
     texts = {text for a, *pair in labels for m in pair for text in (m, f"{a} {m}")}
     actions = sorted(set(rows["action"]))
     vectors = embed_names(actions, params.text.encoder, optional=sorted(texts))

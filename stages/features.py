@@ -11,13 +11,13 @@ from stages import run
 
 
 def main(params: Params) -> None:
-    clips = CLIPS.read_named(paths.CLIPS_DIR, params.datasets)
+    clips = CLIPS.read_all(map(paths.clips_file, params.datasets))
     with using_ray(params.ray):
         status = gather_features(
             clips, open_streams(params.streams), params.views, paths.FEATURES_DIR
         )
     FEATURE_STATUS.write(status, paths.FEATURE_STATUS_FILE)
-    print(f"{kept(status).height:,} of {status.height:,} clips have features.")
+    print(f"{len(kept(status)):,} of {len(status):,} clips have features.")
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Views, load_params
@@ -50,7 +50,7 @@ def _settings(
     return chosen
 
 
-def _clips(videos: list[Path], per_clip: bool, frame_rate: float | None) -> pl.DataFrame:
+def _clips(videos: list[Path], per_clip: bool, frame_rate: float | None) -> pd.DataFrame:
     """A clip is named by its file's stem. In shards, its folder's name is its dataset."""
     rows: dict[tuple[str, str], dict[str, str]] = {}
     for file in videos:
@@ -116,7 +116,7 @@ def run(
         status = gather_features(
             clips, streams, no_views, out, PerClipWriter if per_clip else ShardWriter
         )
-    write_csv(status.with_columns(clips["path"])[STATUS_COLUMNS], out / "status.csv")
+    write_csv(status.assign(path=clips["path"])[STATUS_COLUMNS], out / "status.csv")
     print(f"Clips: {counted(account(status))}; see {out / 'status.csv'}.", file=sys.stderr)
     if slow := too_slow(status):
         print(f"{slow:,} are under {SLOWEST_TRUSTED_RATE} fps, too slow to trust.", file=sys.stderr)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pandas as pd
 from tqdm import tqdm
 
 from pipeline.config.params import Views
@@ -20,7 +20,7 @@ from pipeline.features.streams.frame_rate import FrameRate
 from pipeline.features.streams.imported import Imported
 from pipeline.features.views import View, beside, training_views
 from pipeline.storage.schemas import FEATURE_STATUS
-from pipeline.storage.tables import kept
+from pipeline.storage.tables import kept, records
 from pipeline.video.faults import BadClipError
 from pipeline.video.places import clip_key
 
@@ -56,12 +56,12 @@ def _content(streams: list[Rows]) -> str | None:
 
 
 def gather_features(
-    clips: pl.DataFrame,
+    clips: pd.DataFrame,
     streams: Mapping[str, Stream | Imported],
     settings: Views,
     out: Path,
     writer: type[ShardWriter | PerClipWriter] = ShardWriter,
-) -> pl.DataFrame:
+) -> pd.DataFrame:
     """Writes the features under `out` for a CLIPS table, and returns a FEATURE_STATUS table."""
     imported = {name: stream for name, stream in streams.items() if isinstance(stream, Imported)}
     views, manifest = _choose_views(streams, settings)
@@ -75,7 +75,7 @@ def gather_features(
     stores = {
         name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
     }
-    failures = fill_stores(kept(clips).drop_nulls("path").to_dicts(), views, stores)
+    failures = fill_stores(records(kept(clips).dropna(subset="path")), views, stores)
 
     def features_of(clip: dict[str, Any]) -> dict[str, Rows]:
         if views and clip["path"] is None:
@@ -85,7 +85,7 @@ def gather_features(
         arrays = {n: s.read(clip["clip_id"], clip["arrays"] or []) for n, s in imported.items()}
         return arrays | {name: stored[key] for name, stored in stores.items()}
 
-    rows = clips.to_dicts()
+    rows = records(clips)
     for clip in tqdm(rows, "Writing", unit=" clips", mininterval=1, delay=2):
         if clip["dropped"]:
             continue
@@ -104,10 +104,10 @@ def gather_features(
             output.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
 
     status = FEATURE_STATUS.of(rows)
-    if kept(status).is_empty():
-        example = status.row(0, named=True)
+    if kept(status).empty:
+        example = rows[0]
         raise UserError(
-            f"None of the {status.height} clips can be used; {example['clip_id']}, for one, is "
+            f"None of the {len(status)} clips can be used; {example['clip_id']}, for one, is "
             f"{example['dropped']} ({example['detail'] or 'no such file'}). Check the files "
             "and, in a study, each dataset's `clips` and `missing_clips`."
         )

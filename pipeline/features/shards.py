@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
@@ -89,6 +90,12 @@ def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
     return cache(partial(write_json, record, ours))
 
 
+def _places_by_clip(index: pd.DataFrame) -> dict[Clip, tuple[str, int, int]]:
+    """The shard, first row and number of rows of each clip in a FEATURE_INDEX table."""
+    rows = zip(*(index[column].tolist() for column in FEATURE_INDEX.columns), strict=True)
+    return {(dataset, clip): (shard, first, count) for dataset, clip, shard, first, count in rows}
+
+
 class ShardWriter:
     """Adds to a stream's folder. The index changes last, so it never names rows that are gone."""
 
@@ -100,7 +107,7 @@ class ShardWriter:
         self._folder = out / stream
         self._record = claim(self.record_file(out, stream), identity)
         earlier = FEATURE_INDEX.read_or_empty(self._folder / "index.parquet")
-        self._places = {(dataset, clip_id): place for dataset, clip_id, *place in earlier.rows()}
+        self._places = _places_by_clip(earlier)
         self._earlier_shards = set(earlier["shard"])
         self._number = 1 + max((int(Path(name).stem) for name in self._earlier_shards), default=-1)
         self._pending: list[NDArray[np.float32]] = []
@@ -119,7 +126,7 @@ class ShardWriter:
     def add(self, clip: Clip, rows: NDArray[np.float32]) -> None:
         if self._holds(clip, rows):
             return
-        self._places[clip] = [f"{self._number:05d}.npy", self._filled, len(rows)]
+        self._places[clip] = (f"{self._number:05d}.npy", self._filled, len(rows))
         self._pending.append(rows)
         self._filled += len(rows)
         if self._filled >= ROWS_PER_SHARD:
@@ -144,8 +151,7 @@ class ShardReader:
     """Some clips of a stream's folder. It holds no file open, so what was read leaves memory."""
 
     def __init__(self, folder: Path, clips: Sequence[Clip]) -> None:
-        index = FEATURE_INDEX.read(folder / "index.parquet")
-        places = {(dataset, clip_id): place for dataset, clip_id, *place in index.iter_rows()}
+        places = _places_by_clip(FEATURE_INDEX.read(folder / "index.parquet"))
         self._folder, self._places = folder, [places[clip] for clip in clips]
         self.lengths = np.array([rows for _, _, rows in self._places])
         self.width: int = self.read([0])[0].shape[1] if clips else 0

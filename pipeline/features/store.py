@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pipeline.features.shards import npy_bytes
 from pipeline.storage.files import file_sha256, fingerprint, store, write_bytes, write_json
 from pipeline.storage.schemas import STORED_FEATURES
+from pipeline.storage.tables import records
 
 FORMAT_VERSION = 1
 
@@ -36,10 +37,10 @@ class FeatureStore:
             # clips are redone. The earliest indices were named without their stream.
             shard_hash, _, index_hash = index.stem.partition("-")
             shard = index.with_name(f"{shard_hash}.npy")
-            rows = STORED_FEATURES.read_or_empty(index).rows()
+            rows = [tuple(row.values()) for row in records(STORED_FEATURES.read_or_empty(index))]
             is_ours = index_hash in (fingerprint(rows, identity), fingerprint(rows))
             if is_ours and shard.exists() and file_sha256(shard) == shard_hash:
-                if STORED_FEATURES.is_current(index):
+                if STORED_FEATURES.stored_version(index) == STORED_FEATURES.version:
                     self._register(shard, rows)
                 else:
                     rows = [row for row in rows if row[0] not in self]
