@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +12,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import polars as pl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from pipeline.errors import UserError
 from pipeline.storage.files import read_text, write_text
-from pipeline.storage.tables import frame_of
+from pipeline.storage.tables import ROWS_PER_CHUNK, frame_of
 
 Cells = Iterable[Sequence[Any]]  # Rows of cells, with the header somewhere near the top.
 Rows = Iterator[tuple[int, Sequence[Any]]]  # Those rows, numbered.
@@ -24,7 +27,7 @@ Required = Sequence[str | tuple[str, ...]]
 OtherNames = Mapping[str, Sequence[str]] | None
 MAX_ROWS_ABOVE_HEADER = 100
 _ID_COLUMNS = ("clip_id", "video_id", "youtube_id")
-_HARMLESS_ID = r"^[A-Za-z0-9_.-]+$"  # With no brackets, bars or spaces, it can call nothing.
+_HARMLESS_ID = r"[A-Za-z0-9_.-]+"  # With no brackets, bars or spaces, it can call nothing.
 
 
 @dataclass(frozen=True)
@@ -33,16 +36,18 @@ class Sheet:
 
     path: Path
     header: list[str]
-    rows: pl.DataFrame
+    rows: pd.DataFrame
     headings: list[str]  # The header, before any heading was taken to stand for another.
 
-    def refuse(self, condition: pl.Expr, column: str, fault: str) -> None:
-        """Stops at the first row that meets the condition."""
-        faulty = self.rows.filter(condition)
-        for row, value in faulty.select("row", column).head(1).rows():
-            found = "is empty" if value is None else f"is '{value[:80]}'"
-            others = f" So do {faulty.height - 1:,} more rows." if faulty.height > 1 else ""
-            raise UserError(f"{self.path}, row {row}: {column} {found}, which {fault}.{others}")
+    def refuse(self, is_faulty: pd.Series, column: str, fault: str) -> None:
+        """Raises an error that names the first faulty row, if there is one."""
+        faulty = self.rows[is_faulty.fillna(False).astype(bool)]
+        if faulty.empty:
+            return
+        row, value = faulty["row"].iloc[0], faulty[column].iloc[0]
+        found = "is empty" if pd.isna(value) else f"is '{value[:80]}'"
+        others = f" So do {len(faulty) - 1:,} more rows." if len(faulty) > 1 else ""
+        raise UserError(f"{self.path}, row {row}: {column} {found}, which {fault}.{others}")
 
 
 def _delimited(path: Path) -> Iterator[Cells]:
@@ -74,9 +79,11 @@ def _json_lines(path: Path) -> Iterator[Cells]:
 
 
 def _parquet(path: Path) -> Iterator[Cells]:
-    with path.open("rb") as file:  # Polars would take a path with brackets as a pattern.
-        frame = pl.read_parquet(file).fill_nan(None)
-    yield _headed(frame.columns, frame.iter_rows())
+    with path.open("rb") as file:
+        table = pq.ParquetFile(file).read()
+    batches = table.to_batches(ROWS_PER_CHUNK)
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    yield _headed(table.column_names, rows)
 
 
 def _headed(header: Sequence[str], rows: Cells) -> Cells:
@@ -98,6 +105,8 @@ def _text(cell: Any) -> str:
     if isinstance(cell, str):
         # The mark with which write_csv and others keep text from being run as a formula.
         return (cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell).strip()
+    if isinstance(cell, float) and math.isnan(cell):
+        return ""
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime.timedelta):
@@ -155,7 +164,7 @@ def has_columns(path: Path, required: Required, other_names: OtherNames = None) 
     """From the header alone. A file that is no table has none."""
     try:
         return any(not header.lacking for header in _headers(path, required, other_names))
-    except (CalamineError, pl.exceptions.PolarsError, UserError):
+    except (CalamineError, pa.ArrowException, OSError, UserError):
         return False
 
 
@@ -189,7 +198,7 @@ def read_sheet(
                         header.headings,
                     )
                 )
-    except (CalamineError, pl.exceptions.PolarsError) as error:
+    except (CalamineError, pa.ArrowException, OSError) as error:
         raise UserError(f"{path} cannot be read: {error}. Save it again.") from error
     if not found:
         raise UserError(
@@ -199,7 +208,7 @@ def read_sheet(
         raise UserError(f"{path} has {len(found)} sheets with these columns. Keep or show one.")
     for name in (name for name in required if isinstance(name, str)):
         found[0].refuse(
-            pl.col(name).is_null(), name, "is not allowed. Fill it in, or remove the row"
+            found[0].rows[name].isna(), name, "is not allowed. Fill it in, or remove the row"
         )
     return found[0]
 
@@ -216,7 +225,7 @@ def _possible_headers(rows: Rows) -> Iterator[tuple[int, list[str]]]:
         return  # Quotes fall in odd places when the separator is the wrong one.
 
 
-def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> pl.DataFrame:
+def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> pd.DataFrame:
     if repeated := [name for name in names if header.names.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Keep one.")
     present = [name for name in names if name in header.names]
@@ -250,24 +259,29 @@ def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> 
         except csv.Error as error:
             raise UserError(f"{path}, row {row + 1}: {error}. Mend its quotes.") from error
 
-    schema = dict.fromkeys(present + others, pl.String) | {"row": pl.Int64}
-    absent = {name: pl.lit(None, pl.String) for name in names if name not in present}
-    return frame_of(records(), schema).with_columns(**absent).select(*names, *others, "row")
+    columns = dict.fromkeys(present + others, pa.string()) | {"row": pa.int64()}
+    absent = {name: pd.Series(dtype="str") for name in names if name not in present}
+    return frame_of(records(), columns).assign(**absent)[[*names, *others, "row"]]
 
 
-def write_csv(table: pl.DataFrame, path: Path, for_excel: bool = False) -> None:
+def write_csv(table: pd.DataFrame, path: Path, for_excel: bool = False) -> None:
     """Text that a spreadsheet would run as a formula gets a quote before it.
 
     Programs join on ids, so those stay as they are unless the file is meant for a spreadsheet.
     """
-
-    def inert(name: str) -> pl.Expr:
-        text = pl.col(name)
-        quoted = text.str.replace(r"^([=+\-@\t\r])", "'$1")
-        if for_excel or name not in _ID_COLUMNS:
-            return quoted
-        return pl.when(text.str.contains(_HARMLESS_ID)).then(text).otherwise(quoted)
-
-    texts = map(inert, table.select(pl.col(pl.String)).columns)
-    content = table.with_columns(*texts, pl.col(pl.Float64).round(3)).write_csv()
+    table = table.reset_index(drop=True)
+    for name, column in table.items():
+        if pd.api.types.is_bool_dtype(column):
+            table[name] = column.map({True: "true", False: "false"})
+        elif pd.api.types.is_float_dtype(column):
+            table[name] = column.round(3)
+        elif not pd.api.types.is_numeric_dtype(column):
+            text = column.astype("str")
+            is_formula = text.str.contains(r"^[=+\-@\t\r]")
+            if name in _ID_COLUMNS and not for_excel:
+                is_formula &= ~text.str.fullmatch(_HARMLESS_ID)
+            text = text.mask(is_formula, "'" + text)
+            # Python's writer leaves a carriage return unquoted, where it would end the row.
+            table[name] = text.str.replace(r"\r\n?", "\n", regex=True)
+    content = table.to_csv(index=False, lineterminator="\n")
     write_text(path, f"\ufeff{content}" if for_excel else content)
