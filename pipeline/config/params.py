@@ -17,6 +17,8 @@ from pydantic import (
 from pipeline.config.sections import Section, parse, read_yaml
 from pipeline.errors import UserError, unknown
 
+MAX_FRAME_RATE = 10_000
+
 Item = TypeVar("Item")
 
 
@@ -33,7 +35,7 @@ OneOrMore = Annotated[Distinct[Item], BeforeValidator(lambda v: v if isinstance(
 # A list in place of a number is a sweep. Its first value is the one for the method itself.
 Swept = OneOrMore[Item]
 Share = Annotated[float, Field(gt=0, lt=1)]
-FrameRate = Annotated[float, Field(gt=0, le=10_000)]
+FrameRate = Annotated[float, Field(gt=0, le=MAX_FRAME_RATE)]
 Proportion = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -267,12 +269,28 @@ class MannerProbeSettings(ProbeSettings):
 
 
 class Train(Phase):
+    """A key that is not listed here names a method of the user's, and has its `file`."""
+
     epochs: PositiveInt
     methods: Distinct[Name]
     linear_probe: ProbeSettings = ProbeSettings()
     manner_probe: MannerProbeSettings = MannerProbeSettings()
     regada: ReGaDaSettings = ReGaDaSettings()
     action_changes: OwnSchedule = OwnSchedule()
+    custom_methods: dict[Name, dict[str, Any]] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _collect_custom_methods(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        custom = {
+            name: section
+            for name, section in values.items()
+            if name not in cls.model_fields and isinstance(section, dict) and "file" in section
+        }
+        others = {name: value for name, value in values.items() if name not in custom}
+        return others | {"custom_methods": custom} if custom else others
 
 
 class PseudoLabels(Section):
