@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.config.params import Params
@@ -26,9 +26,7 @@ def methods_among(names: list[str], adaptive: bool) -> list[str]:
     return [name for name in names if ("smoothing" in find_method(name).reads) == adaptive]
 
 
-def write_runs(runs: pl.DataFrame, out: Path) -> None:
+def write_runs(runs: pd.DataFrame, out: Path) -> None:
     RUNS.write(runs, out / "runs.parquet")
-    for title, note in (
-        runs.drop_nulls("note").select("title", "note").unique(maintain_order=True).rows()
-    ):
+    for title, note in runs[["title", "note"]].dropna().drop_duplicates().to_numpy():
         print(f"{title}: {note}")

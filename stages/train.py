@@ -1,5 +1,7 @@
 """Trains the methods that do not read `lambda` on one task."""
 
+import pandas as pd
+
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
@@ -24,7 +26,7 @@ def main(params: Params, name: str) -> None:
         runs = runner.train(plan, schedules, models / "warmup", models / "fixed")
     if task.checkpoint:
         path = existing(task.checkpoint, f"tasks.{name}.checkpoint")
-        runs.extend(runner.score_checkpoint(path, task.regimes[0], models / "fixed"))
+        runs = pd.concat([runs, runner.score_checkpoint(path, task.regimes[0], models / "fixed")])
     write_runs(runs, models / "fixed")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pandas as pd
 import torch
 from safetensors.torch import save
 from torch import Tensor
@@ -32,23 +32,24 @@ from pipeline.learning.models.probe import Probe
 from pipeline.mining.lexicon import Lexicon
 from pipeline.storage.files import file_sha256, write_bytes
 from pipeline.storage.schemas import CLIP_KEY
-from pipeline.storage.tables import kept
+from pipeline.storage.tables import kept, records
 
 FOLDS = 4
 PREFERRED = ("manner_probe", "pseudo_adverbs")
 
 
-def choose_run(wanted: Saved, runs: pl.DataFrame, split: pl.DataFrame) -> dict[str, Any]:
+def choose_run(wanted: Saved, runs: pd.DataFrame, split: pd.DataFrame) -> dict[str, Any]:
     """The first seed's row of RUNS. No score has a say, so the test rows choose nothing."""
-    runs = runs.drop_nulls("sha256")
+    runs = runs.dropna(subset="sha256")
     if wanted.regime:
-        runs = runs.filter(regime=wanted.regime)
-    methods = runs["method"].unique(maintain_order=True).to_list()
+        runs = runs[runs["regime"] == wanted.regime]
+    methods = list(runs["method"].unique())
     if wanted.method not in (None, *methods):
         raise unknown("saved.method", str(wanted.method), methods)
     method = wanted.method or next(name for name in [*PREFERRED, *methods] if name in methods)
-    labels = Counter(kept(split).filter(role="labelled")["regime"])
-    return max(runs.filter(method=method).to_dicts(), key=lambda run: labels[run["regime"]])
+    rows = kept(split)
+    labels = Counter(rows.loc[rows["role"] == "labelled", "regime"])
+    return max(records(runs[runs["method"] == method]), key=lambda run: labels[run["regime"]])
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Saver:
     task: str
     run: dict[str, Any]  # A row of RUNS.
     data: TaskData
-    split: pl.DataFrame
+    split: pd.DataFrame
 
     @cached_property
     def _scorer(self) -> Scorer:
@@ -89,8 +90,8 @@ class Saver:
     @cached_property
     def _groups(self) -> Tensor:
         """The group of each clip, as an index."""
-        rows = kept(self.split).unique(CLIP_KEY, keep="first").sort(CLIP_KEY)
-        return torch.tensor(groups_of(rows).rank("dense").to_list())
+        rows = kept(self.split).drop_duplicates(CLIP_KEY).sort_values(CLIP_KEY)
+        return torch.tensor(groups_of(rows).factorize(sort=True)[0])
 
     @cached_property
     def _training(self) -> Rows:

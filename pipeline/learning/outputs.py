@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import polars as pl
+import numpy as np
+import pandas as pd
 from torch import Tensor
 
 from pipeline.learning.data.clips import Rows
@@ -16,34 +17,34 @@ from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
 def write_predictions(
     score: Callable[[Rows], Tensor], rows: dict[str, Rows], clips: int, seed: int, out: Path
 ) -> None:
-    tables = [
-        pl.DataFrame(
-            {
-                "scores": score(rows[role]).numpy(),
-                "shuffled": score(rows[role].shuffled(clips, seed + 1)).numpy(),
-            }
-        ).with_columns(role=pl.lit(role))
-        for role in PREDICTED_ROLES
-        if len(rows[role])
-    ]
-    PREDICTIONS.write(PREDICTIONS.completed(pl.concat(tables)), out / "predictions.parquet")
+    predictions = []
+    for role in PREDICTED_ROLES:
+        if len(rows[role]):
+            scores = score(rows[role]).numpy()
+            shuffled = score(rows[role].shuffled(clips, seed + 1)).numpy()
+            predictions += [
+                {"role": role, "scores": row, "shuffled": shuffled_row}
+                for row, shuffled_row in zip(scores, shuffled, strict=True)
+            ]
+    PREDICTIONS.write(PREDICTIONS.of(predictions), out / "predictions.parquet")
 
 
-def name_predictions(rows: pl.DataFrame, vocabulary: Vocabulary, out: Path) -> None:
+def name_predictions(rows: pd.DataFrame, vocabulary: Vocabulary, out: Path) -> None:
     """From their rows of SPLIT. A stored run knows no names, so renaming clips redoes none."""
-    adverb, places = pl.col("adverb"), range(len(vocabulary.adverbs))
-    own, other = pl.col("adverb_score"), pl.col("antonym_score")
-
-    def score_of(column: str) -> pl.Expr:
-        return pl.col("scores").list.get(pl.col(column).replace_strict(vocabulary.adverbs, places))
-
-    named = (
-        PREDICTIONS.read(out / "predictions.parquet")
-        .with_columns(rows.select(*CLIP_KEY, "action", "adverb"))
-        .with_columns(antonym=adverb.replace_strict(vocabulary.adverbs, vocabulary.antonyms))
-        .with_columns(adverb_score=score_of("adverb"), antonym_score=score_of("antonym"))
-        .with_columns(predicted=pl.when(own > other).then(adverb).when(own < other).then("antonym"))
+    stored = PREDICTIONS.read(out / "predictions.parquet")
+    scores = stored["scores"].list.flatten().to_numpy().reshape(len(rows), -1)
+    adverb = pd.Index(vocabulary.adverbs).get_indexer(rows["adverb"])
+    antonym = np.array(vocabulary.antonym_indices)[adverb]
+    named = rows[[*CLIP_KEY, "action", "adverb"]].reset_index(drop=True)
+    named = named.assign(
+        antonym=np.array(vocabulary.adverbs)[antonym],
+        adverb_score=scores[named.index, adverb],
+        antonym_score=scores[named.index, antonym],
     )
+    margin = named["adverb_score"] - named["antonym_score"]
+    # A tie predicts neither adverb.
+    named["predicted"] = named["adverb"].where(margin > 0, named["antonym"].where(margin < 0))
+    named = named.join(stored[["role", "scores", "shuffled"]])
     PREDICTIONS.write(named, out / "predictions.parquet")
 
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline.compute.processes import complete
 from pipeline.config.params import Learning, Model, Phase, Train, Warmup
@@ -64,7 +64,7 @@ class Runner:
     def _name_predictions(self, regime: str, folder: Path) -> None:
         name_predictions(self.data.held_out(regime), self.data.vocabulary, folder)
 
-    def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pl.DataFrame:
+    def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pd.DataFrame:
         """Trains each run on from its warm-up, and returns a RUNS table."""
         with _tables(out) as tables:
             complete(
@@ -88,7 +88,7 @@ class Runner:
             rows.append(row)
         return RUNS.of(rows)
 
-    def score_checkpoint(self, path: Path, regime: str, out: Path) -> pl.DataFrame:
+    def score_checkpoint(self, path: Path, regime: str, out: Path) -> pd.DataFrame:
         """Scores a checkpoint of the authors' code as if it were one more run."""
         features, streams = self.data.features, tuple(self.data.manifest.streams)
         run = Run(regime, "checkpoint", 0, streams, MethodSettings(0), None)

@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 from itertools import chain, product
 
 import numpy as np
-import polars as pl
 import pytest
 import torch
 from hypothesis import given
@@ -63,7 +62,7 @@ ANNOTATIONS = draw_annotations(0)
 
 def task_data(folder, annotations=ANNOTATIONS, task=TASK, seed=0, has_views=True):
     random = np.random.default_rng(seed)
-    clips = sorted(set(annotations.select(CLIP_KEY).rows()))
+    clips = sorted(set(annotations[CLIP_KEY].itertuples(index=False, name=None)))
     lengths = random.integers(1, 9, len(clips))
     views = {"weak": ["a.weak0", "a.weak1"], "strong": ["a.strong0"], "fast": ["a.fast0"]}
     for name in ["a", "b", *chain(*views.values())]:
@@ -99,17 +98,15 @@ def train(
     runner.warm_up(starts, MODEL, warmup, out / "warmup")
     plan = plan_runs(task, data, methods, seeds, settings, True, sweep)
     table = runner.train(plan, TRAIN, out / "warmup", out)
-    return table, [(out / f / runs.MODEL_FILE).read_bytes() for f in table["folder"].drop_nulls()]
+    return table, [(out / f / runs.MODEL_FILE).read_bytes() for f in table["folder"].dropna()]
 
 
 def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
     split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS), None)
-    hidden = pl.col("clip_id").is_in(
-        split.filter(pl.col("role") != "labelled")["clip_id"].to_list()
-    )
-    flipped = ANNOTATIONS.with_columns(
-        adverb=pl.when(hidden).then("antonym").otherwise("adverb"),
-        antonym=pl.when(hidden).then("adverb").otherwise("antonym"),
+    hidden = ANNOTATIONS["clip_id"].isin(split.loc[split["role"] != "labelled", "clip_id"])
+    flipped = ANNOTATIONS.assign(
+        adverb=ANNOTATIONS["adverb"].mask(hidden, ANNOTATIONS["antonym"]),
+        antonym=ANNOTATIONS["antonym"].mask(hidden, ANNOTATIONS["adverb"]),
     )
     _, weights = train(task_data(tmp_path), tmp_path / "true", methods=list(METHODS))
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
@@ -122,7 +119,10 @@ def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
 def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
     data = task_data(tmp_path)
     table, weights = train(data, tmp_path / "first")
-    assert table["note"].to_list() == [None, "k is capped at 4, the number of antonym pairs."]
+    assert table["note"].fillna("").to_list() == [
+        "",
+        "k is capped at 4, the number of antonym pairs.",
+    ]
     fitted, fit = [], jobs.fit
     monkeypatch.setattr(jobs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
     _, more = train(data, tmp_path / "more", seeds=[0, 1])
@@ -207,7 +207,9 @@ def test_a_saved_model_gives_the_saved_predictions(tmp_path, method):
     else:
         clips = data.features.laid_out(("a", "b"), None, model.layout, tmp_path)
         scores = score_adverbs(model, clips, rows)
-    saved = PREDICTIONS.read(folder / "predictions.parquet").filter(role="test")["scores"].to_list()
+    saved = (
+        PREDICTIONS.read(folder / "predictions.parquet").query("role == 'test'")["scores"].to_list()
+    )
     np.testing.assert_allclose(scores, saved, atol=1e-4)
 
 
@@ -220,7 +222,7 @@ def test_a_sweep_in_processes_gives_the_bytes_of_separate_runs(tmp_path, own_sto
         patch.setattr(jobs.MethodJob, "_work", None)  # So that only another process can train.
         sweep = {"smoothing": lambdas, "k": [9]}
         table, swept = train(data, tmp_path / "swept", methods=["pseudo_adverbs"], sweep=sweep)
-    assert table["value"].to_list() == [None, "lambda=0.1", "lambda=0", "lambda=0.5"]
+    assert table["value"].fillna("").to_list() == ["", "lambda=0.1", "lambda=0", "lambda=0.5"]
     assert (len(set(swept)), list((own_store / "tables").iterdir())) == (3, [])
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
     for value, weights in zip(lambdas, swept[1:], strict=True):
@@ -286,14 +288,14 @@ def test_a_checkpoint_of_the_authors_is_scored_like_a_run(tmp_path):
     table = runs.Runner(data, LEARNING).score_checkpoint(tmp_path / "ckpt", "40%", tmp_path)
     scores = PREDICTIONS.read(tmp_path / table["folder"].item() / "predictions.parquet")["scores"]
     # Every video is at the origin, and adverb n puts the action at (n, n, n, n).
-    assert scores[0].to_list() == pytest.approx([-2 * n for n in range(8)], abs=1e-4)
+    assert scores[0] == pytest.approx([-2 * n for n in range(8)], abs=1e-4)
 
 
 def test_rows_keep_the_order_of_the_split(tmp_path):
     data = task_data(tmp_path)
     split, _ = build_split("task", TASK, ANNOTATIONS, status_of(ANNOTATIONS), None)
     adverbs = [data.vocabulary.adverbs[n] for n in data.regimes["40%"]["test"].adverb]
-    assert adverbs == kept(split).filter(role="test")["adverb"].to_list()
+    assert adverbs == kept(split).query("role == 'test'")["adverb"].to_list()
 
 
 @given(st.lists(st.integers(1, 30), min_size=2, max_size=6), st.integers(1, 13))

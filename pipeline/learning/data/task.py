@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import polars as pl
+import numpy as np
+import pandas as pd
 import torch
 
 from pipeline.learning.data.clips import Rows
@@ -21,33 +22,36 @@ class TaskData:
     """From the SPLIT, ANTONYMS and ACTION_VECTORS tables, and the folder of features."""
 
     def __init__(
-        self, split: pl.DataFrame, antonyms: pl.DataFrame, vectors: pl.DataFrame, features: Path
+        self, split: pd.DataFrame, antonyms: pd.DataFrame, vectors: pd.DataFrame, features: Path
     ) -> None:
         # Actions whose clips are all missing count too, as they do in the authors' checkpoints.
         actions, adverbs = sorted(set(split["action"])), antonyms["adverb"].to_list()
         self.vocabulary = Vocabulary(actions, adverbs, antonyms["antonym"].to_list())
-        self.words = Words({text: vector.to_numpy() for text, vector in zip(*vectors, strict=True)})
+        texts = zip(vectors["action"], vectors["vector"], strict=True)
+        self.words = Words({text: np.array(vector, np.float32) for text, vector in texts})
 
-        clips = kept(split).select(CLIP_KEY).unique().sort(CLIP_KEY)
-        self.features = Features(features, clips.rows())
-        self.manifest = self.features.manifest
         self._split = kept(split)
-        indexed = kept(split).join(clips.with_row_index("clip"), CLIP_KEY, maintain_order="left")
-        indexed = indexed.with_columns(
-            pl.col(column).replace_strict(names, range(len(names)), default=-1)
-            for column, names in {"action": actions, "adverb": adverbs}.items()
+        clips = pd.MultiIndex.from_frame(self._split[CLIP_KEY])
+        sorted_clips = clips.unique().sort_values()
+        self.features = Features(features, sorted_clips.to_list())
+        self.manifest = self.features.manifest
+        rows = Rows(
+            torch.tensor(sorted_clips.get_indexer(clips)),
+            torch.tensor(pd.Index(actions).get_indexer(self._split["action"])),
+            torch.tensor(pd.Index(adverbs).get_indexer(self._split["adverb"])),  # -1 if hidden.
         )
+        self.regimes = {
+            regime: {role: rows[torch.tensor(self._has(regime, role).to_numpy())] for role in ROLES}
+            for regime in split["regime"].unique()
+        }
 
-        def rows_of(regime: str, role: str) -> Rows:
-            rows = indexed.filter(regime=regime, role=role).select("clip", "action", "adverb")
-            return Rows(*(torch.tensor(column.to_list(), dtype=torch.int64) for column in rows))
+    def _has(self, regime: str, role: str) -> pd.Series:
+        return (self._split["regime"] == regime) & (self._split["role"] == role)
 
-        regimes = split["regime"].unique(maintain_order=True)
-        self.regimes = {name: {role: rows_of(name, role) for role in ROLES} for name in regimes}
-
-    def held_out(self, regime: str) -> pl.DataFrame:
+    def held_out(self, regime: str) -> pd.DataFrame:
         """The SPLIT rows that a run predicts, in the order of its predictions."""
-        return pl.concat(self._split.filter(regime=regime, role=role) for role in PREDICTED_ROLES)
+        parts = [self._split[self._has(regime, role)] for role in PREDICTED_ROLES]
+        return pd.concat(parts, ignore_index=True)
 
     def identity(self, regime: str, streams: Streams, views: Sequence[str]) -> object:
         """All that a run on this part of the data can see."""
