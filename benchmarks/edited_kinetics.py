@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
 from benchmarks.measure import real_data
 from pipeline.config.params import Dataset, Download, Edits, Views
@@ -26,7 +26,7 @@ VIEWS = Views(stream="dinov2", draws=1, alone=False)
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def prepare(features: Path) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+def prepare(features: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """Writes the features, and returns the annotations, the clips' status and the text vectors."""
     code = [file_sha256(path) for path in sorted(Path(edits.__file__).parent.glob("*.py"))]
     folder = store("benchmarks") / fingerprint(SETTINGS.model_dump(), code)

@@ -7,13 +7,14 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
+import pyarrow as pa
 
 from pipeline.config.params import Dataset, Download
 from pipeline.errors import UserError
 from pipeline.storage.files import fingerprint, locate
 from pipeline.storage.schemas import CLIP_KEY, CLIPS
-from pipeline.storage.tables import account, counted, kept
+from pipeline.storage.tables import account, counted, frame_of, kept, records
 from pipeline.video.decode import END_SLACK_SECONDS, Span, probe_video
 from pipeline.video.download.archive import move_downloads_out_of_study, path_in_table
 from pipeline.video.download.downloader import NOT_TRIED, Downloader
@@ -23,16 +24,16 @@ from pipeline.video.folder import FILE_SCHEME, FILES_LISTED, ClipFolder, video_s
 from pipeline.video.isolation import isolated
 
 VIDEOS_CHECKED = 20
-_STATUS_TYPES = dict.fromkeys(["video_id", "url", "status", "detail"], pl.String) | {
-    "clips": pl.Int64,
-    "obtained": pl.Int64,
+_STATUS_TYPES = dict.fromkeys(["video_id", "url", "status", "detail"], pa.string()) | {
+    "clips": pa.int64(),
+    "obtained": pa.int64(),
 }
 
 
 @dataclass(frozen=True)
 class Obtained:
-    clips: pl.DataFrame  # A CLIPS table.
-    status: pl.DataFrame  # A row for each video on the web.
+    clips: pd.DataFrame  # A CLIPS table.
+    status: pd.DataFrame  # A row for each video on the web.
     why_stopped: str | None
 
     def check(self, settings: Download, status_file: Path) -> None:
@@ -41,10 +42,10 @@ class Obtained:
         sequel = f"Clips: {counts}; see {status_file}. To resume from here, run again."
         if self.why_stopped:
             raise UserError(f"{self.why_stopped}\n{sequel}")
-        obtained = kept(self.clips).height
-        if self.status.height and obtained < settings.min_coverage * self.clips.height:
+        obtained = len(kept(self.clips))
+        if len(self.status) and obtained < settings.min_coverage * len(self.clips):
             raise UserError(
-                f"Only {obtained / self.clips.height:.1%} of the clips were obtained, and "
+                f"Only {obtained / len(self.clips):.1%} of the clips were obtained, and "
                 f"download.min_coverage is {settings.min_coverage}. Put the missing videos in the "
                 f"dataset's `clips` folder, or lower it.\n{sequel}"
             )
@@ -58,7 +59,7 @@ def _is_on_web(url: str | None) -> bool:
     return url is not None and not url.startswith(FILE_SCHEME)
 
 
-def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, Any]]:
+def local_clips(annotations: pd.DataFrame, dataset: Dataset) -> list[dict[str, Any]]:
     """Rows of CLIPS with no hashes. One that has to be downloaded has a `url` and a `span`."""
     folder = ClipFolder(locate(dataset.clips), dataset.frame_rate)
 
@@ -67,7 +68,7 @@ def local_clips(annotations: pl.DataFrame, dataset: Dataset) -> list[dict[str, A
 
     rows = []
     typed_spans: dict[Path, list[dict[str, Any]]] = defaultdict(list)
-    for clip in annotations.unique(CLIP_KEY, keep="first", maintain_order=True).to_dicts():
+    for clip in records(annotations.drop_duplicates(CLIP_KEY)):
         row, url = {column: clip[column] for column in CLIP_KEY}, clip["url"]
         rows.append(row)
         if arrays := folder.arrays(clip["clip_id"]):
@@ -116,9 +117,9 @@ def _refuse_times_past_the_end(
         )
 
 
-def missing_files(clips: pl.DataFrame) -> str:
+def missing_files(clips: pd.DataFrame) -> str:
     """A sentence on the clips that the folder lacks, or nothing."""
-    details = clips.filter(dropped="not_in_folder")["detail"]
+    details = clips.loc[clips["dropped"] == "not_in_folder", "detail"].tolist()
     return (
         f"Clips not found: {len(details):,}. {'; '.join(details[:FILES_LISTED])}."
         if len(details)
@@ -127,12 +128,12 @@ def missing_files(clips: pl.DataFrame) -> str:
 
 
 def obtain_clips(
-    annotations: pl.DataFrame, name: str, dataset: Dataset, settings: Download
+    annotations: pd.DataFrame, name: str, dataset: Dataset, settings: Download
 ) -> Obtained:
     """The clips of one dataset. A video that other datasets share is cut for them as well."""
     move_downloads_out_of_study()
     sha256 = cache(partial(video_sha256, frame_rate=dataset.frame_rate))
-    rows = local_clips(annotations.filter(dataset=name), dataset)
+    rows = local_clips(annotations[annotations["dataset"] == name], dataset)
     spans: dict[str, list[Span]] = defaultdict(list)
     wanted: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for row in rows:
@@ -144,10 +145,10 @@ def obtain_clips(
             spans[row["url"]].append(row["span"])
             wanted[row["url"]].append(row)
     if not wanted:
-        return Obtained(CLIPS.of(rows), pl.DataFrame(schema=_STATUS_TYPES), None)
+        return Obtained(CLIPS.of(rows), frame_of([], _STATUS_TYPES), None)
 
-    shared = annotations.filter(pl.col("dataset") != name, pl.col("url").is_in(list(wanted)))
-    for clip in shared.unique(CLIP_KEY, keep="first", maintain_order=True).to_dicts():
+    shared = annotations[(annotations["dataset"] != name) & annotations["url"].isin(wanted)]
+    for clip in records(shared.drop_duplicates(CLIP_KEY)):
         spans[clip["url"]].append(_span(clip))
     sources = [Source.of(url, spans[url]) for url in wanted]
     lacking = [s for s in sources if any(s.lacks(row["span"]) for row in wanted[s.url])]
@@ -160,9 +161,7 @@ def obtain_clips(
             else:
                 failure = source.lasting_failure(row["span"]) or failures[source.url] or NOT_TRIED
                 row.update(dropped=failure.reason, detail=str(failure))
-    status = pl.DataFrame(
-        [_status(*video) for video in wanted.items()], _STATUS_TYPES, orient="row"
-    )
+    status = frame_of((_status(*video) for video in wanted.items()), _STATUS_TYPES)
     return Obtained(CLIPS.of(rows), status, downloader.why_stopped)
 
 

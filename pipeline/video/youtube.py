@@ -1,19 +1,22 @@
 """YouTube's ids and addresses."""
 
 import re
+from typing import TYPE_CHECKING
 
-import polars as pl
+if TYPE_CHECKING:  # Decoder processes import this module, and must not load pandas.
+    import pandas as pd
 
 ID = r"[A-Za-z0-9_-]{11}"
 WATCH = "https://www.youtube.com/watch?v="
 HOST = r"^(?i:(?:https?://)?(?:[a-z]+\.)?(?:youtube(?:-nocookie)?\.com|youtu\.be))/"
 
 
-def id_in(url: pl.Expr) -> pl.Expr:
-    """The id in any form of a video's address, and otherwise null."""
-    return url.str.extract(
-        rf"{HOST}(?:watch\?(?:.*&)?v=|embed/|shorts/|live/|v/)?({ID})(?:[?&#/]|$)"
-    )
+def id_in(urls: "pd.Series") -> "pd.Series":
+    """The video id in each address. It is missing where the address is not of a YouTube video."""
+    pattern = rf"{HOST}(?:watch\?(?:.*&)?v=|embed/|shorts/|live/|v/)?(?P<id>{ID})(?:[?&#/]|$)"
+    # For this type pandas searches with Arrow, and not row by row.
+    in_arrow = urls.astype("str").astype("large_string[pyarrow]")
+    return in_arrow.str.extract(pattern, expand=False).astype("str").rename(urls.name)
 
 
 def _looks_random(name: str) -> bool:

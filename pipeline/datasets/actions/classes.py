@@ -7,6 +7,7 @@ from pathlib import Path
 from pipeline.errors import UserError
 from pipeline.storage.files import read_text
 from pipeline.storage.spreadsheets import TABLE_SUFFIXES, read_sheet
+from pipeline.storage.tables import records
 
 MAX_CLASSES = 100_000
 HEADINGS = {
@@ -52,7 +53,7 @@ def read_classes(path: Path) -> dict[str, str]:
         raise UserError(f"{path} is not a file.")
     if path.suffix.lower() in TABLE_SUFFIXES:
         rows = read_sheet(path, ["class"], ["description"], HEADINGS).rows
-        return _by_name(rows["class", "description"].rows(), path)
+        return _by_name(((row["class"], row["description"]) for row in records(rows)), path)
     text = "\n".join(read_text(path).translate(_PDF_SPACES).splitlines())
     if definitions := _DEFINITION.findall(text):
         unpaged = ((name, re.sub(r"(?m)^\d+ *$", "", words)) for name, words in definitions)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
 from pipeline.config.params import ActionSource
 from pipeline.datasets.actions.classes import HEADINGS, numbered_classes, read_classes, words_of
@@ -20,6 +20,7 @@ from pipeline.storage import assets
 from pipeline.storage.files import locate, read_text
 from pipeline.storage.schemas import ACTION_ROWS
 from pipeline.storage.spreadsheets import read_sheet
+from pipeline.storage.tables import drop, kept, records
 from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, ClipFolder, videos_under
 
@@ -64,11 +65,11 @@ def _folders(folder: Path, source: ActionSource) -> Rows:
         yield row | ({"dropped": "no_class"} if len(name.parts) < 2 else {})
 
 
-def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
+def _tables(folder: Path, source: ActionSource, say: Say) -> pd.DataFrame:
     tables = []
     for file in choose_sheets(folder, source.rows, CLASS_COLUMNS, "rows", say):
         table = read_label_table(file, file.relative_to(folder), CLASS_COLUMNS)
-        tables.append((table, table.sheet.rows.select(action="class")))
+        tables.append((table, table.sheet.rows["class"].to_frame("action")))
         say(table.summary())
     if not tables:
         raise UserError(f"{folder} has no table with the columns file and class. Add one.")
@@ -80,10 +81,9 @@ def _tables(folder: Path, source: ActionSource, say: Say) -> pl.DataFrame:
 def _kinetics(file: Path, _: ActionSource) -> Rows:
     sheet = read_sheet(file, ["youtube_id", "time_start", "time_end", "label"])
     refuse_mangled(sheet, "youtube_id")
-    for row in sheet.rows.select(
-        "youtube_id", *read_seconds(sheet, "time_start", "time_end"), "label"
-    ).rows():
-        yield _on_youtube(*row)
+    starts, ends = read_seconds(sheet, "time_start", "time_end")
+    for row in records(sheet.rows.assign(start=starts, end=ends)):
+        yield _on_youtube(row["youtube_id"], row["start"], row["end"], row["label"])
 
 
 def _ucf101(file: Path, _: ActionSource) -> Rows:
@@ -103,9 +103,11 @@ def _hmdb51(file: Path, _: ActionSource) -> Rows:
 def _rareact(file: Path, _: ActionSource) -> Rows:
     sheet = read_sheet(file, ["video_id", "start", "end", "verb", "noun", "annotation"])
     refuse_mangled(sheet, "video_id")
-    span, action = read_seconds(sheet, "start", "end"), pl.format("{} {}", "verb", "noun")
-    for *row, annotation in sheet.rows.select("video_id", *span, action, "annotation").rows():
-        yield _on_youtube(*row) | ({} if annotation == "1" else {"dropped": "negative"})
+    starts, ends = read_seconds(sheet, "start", "end")
+    for row in records(sheet.rows.assign(start=starts, end=ends)):
+        action = f"{row['verb']} {row['noun']}"
+        clip = _on_youtube(row["video_id"], row["start"], row["end"], action)
+        yield clip | {"dropped": None if row["annotation"] == "1" else "negative"}
 
 
 def _ava(file: Path, source: ActionSource) -> Rows:
@@ -149,7 +151,7 @@ def _classes_file(source: ActionSource) -> Path:
     return assets.existing(f"{source.labels}/{source.classes}", "`classes`, within `labels`,")
 
 
-def _rows(source: ActionSource, say: Say) -> pl.DataFrame:
+def _rows(source: ActionSource, say: Say) -> pd.DataFrame:
     folder = assets.existing(source.labels, "`labels`")
     if source.format == "table":
         return _tables(folder, source, say)
@@ -160,29 +162,26 @@ def _rows(source: ActionSource, say: Say) -> pl.DataFrame:
     return ACTION_ROWS.of(row for file in files for row in reader(file, source))
 
 
-def read_actions(source: ActionSource, say: Say = print) -> tuple[pl.DataFrame, dict[str, str]]:
+def read_actions(source: ActionSource, say: Say = print) -> tuple[pd.DataFrame, dict[str, str]]:
     """An ACTION_ROWS table with no `dataset`, and the text of each class that has a kept row."""
-    if (rows := _rows(source, say)).is_empty():
+    if (rows := _rows(source, say)).empty:
         if source.format == "folders":
             raise UserError(f"{source.labels} has no videos.")
         raise UserError(f"{source.labels} has no {source.format} rows. Set `rows` to their file.")
 
-    # One class may be typed in several ways.
-    spelling = {
-        words_of(name): name for name in reversed(rows["action"].unique(maintain_order=True))
-    }
-    rows = rows.with_columns(
-        pl.col("action").replace({name: spelling[words_of(name)] for name in set(rows["action"])})
-    )
-    listed = read_classes(_classes_file(source)) if source.classes else {}
-    text_of = {words_of(name): text for name, text in listed.items()} or {w: w for w in spelling}
-    texts = {name: text_of[words] for words, name in spelling.items() if words in text_of}
-    is_first = pl.struct("clip_id", "action", "dropped", "split").is_first_distinct()
-    reason = pl.when(~pl.col("action").is_in(list(texts))).then(pl.lit("class_not_listed"))
-    rows = rows.with_columns(
-        dropped=pl.coalesce("dropped", reason.when(~is_first).then(pl.lit("repeated")))
-    )
-    return rows, {
-        name: texts[name]
-        for name in sorted(set(rows.filter(pl.col("dropped").is_null())["action"]))
-    }
+    # One class may be typed in several ways. The first of them becomes its name.
+    words = {name: words_of(name) for name in rows["action"].unique()}
+    name_of_words = {words[name]: name for name in reversed(words)}
+    rows["action"] = rows["action"].map(words).map(name_of_words)
+
+    if source.classes:
+        listed = read_classes(_classes_file(source))
+        text_of_words = {words_of(name): text for name, text in listed.items()}
+        texts = {name: text_of_words[w] for w, name in name_of_words.items() if w in text_of_words}
+    else:
+        texts = {name: words[name] for name in name_of_words.values()}
+
+    is_repeated = rows.duplicated(["clip_id", "action", "dropped", "split"])
+    rows = drop(rows, ~rows["action"].isin(texts), "class_not_listed")
+    rows = drop(rows, is_repeated, "repeated")
+    return rows, {name: texts[name] for name in sorted(kept(rows)["action"].unique())}

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.synthetic.demo.animate import animate
@@ -32,6 +32,6 @@ def write_labels(scenes: dict[str, list[Scene]], out: Path) -> None:
         for file in scenes
         for scene in scenes[file]
     ]
-    table = pl.DataFrame(rows, ["file", "class", "unseen"], orient="row")
+    table = pd.DataFrame(rows, columns=["file", "class", "unseen"])
     for name, unseen in {"train": False, "test": True}.items():
-        write_csv(table.filter(unseen=unseen).drop("unseen"), out / f"{name}.csv")
+        write_csv(table.loc[table["unseen"] == unseen, ["file", "class"]], out / f"{name}.csv")

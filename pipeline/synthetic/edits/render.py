@@ -9,14 +9,14 @@ from typing import Any
 
 import cv2
 import numpy as np
-import polars as pl
+import pyarrow as pa
 
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Edits
 from pipeline.errors import UserError
 from pipeline.storage.files import file_sha256, fingerprint
 from pipeline.storage.spreadsheets import write_csv
-from pipeline.storage.tables import account, kept
+from pipeline.storage.tables import account, frame_of, kept
 from pipeline.synthetic.edits.manners import MANNERS, Edit, draw_edit, frames_needed
 from pipeline.video import youtube
 from pipeline.video.decode import Span, read_frames
@@ -108,17 +108,14 @@ def render_edits(settings: Edits, root: Path, out: Path) -> dict[str, int]:
         partial(_edit_source, settings, root, out), paths, cores(), "Editing", "clips"
     )
     columns = ["file", "video_id", "group", "action", "adverb", "antonym", "manners", "source"]
-    schema = dict.fromkeys([*columns, "dropped", "detail"], pl.String)
-    rows = pl.DataFrame([row for own in edited for row in own], schema)
-    sources = rows.select("source", "dropped", "detail").unique(maintain_order=True)
-    if kept(rows).is_empty():
-        source, reason, detail = sources.row(0)
+    schema = dict.fromkeys([*columns, "dropped", "detail"], pa.string())
+    rows = frame_of((row for own in edited for row in own), schema)
+    sources = rows[["source", "dropped", "detail"]].drop_duplicates()
+    if kept(rows).empty:
+        source, reason, detail = sources.iloc[0]
         raise UserError(
             f"No clip in {root} can be edited; {source}, for one, is {reason}: {detail}."
         )
-    write_csv(
-        kept(rows).select(columns).unique("file", keep="first", maintain_order=True),
-        out / "labels.csv",
-    )
+    write_csv(kept(rows)[columns].drop_duplicates("file"), out / "labels.csv")
     write_csv(sources, out / "sources.csv")
     return account(sources)
