@@ -11,7 +11,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from benchmarks.measure import real_data
 from benchmarks.result import Result
@@ -65,7 +65,7 @@ def _pairs(names: list[str], seed: int, out: Path) -> Iterator[tuple[Path, tuple
         yield path, both
 
 
-def _one_split(seed: int, out: Path) -> pl.DataFrame:
+def _one_split(seed: int, out: Path) -> pd.DataFrame:
     folder = str(real_data() / "videos/kinetics")
     source = ActionSource(format="folders", labels=folder, clips=folder)
     methods: Any = ["pairwise", "nearest_neighbour", "xclip"]
@@ -73,23 +73,24 @@ def _one_split(seed: int, out: Path) -> pl.DataFrame:
     settings = ZeroShot(train=source, test=source, seed=seed, streams=streams, methods=methods)
     rows, classes = split_classes(settings)
     rows, classes = keep_sides_apart(rows, classes, CLIPS.of([]), settings)
-    rows = rows.with_columns(start_seconds=SPAN.start_seconds, end_seconds=SPAN.end_seconds)
+    rows = rows.assign(start_seconds=SPAN.start_seconds, end_seconds=SPAN.end_seconds)
     dataset, download = (
         Dataset(captions="", clips=folder),
         Download(workers=1, pause_seconds=0, retries=0),
     )
-    clips = pl.concat(
+    clips = pd.concat(
         obtain_clips(kept(rows), s, dataset, download).clips for s in ("train", "test")
     )
 
-    tested = dict(classes.filter(role="test")["action", "text"].rows())
+    tested = dict(classes.loc[classes["role"] == "test", ["action", "text"]].to_numpy())
     pairs = dict(_pairs(list(tested), seed, out))
     keys = {
         path: {"dataset": "test", "clip_id": path.stem, "video_id": path.stem} for path in pairs
     }
     # The box makes the streams see all of the picture, and not just its middle.
-    clips.extend(CLIPS.of(keys[path] | whole_clip(path) | {"box": [0, 0, 1, 1]} for path in pairs))
-    rows = pl.concat(
+    wide = CLIPS.of(keys[path] | whole_clip(path) | {"box": [0, 0, 1, 1]} for path in pairs)
+    clips = pd.concat([clips, wide], ignore_index=True)
+    rows = pd.concat(
         [
             ACTION_ROWS.completed(rows),
             ACTION_ROWS.of(keys[p] | {"action": a} for p in pairs for a in pairs[p]),
@@ -106,7 +107,7 @@ def _one_split(seed: int, out: Path) -> pl.DataFrame:
     for place, scores in enumerate(Recogniser(tested).recognise_each(list(pairs)), -len(pairs)):
         assert not isinstance(scores, UserError)
         logits[TILED]["test"][0, place] = np.log([scores[name] for name in tested])
-    videos = data.groups.gather(data.test.clips)
+    videos = data.groups.iloc[data.test.clips]
     return score_actions(
         logits, data.held_out.truth, data.test.truth, videos, resamples=1, level=0.95
     )
@@ -130,8 +131,8 @@ def run() -> Result:
     scores: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for seed in range(SPLITS):
         with tempfile.TemporaryDirectory() as scratch:
-            table = _one_split(seed, Path(scratch)).filter(decision="all")
-        for *key, score in table["method", "part", "metric", "score"].rows():
+            table = _one_split(seed, Path(scratch)).query("decision == 'all'")
+        for *key, score in table[["method", "part", "metric", "score"]].to_numpy():
             scores[tuple(key)].append(score)
     columns = {
         "One clip: top-1": ("one action", "top_1"),

@@ -1,6 +1,6 @@
 """Reads a zero-shot task's datasets, parts its classes and gets its clips."""
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
@@ -22,13 +22,13 @@ def main(params: Params, name: str) -> None:
             obtained = obtain_clips(kept(rows), side, source.as_dataset, params.download)
         write_csv(obtained.status, status_file := out / f"downloads_{side}.csv")
         obtained.check(params.download, status_file)
-        clips.append(obtained.clips.drop("box"))
-    boxes = kept(rows).select(*CLIP_KEY, "box").unique(CLIP_KEY, keep="first")
-    found = pl.concat(clips).join(boxes, CLIP_KEY, maintain_order="left")
+        clips.append(obtained.clips.drop(columns="box"))
+    boxes = kept(rows).drop_duplicates(CLIP_KEY)[[*CLIP_KEY, "box"]]
+    found = pd.concat(clips).merge(boxes, on=CLIP_KEY)
     rows, classes = keep_sides_apart(rows, classes, found, settings)
     print(f"Rows: {counted(account(rows))}. {missing_files(found)}")
     CLIPS.write(
-        found.join(kept(rows), CLIP_KEY, "semi", maintain_order="left"), out / "clips.parquet"
+        found.merge(kept(rows)[CLIP_KEY].drop_duplicates(), on=CLIP_KEY), out / "clips.parquet"
     )
     ACTION_ROWS.write(rows, out / "rows.parquet")
     CLASSES.write(classes, out / "classes.parquet")

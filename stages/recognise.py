@@ -1,7 +1,5 @@
 """Trains and scores the methods of one zero-shot task."""
 
-import polars as pl
-
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
@@ -29,7 +27,7 @@ def main(params: Params, name: str) -> None:
         )
 
     test, out = data.test, paths.ZERO_SHOT_SCORES_DIR / name
-    names, groups = test.classes["action"].to_list(), data.groups.gather(test.clips)
+    names, groups = test.classes["action"].to_list(), data.groups.iloc[test.clips]
     intervals = params.evaluation.resamples, params.evaluation.confidence
     scores = score_actions(logits, data.held_out.truth, test.truth, groups, *intervals)
     # A temperature changes no clip's order of classes.
@@ -41,20 +39,21 @@ def main(params: Params, name: str) -> None:
     ]:
         table.write(found, out / f"{table.name}.parquet")
 
-    is_copy = pl.col("clip_id").is_in(data.copies["clip_id"].implode()) & (
-        pl.col("dataset") == "train"
-    )
-    reasons = tables.drop(status, is_copy, "video_in_test").select(*schemas.CLIP_KEY, why="dropped")
-    rows = rows.join(reasons, schemas.CLIP_KEY, "left").with_columns(pl.coalesce("dropped", "why"))
-    caveats = [sample_note(len(test.clips), groups.n_unique())]
+    is_copy = status["clip_id"].isin(data.copies["clip_id"]) & (status["dataset"] == "train")
+    reasons = tables.drop(status, is_copy, "video_in_test")
+    of_clip = rows[schemas.CLIP_KEY].merge(reasons, how="left", on=schemas.CLIP_KEY)
+    rows["dropped"] = rows["dropped"].fillna(of_clip["dropped"])
+    caveats = [sample_note(len(test.clips), groups.nunique())]
     if paths.is_rendered(settings.test.clips, params.demo):
         caveats.append("The clips are rendered, so the scores say nothing of real footage.")
     caveats.append(overlap_note(settings, names))
-    close = classes.filter(role="too_close")["action", "nearest_test_class", "distance"]
+    close = classes.loc[
+        classes["role"] == "too_close", ["action", "nearest_test_class", "distance"]
+    ]
     notes = {
         "caveat": " ".join(caveats).strip(),
-        "rows": {side: tables.account(rows.filter(dataset=side)) for side in ("train", "test")},
-        "too_close": close.rows(),
+        "rows": {side: tables.account(rows[rows["dataset"] == side]) for side in ("train", "test")},
+        "too_close": close.to_numpy().tolist(),
     }
     write_json(out / "notes.json", notes)
 

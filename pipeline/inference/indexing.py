@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.inference.saved import SavedModel
 from pipeline.learning.data.features import Features
 from pipeline.storage.schemas import CLIP_KEY, SEARCH_INDEX
+from pipeline.storage.tables import records
 
 ACTIONS_KEPT = 8  # Of each clip. It is not found under a less likely one.
 
@@ -27,7 +28,7 @@ def _judged(
 
 def index_videos(
     model: SavedModel, stamps: dict[str, str], frame_rate: float | None
-) -> pl.DataFrame:
+) -> pd.DataFrame:
     """From each video's path and stamp. Features go through the store, so a kill loses little."""
     from pipeline.features.fill import fill_stores
     from pipeline.features.store import FeatureStore
@@ -61,9 +62,10 @@ def index_videos(
     return SEARCH_INDEX.of(rows())
 
 
-def index_features(model: SavedModel, folder: Path, clips: pl.DataFrame) -> pl.DataFrame:
+def index_features(model: SavedModel, folder: Path, clips: pd.DataFrame) -> pd.DataFrame:
     """`clips` has the key of each, and the index's columns that say where it is."""
-    features, streams = Features(folder, clips[CLIP_KEY].rows()), tuple(model.description.streams)
+    features = Features(folder, list(clips[CLIP_KEY].itertuples(index=False, name=None)))
+    streams = tuple(model.description.streams)
     for name in streams:
         if name not in features.manifest.streams:
             raise UserError(f"This study has no {name} features. Search its videos with --in.")
@@ -73,5 +75,5 @@ def index_features(model: SavedModel, folder: Path, clips: pl.DataFrame) -> pl.D
         for block in features.by_clip(streams)
         for row in _judged(model, block, model.are_familiar(block))
     )
-    places = clips.iter_rows(named=True)
+    places = records(clips)
     return SEARCH_INDEX.of(place | row for place, row in zip(places, judged, strict=True))

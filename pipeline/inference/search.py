@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
+import pandas as pd
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
@@ -18,7 +18,7 @@ from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.terms import Query, Terms
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX
-from pipeline.storage.tables import kept
+from pipeline.storage.tables import kept, records
 from pipeline.video.folder import videos_under
 from pipeline.video.frame_folders import frames_in
 
@@ -60,22 +60,22 @@ def _stamp(video: Path, frame_rate: float | None) -> str:
 
 
 class Index:
-    def __init__(self, model: Place, table: pl.DataFrame) -> None:
+    def __init__(self, model: Place, table: pd.DataFrame) -> None:
         """From a SEARCH_INDEX table of that model's."""
         self._folder, self._known = Path(model), Description.read(Path(model))
         self._terms, self._places = Terms(self._known, self._folder), kept(table)
-        self.unreadable: list[str] = table.drop_nulls("dropped")["video"].to_list()
-        if self._places.is_empty():
+        self.unreadable: list[str] = table.dropna(subset="dropped")["video"].to_list()
+        if self._places.empty:
             raise UserError(f"None of the videos can be read; {self.unreadable[0]}, for one.")
         self._actions, self._chances, log_odds = (
-            self._places[column].explode().to_numpy().reshape(len(self), -1)
+            self._places[column].list.flatten().to_numpy().reshape(len(self), -1)
             for column in ("actions", "chances", "log_odds")
         )
         self._log_odds = log_odds.reshape(*self._actions.shape, -1)  # N x K x P
-        self._familiar = self._places["familiar"].to_numpy()
+        self._familiar = self._places["familiar"].to_numpy(bool)
 
     def __len__(self) -> int:
-        return self._places.height
+        return len(self._places)
 
     @staticmethod
     def _cache(model: Place, source: Path) -> Path:
@@ -97,15 +97,15 @@ class Index:
         if not stamps:
             raise UserError(f"{videos} is not a folder with videos in it.")
         earlier = SEARCH_INDEX.read_or_empty(cache)
-        now = pl.DataFrame({"video": list(stamps), "stamp": list(stamps.values())})
-        table = earlier.join(now, now.columns, "semi")
-        if new := dict(now.join(table, "video", "anti", maintain_order="left").rows()):
+        table = earlier[earlier["stamp"] == earlier["video"].map(stamps)]
+        indexed = set(table["video"])
+        if new := {video: stamp for video, stamp in stamps.items() if video not in indexed}:
             from pipeline.inference.indexing import index_videos
             from pipeline.inference.saved import SavedModel
 
-            table = pl.concat([table, index_videos(SavedModel(Path(model)), new, frame_rate)])
-        table = table.sort("video", "start_seconds")
-        if new or table.height != earlier.height:
+            table = pd.concat([table, index_videos(SavedModel(Path(model)), new, frame_rate)])
+        table = table.sort_values(["video", "start_seconds"], ignore_index=True)
+        if new or len(table) != len(earlier):
             SEARCH_INDEX.write(table, cache)
         return cls(model, table)
 
@@ -116,24 +116,23 @@ class Index:
         cache = cls._cache(model, data)
         if not (status_file := data / "features/status.parquet").exists():
             raise UserError("There are no features here. Run this in a study, or give --in DIR.")
-        with_features = kept(FEATURE_STATUS.read(status_file)).select(CLIP_KEY)
+        with_features = kept(FEATURE_STATUS.read(status_file))[CLIP_KEY]
         files = [data / f"clips/{name}.parquet" for name in sorted(set(with_features["dataset"]))]
         sources = [*files, status_file, *sorted(data.glob("features/*/stream.json"))]
         stamp = fingerprint(list(map(file_sha256, sources)))
-        if stamp not in (table := SEARCH_INDEX.read_or_empty(cache))["stamp"]:
+        table = SEARCH_INDEX.read_or_empty(cache)
+        if not (table["stamp"] == stamp).any():
             from pipeline.inference.indexing import index_features
             from pipeline.inference.saved import SavedModel
             from pipeline.video.places import file_of
 
-            clips = with_features.join(
-                pl.concat(map(CLIPS.read, files)), CLIP_KEY, maintain_order="left"
-            )
+            clips = with_features.merge(CLIPS.read_all(files), on=CLIP_KEY)
             videos = [
-                path and str(file_of(origin, path, Path(study)))
-                for origin, path in clips["origin", "path"].rows()
+                clip["path"] and str(file_of(clip["origin"], clip["path"], Path(study)))
+                for clip in records(clips[["origin", "path"]])
             ]
-            places = clips.select(*CLIP_KEY, "start_seconds", "end_seconds", stamp=pl.lit(stamp))
-            places = places.with_columns(video=pl.Series(videos, dtype=pl.String))
+            places = clips[[*CLIP_KEY, "start_seconds", "end_seconds"]]
+            places = places.assign(stamp=stamp, video=videos)
             table = index_features(SavedModel(Path(model)), data / "features", places)
             SEARCH_INDEX.write(table, cache)
         return cls(model, table)
@@ -148,10 +147,10 @@ class Index:
     def _hit(self, clip: int, rank: int, adverb: str | None, score: float) -> Hit:
         action = self._actions[clip, rank]
         grounded = adverb is None or self._known.grounded[action, self._known.place_of(adverb)[0]]
-        place = (
-            self._places[c][int(clip)] for c in ("video", "clip_id", "start_seconds", "end_seconds")
+        (place,) = records(self._places.iloc[[clip]])
+        video, clip_id, start, end = (
+            place[c] for c in ("video", "clip_id", "start_seconds", "end_seconds")
         )
-        video, clip_id, start, end = place
         name = self._known.actions[action]
         return Hit(
             video,

@@ -1,7 +1,7 @@
 """Which classes are trained on, held out and tested, and the rows that each side keeps."""
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from pipeline.config.params import ZeroShot
 from pipeline.datasets.actions.readers import read_actions
@@ -21,38 +21,37 @@ def _dealt(names: list[str], share: float, seed: int) -> list[str]:
     return sorted(order[: max(round(share * len(names)), LEAST_CLASSES)])
 
 
-def _keeping_to_split(rows: pl.DataFrame) -> pl.DataFrame:
+def _keeping_to_split(rows: pd.DataFrame) -> pd.DataFrame:
     """If a table marks some rows for testing, no others are tested and those never train."""
-    if rows["split"].n_unique() == 1 or "test" not in rows["split"]:
+    is_marked = rows["split"] == "test"
+    if is_marked.all() or not is_marked.any():
         return rows
-    is_misplaced = pl.col("split").eq_missing("test") != (pl.col("dataset") == "test")
+    is_misplaced = is_marked != (rows["dataset"] == "test")
     return drop(rows, is_misplaced, "on_other_side_of_split")
 
 
-def _unseen_among(rows: pl.DataFrame, names: list[str], settings: ZeroShot) -> list[str]:
+def _unseen_among(rows: pd.DataFrame, names: list[str], settings: ZeroShot) -> list[str]:
     """The classes that a user's split holds out, if it does. Otherwise a random share."""
-    is_test = pl.col("split").eq_missing("test")
-    tested, trained = (set(kept(rows).filter(side)["action"]) for side in (is_test, ~is_test))
+    usable = kept(rows)
+    is_test = usable["split"] == "test"
+    tested = set(usable.loc[is_test, "action"])
+    trained = set(usable.loc[~is_test, "action"])
     if trained and len(tested - trained) >= LEAST_CLASSES:
         return sorted(tested - trained)
     return _dealt(names, settings.unseen, settings.seed)
 
 
-def read_sides(settings: ZeroShot, say: Say = print) -> tuple[pl.DataFrame, Texts, Texts]:
+def read_sides(settings: ZeroShot, say: Say = print) -> tuple[pd.DataFrame, Texts, Texts]:
     """All rows, with `dataset` as train or test, and the texts of each side's classes."""
     rows, seen = read_actions(settings.train, say)
     if settings.test != settings.train:
         test_rows, unseen = read_actions(settings.test, say)
-        sides = [
-            rows.with_columns(dataset=pl.lit("train")),
-            test_rows.with_columns(dataset=pl.lit("test")),
-        ]
-        rows = pl.concat(map(_keeping_to_split, sides))
+        sides = [rows.assign(dataset="train"), test_rows.assign(dataset="test")]
+        rows = pd.concat(map(_keeping_to_split, sides), ignore_index=True)
     else:
         unseen = {name: seen.pop(name) for name in _unseen_among(rows, list(seen), settings)}
-        is_unseen = pl.col("action").is_in(list(unseen))
-        side = pl.when(is_unseen).then(pl.lit("test")).otherwise(pl.lit("train"))
-        rows = _keeping_to_split(rows.with_columns(dataset=side))
+        side = np.where(rows["action"].isin(list(unseen)), "test", "train")
+        rows = _keeping_to_split(rows.assign(dataset=side))
     if len(unseen) < LEAST_CLASSES:
         raise UserError(f"The test side has {len(unseen)} of the {LEAST_CLASSES} classes it needs.")
     if len(seen) < 2 * LEAST_CLASSES:
@@ -63,7 +62,7 @@ def read_sides(settings: ZeroShot, say: Say = print) -> tuple[pl.DataFrame, Text
     return rows, seen, unseen
 
 
-def split_classes(settings: ZeroShot) -> tuple[pl.DataFrame, pl.DataFrame]:
+def split_classes(settings: ZeroShot) -> tuple[pd.DataFrame, pd.DataFrame]:
     """An ACTION_ROWS and a CLASSES table, before it is known which clips there are."""
     rows, seen, unseen = read_sides(settings)
     vectors = embed_names(sorted({*seen.values(), *unseen.values()}), settings.encoder)
@@ -78,8 +77,8 @@ def split_classes(settings: ZeroShot) -> tuple[pl.DataFrame, pl.DataFrame]:
         role = "too_close" if distance < settings.min_distance or distance == 0 else "train"
         classes.append([name, text, role, nearest, distance, unit[text].tolist()])
     too_close = [name for name, _, role, *_ in classes if role == "too_close"]
-    is_training = pl.col("dataset") == "train"
-    rows = drop(rows, is_training & pl.col("action").is_in(too_close), "too_close_to_test_class")
+    is_training = rows["dataset"] == "train"
+    rows = drop(rows, is_training & rows["action"].isin(too_close), "too_close_to_test_class")
     classes += [
         [name, text, "test", None, None, unit[text].tolist()] for name, text in unseen.items()
     ]
@@ -87,34 +86,34 @@ def split_classes(settings: ZeroShot) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def drop_tested_groups(
-    rows: pl.DataFrame, contents: pl.DataFrame, settings: ZeroShot
-) -> tuple[pl.DataFrame, list[str]]:
+    rows: pd.DataFrame, contents: pd.DataFrame, settings: ZeroShot
+) -> tuple[pd.DataFrame, list[str]]:
     """The rows without those that would train on a test row's group, and the classes to hold out.
 
     `contents` has each clip's hashes, and why any is `dropped`.
     """
-    rows, is_training = with_groups(rows, contents), pl.col("dataset") == "train"
-    test_groups = kept(rows).filter(dataset="test")["group"].implode()
-    rows = drop(rows, is_training & pl.col("group").is_in(test_groups), "video_in_test")
+    rows = with_groups(rows, contents)
+    is_training = rows["dataset"] == "train"
+    test_groups = kept(rows[~is_training])["group"]
+    rows = drop(rows, is_training & rows["group"].isin(test_groups), "video_in_test")
 
-    found = kept(rows).join(contents.drop_nulls("dropped"), CLIP_KEY, "anti")
-    usable = sorted(set(found.filter(is_training)["action"]))
+    missing = contents.dropna(subset="dropped")[CLIP_KEY]
+    found = kept(rows[is_training]).merge(missing, how="left_anti", on=CLIP_KEY)
+    usable = sorted(set(found["action"]))
     held_out = _dealt(usable, settings.held_out, settings.seed)
     if len(usable) - len(held_out) < LEAST_CLASSES:
         raise UserError(
             f"{len(usable)} classes are left to train on and hold out, and {2 * LEAST_CLASSES} are "
-            f"needed (training rows: {counted(account(rows.filter(is_training)))}). Add some, or "
+            f"needed (training rows: {counted(account(rows[is_training]))}). Add some, or "
             "lower `unseen`."
         )
     return rows, held_out
 
 
 def keep_sides_apart(
-    rows: pl.DataFrame, classes: pl.DataFrame, contents: pl.DataFrame, settings: ZeroShot
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    rows: pd.DataFrame, classes: pd.DataFrame, contents: pd.DataFrame, settings: ZeroShot
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The ACTION_ROWS and CLASSES tables, once it is known which clips there are."""
     rows, held_out = drop_tested_groups(rows, contents, settings)
-    is_held_out = pl.col("action").is_in(held_out) & (pl.col("role") == "train")
-    return rows, classes.with_columns(
-        role=pl.when(is_held_out).then(pl.lit("held_out")).otherwise("role")
-    )
+    is_held_out = classes["action"].isin(held_out) & (classes["role"] == "train")
+    return rows, classes.assign(role=classes["role"].mask(is_held_out, "held_out"))

@@ -24,6 +24,7 @@ from pipeline.features.streams.xclip import XClip, XClipSettings
 from pipeline.learning.models.checkpoints import MODEL_FILE
 from pipeline.learning.progress import Progress
 from pipeline.storage.files import fingerprint, write_bytes
+from pipeline.storage.tables import records
 from pipeline.zero_shot.backbones import XCLIP
 from pipeline.zero_shot.data import ActionData, Side
 from pipeline.zero_shot.encoders import EndToEnd, StoredMeans
@@ -58,7 +59,7 @@ class HeadJob(StoredWork):
         return fingerprint(
             code_fingerprint(*code),
             data.features.sha256(self._streams),
-            data.clips["sha256", "start_seconds", "end_seconds", "box"].rows(),
+            records(data.clips[["sha256", "start_seconds", "end_seconds", "box"]]),
             [(s.clips.tolist(), np.argwhere(s.truth).tolist(), s.vectors.tolist()) for s in sides],
             [self.method, self.seed, self.settings.model_dump(include=own)],
         )
@@ -73,7 +74,7 @@ class HeadJob(StoredWork):
         if not self._streams:
             torch.set_num_threads(cores())  # Convolutions are not ours to cut into parts.
             lengths = features.lengths(features.manifest.streams[0])
-            return EndToEnd(self.data.clips.to_dicts(), lengths.tolist())
+            return EndToEnd(records(self.data.clips), lengths.tolist())
         widths = list(features.widths(self._streams).values())
         return StoredMeans(features.means(self._streams), widths, torch.tensor(side.clips))
 

@@ -4,7 +4,7 @@ import json
 from itertools import combinations, permutations
 
 import numpy as np
-import polars as pl
+import pandas as pd
 import pytest
 import torch
 from hypothesis import given
@@ -43,7 +43,7 @@ def both_steps(settings):
 
 
 def judge(truth, resamples=0):
-    return ActionJudge(truth, Resamples.of(pl.Series(np.arange(len(truth)) // 2), resamples))
+    return ActionJudge(truth, Resamples.of(pd.Series(np.arange(len(truth)) // 2), resamples))
 
 
 @given(st.integers(0, 999))
@@ -98,7 +98,9 @@ def test_who_wins_the_halves_and_what_is_never_got_right():
     assert compare_on_halves(logits, truth)["wins"].to_list() == pytest.approx(
         [700 / 12, 500 / 12], abs=1
     )
-    assert missed_classes(logits, truth, list("abcd")).rows() == [("confused", "b", "a", 1)]
+    assert missed_classes(logits, truth, list("abcd")).to_numpy().tolist() == [
+        ["confused", "b", "a", 1]
+    ]
 
 
 @torch.no_grad()
@@ -161,10 +163,9 @@ def test_close_classes_and_test_videos_are_not_trained_on(settings, tmp_path):
         "video_in_test": 1,
         "kept": 15,
     }
-    assert classes.filter(role="too_close")["action", "nearest_test_class"].rows() == [
-        ("ruby", "red")
-    ]
-    assert dict(classes["role"].value_counts().rows()) == {
+    too_close = classes[classes["role"] == "too_close"]
+    assert too_close[["action", "nearest_test_class"]].to_numpy().tolist() == [["ruby", "red"]]
+    assert classes["role"].value_counts().to_dict() == {
         "too_close": 1,
         "train": 3,
         "held_out": 2,
@@ -172,7 +173,7 @@ def test_close_classes_and_test_videos_are_not_trained_on(settings, tmp_path):
     }
 
     rows, _ = both_steps(settings.model_copy(update={"test": settings.train, "unseen": 0.3}))
-    train, test = (set(kept(rows).filter(dataset=side)["action"]) for side in ("train", "test"))
+    train, test = (set(kept(rows[rows["dataset"] == side])["action"]) for side in ("train", "test"))
     assert (len(train), len(test), train & test) == (4, 2, set())
     with pytest.raises(UserError, match="too_close_to_test_class"):
         both_steps(settings.model_copy(update={"min_distance": 0.5}))
@@ -186,7 +187,7 @@ def small_network():
 def end_to_end_data(settings, out):
     rows, classes = both_steps(settings)
     download = Download(workers=1, pause_seconds=0, retries=0)
-    clips = pl.concat(
+    clips = pd.concat(
         obtain_clips(kept(rows), side, Dataset(captions="", clips=source.clips), download).clips
         for side, source in {"train": settings.train, "test": settings.test}.items()
     )
