@@ -11,7 +11,7 @@ from pipeline.config.params import ActionSource
 from pipeline.datasets.actions.classes import classes_from, read_classes, words_of
 from pipeline.datasets.actions.readers import read_actions
 from pipeline.errors import UserError
-from pipeline.storage.tables import account, kept
+from pipeline.storage.tables import account, kept, records
 from pipeline.video.actor import square_round
 from pipeline.video.decode import Span, read_frames
 from pipeline.video.folder import ClipFolder
@@ -20,6 +20,10 @@ from tests import videos
 
 def read(layout, labels, clips=".", **more):
     return read_actions(ActionSource(format=layout, labels=str(labels), clips=str(clips), **more))
+
+
+def cells(rows, *columns):
+    return [tuple(row[column] for column in columns) for row in records(rows)]
 
 
 @pytest.mark.parametrize(
@@ -99,8 +103,8 @@ def test_classes_that_cannot_be_chosen_among(option, message):
 def test_ucf101(real_data):
     rows, classes = read("ucf101", real_data / "labels/ucf101")
     assert (account(rows), len(classes)) == ({"read": 13_320, "kept": 13_320}, 101)
-    assert rows["video_id"].n_unique() == 101 * 25
-    row = rows.filter(clip_id="Basketball/v_Basketball_g01_c01").row(0, named=True)
+    assert rows["video_id"].nunique() == 101 * 25
+    (row,) = records(rows[rows["clip_id"] == "Basketball/v_Basketball_g01_c01"])
     assert ClipFolder(real_data / "videos/awkward").video(
         row["clip_id"], row["video_id"], row["url"]
     )
@@ -116,7 +120,7 @@ def test_hmdb51(real_data, tmp_path):
     assert classes == {"brush_hair": "brush hair", "golf": "golf"}
     assert rows["video_id"].to_list() == ["April_09", "Golf_Tips_-_Hit_The_Driver_300+_Yards!!!"]
     assert ClipFolder(real_data / "videos/awkward").video(
-        *rows["clip_id", "video_id", "url"].row(1)
+        *cells(rows, "clip_id", "video_id", "url")[1]
     )
 
 
@@ -130,13 +134,13 @@ def test_rareact_keeps_its_positives_alone(real_data):
 def test_ava_gives_each_actor_a_clip_with_all_of_its_actions(real_data):
     folder, listed = real_data / "labels/ava", "ava_action_list_v2.1_for_activitynet_2018.pbtxt"
     rows, _ = read("ava", folder, rows="mmaction2_ava_sample.csv", classes=listed)
-    first = rows.filter(clip_id=rows["clip_id"][0])
+    first = rows[rows["clip_id"] == rows["clip_id"].iloc[0]]
     assert first["action"].to_list() == [
         "stand",
         "carry/hold (an object)",
         "talk to (e.g., self, a person, a group)",
     ]
-    assert first["start_seconds", "end_seconds", "box"].row(0) == (
+    assert cells(first, "start_seconds", "end_seconds", "box")[0] == (
         901,
         903,
         [0.031, 0.162, 0.67, 0.995],
@@ -144,18 +148,18 @@ def test_ava_gives_each_actor_a_clip_with_all_of_its_actions(real_data):
     rows, classes = read(
         "ava", folder, rows="ava_test_v1.0.csv", classes="ava_action_list_v1.0.pbtxt"
     )
-    assert (rows.height, len(classes)) == (41_425, 76)
-    assert kept(rows)["clip_id"].n_unique() < kept(rows).height
+    assert (len(rows), len(classes)) == (41_425, 76)
+    assert kept(rows)["clip_id"].nunique() < len(kept(rows))
 
 
 def test_kinetics_and_a_folder_for_each_class(real_data, tmp_path):
     rows, classes = read("folders", real_data / "videos/kinetics")
-    assert (kept(rows).height, len(classes), classes["chopping_wood"]) == (180, 20, "chopping wood")
+    assert (len(kept(rows)), len(classes), classes["chopping_wood"]) == (180, 20, "chopping wood")
     (tmp_path / "train.csv").write_text(
         "label,youtube_id,time_start,time_end,split\nclay pottery making,---0dWlqevI,19,29,train\n"
     )
     rows, _ = read("kinetics", tmp_path)
-    assert rows["clip_id", "action"].rows() == [
+    assert cells(rows, "clip_id", "action") == [
         ("---0dWlqevI_000019_000029", "clay pottery making")
     ]
 
@@ -166,10 +170,32 @@ def test_a_table_as_a_spreadsheet_saves_it(tmp_path):
     (tmp_path / "labels.csv").write_text(text, "utf-16")
     rows, classes = read("table", tmp_path)
     assert list(classes) == ["Tai Chi", "chop"]
-    assert rows["clip_id", "dropped"].rows() == [("a/1_1.5_4", None)] * 2 + [
+    assert cells(rows, "clip_id", "dropped") == [("a/1_1.5_4", None)] * 2 + [
         ("2", None),
         ("2", "repeated"),
     ]
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from("ab"), st.sampled_from(["none", "None", "null", "NA", "nan"])),
+        min_size=1,
+    )
+)
+def test_classes_named_like_missing_values_stay_classes(tmp_path_factory, labels):
+    folder = tmp_path_factory.mktemp("labels")
+    lines = [f"{video},0,10,{name}\n" for video, name in labels]
+    (folder / "train.csv").write_text("youtube_id,time_start,time_end,label\n" + "".join(lines))
+    (folder / "classes.txt").write_text("none\nnull\nNA\n")
+    rows, classes = read("kinetics", folder, classes="classes.txt")
+
+    expected, first_spelling = [], {}
+    for video, name in labels:
+        action = first_spelling.setdefault(name.lower(), name)
+        reason = "repeated" if (video, action, None) in expected else None
+        expected.append((video, action, "class_not_listed" if name == "nan" else reason))
+    assert cells(rows, "video_id", "action", "dropped") == expected
+    assert list(classes) == sorted(set(first_spelling.values()) - {"nan"})
 
 
 def test_meva_boxes_all_of_an_activitys_actors(tmp_path):
@@ -187,11 +213,9 @@ def test_meva_boxes_all_of_an_activitys_actors(tmp_path):
         )
     (tmp_path / "names.txt").write_text("person_opens_trunk: Somebody opens a car's boot\nother\n")
     rows, classes = read("meva", tmp_path, tmp_path / "clips", classes="names.txt")
-    assert (rows["dropped"].to_list(), classes) == (
-        ["not_in_folder", None],
-        {"person_opens_trunk": "Somebody opens a car's boot"},
-    )
-    assert rows["start_seconds", "end_seconds", "box"].row(1) == (1, 3, [0.1, 0.1, 0.5, 0.8])
+    assert cells(rows, "dropped") == [("not_in_folder",), (None,)]
+    assert classes == {"person_opens_trunk": "Somebody opens a car's boot"}
+    assert cells(rows, "start_seconds", "end_seconds", "box")[1] == (1, 3, [0.1, 0.1, 0.5, 0.8])
 
 
 @given(st.integers(0, 190), st.integers(0, 90), st.integers(10, 200), st.integers(10, 100))
@@ -226,19 +250,19 @@ def test_mevas_own_files_in_all_their_styles(real_data, tmp_path):
             tmp_path / f"clips/{file.name[:-15]}.r13.mp4", np.zeros((1, 1080, 1920, 3), np.uint8)
         )
     rows, classes = read("meva", labels, tmp_path / "clips")
-    assert rows["video_id"].n_unique() == 4
-    assert rows.drop_nulls("dropped")["action", "dropped"].rows() == [
+    assert rows["video_id"].nunique() == 4
+    assert cells(rows.dropna(subset="dropped"), "action", "dropped") == [
         ("empty_37", "no_actor"),
         ("person_carries_heavy_object", "not_good"),
     ]
-    (phone,) = rows.filter(action="specialized_talking_phone").to_dicts()
+    (phone,) = records(rows[rows["action"] == "specialized_talking_phone"])
     assert (phone["start_seconds"], phone["box"][0], "empty_37" in classes) == (7179 / 30, 0, False)
 
 
 def test_kinetics_and_hmdb_from_their_own_lists(real_data):
     rows, classes = read("kinetics", real_data / "labels/kinetics", rows="kinetics-400_val.csv")
-    assert (len(classes), rows["clip_id"][0]) == (400, "0wR5jVB-WPk_000417_000427")
+    assert (len(classes), rows["clip_id"].iloc[0]) == (400, "0wR5jVB-WPk_000417_000427")
     (lists,) = {file.parent for file in (real_data / "labels/hmdb51").rglob("*_test_split1.txt")}
     rows, classes = read("hmdb51", lists)
     assert len(classes) == len(list(lists.glob("*_test_split1.txt")))
-    assert "" not in rows["video_id"]
+    assert "" not in set(rows["video_id"])

@@ -2,7 +2,7 @@ from collections import Counter
 
 import av
 import numpy as np
-import polars as pl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,21 +54,22 @@ def edited(tmp_path_factory):
     videos.write(root / "other/padded.mp4", [pan[n // 2] for n in range(90)])
     (root / "other/junk.mp4").write_text("junk")
     counts = render_edits(SETTINGS, root, out)
-    return counts, out, pl.read_csv(out / "labels.csv", infer_schema=False)
+    return counts, out, pd.read_csv(out / "labels.csv", dtype="str")
 
 
 def test_sources_are_accounted_for_and_the_labels_are_a_dataset(edited):
     counts, out, _ = edited
     reasons = ["low_frame_rate", "repeated_frames", "too_short", "unreadable", "kept"]
     assert counts == {"read": 5} | dict.fromkeys(reasons, 1)
-    table = read_captions(out / "labels.csv", "table", "set").drop_nulls("antonym")
-    assert table["clip_id"].n_unique() == 24
-    assert set(table["video_id", "action"].rows()) == {(table["groups"][0][0], "sliding along")}
+    table = read_captions(out / "labels.csv", "table", "set").dropna(subset="antonym")
+    assert table["clip_id"].nunique() == 24
+    assert set(table["video_id"]) == {table["groups"].iloc[0][0]}
+    assert set(table["action"]) == {"sliding along"}
 
 
 def test_the_pixels_show_every_manner(edited):
     _, out, labels = edited
-    for file, manners in labels["file", "manners"].rows():
+    for file, manners in zip(labels["file"], labels["manners"], strict=True):
         seconds = [describe_motion(s) for s in read_snippets(out / "videos" / file, Span())]
         right, down, zoom, halting = (
             np.mean([0.03 * np.sinh(second[f"camera_{name}"]) for second in seconds])

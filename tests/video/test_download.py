@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 
 import av
-import polars as pl
 import pytest
 import yt_dlp
 
 from pipeline.config.params import Dataset, Download
 from pipeline.errors import UserError
 from pipeline.storage.schemas import ANNOTATIONS
+from pipeline.storage.tables import records
 from pipeline.video.clips import obtain_clips
 from pipeline.video.decode import Span, read_frames
 from pipeline.video.download import downloader as download
@@ -38,10 +38,15 @@ def source(sources):
 
 def obtain(clips, folder="no folder", missing_clips="download", name="set", **settings):
     columns = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
-    rows = ANNOTATIONS.completed(pl.DataFrame(clips, columns, orient="row"))
-    rows = rows.with_columns(dataset=pl.col("clip_id").str.extract("^(.*):").fill_null("set"))
+    rows = ANNOTATIONS.of(dict(zip(columns, clip, strict=True)) for clip in clips)
+    rows["dataset"] = rows["clip_id"].str.extract("^(.*):", expand=False).fillna("set")
     dataset = Dataset(captions="", clips=str(folder), missing_clips=missing_clips)
     return obtain_clips(rows, name, dataset, Download(**SETTINGS | settings))
+
+
+def reasons_of(obtained):
+    """Why each clip was dropped, or None for a clip that was kept."""
+    return [clip["dropped"] for clip in records(obtained.clips)]
 
 
 def first_seconds(address, names):
@@ -72,9 +77,8 @@ def test_datasets_share_one_download(source):
     with serving({"/a.mp4": source}) as (address, asked):
         wanted = [(f"{n}:c", "a", f"{address}/a.mp4", s, s + 1) for n, s in [("x", 0), ("y", 5)]]
         for name in "xy":
-            assert obtain(wanted, name=name).clips["clip_id", "dropped"].rows() == [
-                (f"{name}:c", None)
-            ]
+            (clip,) = records(obtain(wanted, name=name).clips)
+            assert (clip["clip_id"], clip["dropped"]) == (f"{name}:c", None)
     assert len(asked) == 2
 
 
@@ -85,13 +89,15 @@ def test_each_failure_is_a_row_and_only_passing_ones_are_tried_again(source):
         wanted += [("late", "ok", f"{address}/ok.mp4", 9.0, 20.0), ("x", "x", "a.mp4", 0.0, 1.0)]
         obtained = obtain(wanted)
         reasons = [None, "gone", "try_again", "try_again", "restricted", "too_short", "bad_address"]
-        assert obtained.clips["dropped"].to_list() == reasons
-        assert obtained.status["video_id", "status", "clips", "obtained"].rows()[:2] == [
-            ("ok", "too_short", 2, 1),
-            ("gone", "gone", 1, 0),
+        assert reasons_of(obtained) == reasons
+        assert obtained.status[["video_id", "status", "clips", "obtained"]].to_numpy().tolist()[
+            :2
+        ] == [
+            ["ok", "too_short", 2, 1],
+            ["gone", "gone", 1, 0],
         ]
         answers["/down.mp4"] = source
-        assert obtain(wanted).clips["dropped"].to_list() == [None, "gone", None, *reasons[3:]]
+        assert reasons_of(obtain(wanted)) == [None, "gone", None, *reasons[3:]]
     assert (times_asked(asked, "gone"), times_asked(asked, "ok")) == (1, 2)
 
 
@@ -100,11 +106,9 @@ def test_a_broken_transfer_is_never_accepted_and_is_retried(own_store, source, f
     bad = fault if fault == 500 else Broken(source, fault)
     with serving({"/a.mp4": bad, "/b.mp4": [bad, bad, source]}) as (address, _):
         impatient = partial(obtain, stall_seconds=0.5)
-        assert impatient(first_seconds(address, "a")).clips["dropped"].to_list() == ["try_again"]
+        assert reasons_of(impatient(first_seconds(address, "a"))) == ["try_again"]
         assert not list(own_store.rglob("*.mp4"))
-        assert impatient(first_seconds(address, "b"), retries=3).clips["dropped"].to_list() == [
-            None
-        ]
+        assert reasons_of(impatient(first_seconds(address, "b"), retries=3)) == [None]
 
 
 def test_a_file_that_was_cut_short_on_the_server_is_refused(tmp_path, sources):
@@ -114,7 +118,7 @@ def test_a_file_that_was_cut_short_on_the_server_is_refused(tmp_path, sources):
         wanted = [("c", "a", f"{address}/a.webm", 7.0, 9.5)]
         assert "damaged" in obtain(wanted).clips["detail"].item()
         answers["/a.webm"] = whole
-        assert obtain(wanted).clips["dropped"].item() is None
+        assert reasons_of(obtain(wanted)) == [None]
 
 
 def test_a_missing_fragment_fails_the_video_but_does_not_bury_it(sources):
@@ -124,15 +128,15 @@ def test_a_missing_fragment_fails_the_video_but_does_not_bury_it(sources):
     answers = {"/a.m3u8": playlist.encode(), "/0.ts": sources[".ts"][:cut]}
     with serving(answers) as (address, _):
         wanted = [("c", "a", f"{address}/a.m3u8", 0.0, 1.0)]
-        assert obtain(wanted).clips["dropped"].item() == "try_again"
+        assert reasons_of(obtain(wanted)) == ["try_again"]
         answers["/1.ts"] = sources[".ts"][cut:]
-        assert obtain(wanted).clips["dropped"].item() is None
+        assert reasons_of(obtain(wanted)) == [None]
 
 
 def test_one_refusal_is_waited_out(source):
     with serving({"/a.mp4": [429, source]}) as (address, asked):
         obtained = obtain(first_seconds(address, "a"), pause_seconds=0.05)
-    assert (obtained.clips["dropped"].item(), obtained.why_stopped) == (None, None)
+    assert (reasons_of(obtained), obtained.why_stopped) == ([None], None)
     assert asked[1].seconds - asked[0].seconds > 0.05 * download.PAUSES_AFTER_REFUSAL
 
 
@@ -188,7 +192,7 @@ def test_cookies_reach_the_site_and_nothing_else(tmp_path, own_store, monkeypatc
         with pytest.raises(UserError, match="no cookie") as refusal:
             obtain(first_seconds(address, "b"))
     written = [path.read_bytes() for path in own_store.rglob("*") if path.is_file()]
-    assert "secret" not in f"{written}{capfd.readouterr()}{obtained.status.rows()}{refusal.value}"
+    assert "secret" not in f"{written}{capfd.readouterr()}{records(obtained.status)}{refusal.value}"
 
 
 def test_the_smallest_picture_that_reaches_256_px_is_chosen(tmp_path):
@@ -237,7 +241,7 @@ def test_a_folder_holds_cut_clips_or_whole_sources(tmp_path):
         (f"c{n}", id, "", 5.0, 9.0) for n, id in enumerate(["a", "-b", "c", "abcdefghijk"], 1)
     ]
     clips = obtain(wanted, tmp_path, "count").clips
-    assert clips.select("start_seconds", "dropped").rows() == [
+    assert [(clip["start_seconds"], clip["dropped"]) for clip in records(clips)] == [
         (None, None),
         (5.0, None),
         (None, "not_in_folder"),
@@ -260,11 +264,11 @@ def test_downloads_lie_outside_the_study_and_earlier_ones_are_moved_there(
         before, requests = obtain(wanted).clips, len(asked)
         monkeypatch.delenv("ADVERBS_STORE")
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
-        assert source_of(before.row(0, named=True))[0].is_relative_to(study)
+        assert source_of(records(before)[0])[0].is_relative_to(study)
         after = obtain(wanted).clips
         assert (after.equals(before), len(asked)) == (True, requests)
     assert not list(study.rglob("*.mp4"))
-    file, _ = source_of(after.row(0, named=True))
+    file, _ = source_of(records(after)[0])
     assert (file.is_relative_to(tmp_path / "home"), file.is_file()) == (True, True)
 
 
