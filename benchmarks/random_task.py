@@ -4,7 +4,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.learning.data.task import TaskData
@@ -38,18 +38,17 @@ def write_task(folder: Path, scale: float = 1, uneven: bool = False, views: bool
 
     actions, adverbs = [f"act{n}" for n in range(ACTIONS)], [f"adv{n}" for n in range(ADVERBS)]
     roles = [role for role, rows in ROWS.items() for _ in range(round(scale * rows))]
-    split = pl.DataFrame(
+    split = pd.DataFrame(
         {
+            "regime": "5%",
+            "dataset": "random",
             "role": roles,
             "clip_id": [f"{row * clips // len(roles):06d}" for row in range(len(roles))],
             "action": (_long_tailed(random, actions, len(roles)) + actions)[ACTIONS:],
             "adverb": _long_tailed(random, adverbs, len(roles)),
         }
-    ).with_columns(
-        regime=pl.lit("5%"),
-        dataset=pl.lit("random"),
-        adverb=pl.when(pl.col("role") != "action_only").then("adverb"),
     )
+    split["adverb"] = split["adverb"].mask(split["role"] == "action_only")
     texts = [*actions, *adverbs, *map(" ".join, product(actions, adverbs))]
     vectors = (
         (text, random.normal(0, 0.35, 300).tolist()) for text in texts
