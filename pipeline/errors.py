@@ -1,4 +1,4 @@
-"""The failures that users can mend. Anything else is a bug, and keeps its traceback."""
+"""The errors that users can correct. Any other exception is a bug, and keeps its traceback."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,17 @@ from difflib import get_close_matches
 
 class UserError(Exception):
     """Its message names what is wrong and says what to do."""
+
+
+class BadClipError(Exception):
+    """A clip cannot be used. `reason` is the code that goes in its row of a status table."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return BadClipError, (self.reason, str(self))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -20,15 +20,25 @@ LAYERS = [
     {"video"},
     {"datasets", "features", "synthetic"},
     {"mining", "splits"},
+    {"evaluation"},
     {"learning"},
     {"zero_shot"},
-    {"evaluation", "inference"},
+    {"inference"},
     {"reporting"},
     {"doctor"},
+    {"study"},
     {"cli"},
 ]
 # No stage lists these, since they hold messages and paths and compute nothing.
-UNLISTED = {ROOT / "pipeline/errors.py", ROOT / "pipeline/paths.py", ROOT / "stages/__init__.py"}
+UNLISTED = {
+    ROOT / name
+    for name in (
+        "pipeline/__init__.py",
+        "pipeline/errors.py",
+        "pipeline/paths.py",
+        "stages/__init__.py",
+    )
+}
 
 
 def source_of(module):
