@@ -9,6 +9,10 @@ PRESETS_DIR = Path("data/presets")
 LEXICON_FILE = Path("data/lexicon.yaml")
 REVIEWS_DIR = Path("data/reviews")
 
+# What `adverbs init` and `adverbs upgrade` write.
+RELEASE_FILE = Path("data/release.json")
+UNMERGED_DIR = Path("unmerged")
+
 # What the stages write.
 CHECKED_FILE = Path("data/checked")
 FINGERPRINTS_DIR = Path("data/fingerprints")

@@ -70,6 +70,10 @@ class Study:
         assert old in text
         (self.root / name).write_text(text.replace(old, new, 1))
 
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
+
     def set_params(self, **sections):
         path = self.root / "params.yaml"
         YAML().dump(read_yaml(path) | sections, path)

@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     preset.add_argument("name", metavar="NAME", help=presets)
     for places in (init, preset):
         _add_places(places)
+    command("upgrade", "Upgrade.")
     command("doctor", "Check what the params need, and estimate time and disk.")
     _add_model_commands(command)
     mine = command("mine", "Find the verb-adverb pairs in caption files.")

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from pipeline import paths
 
+PRESET_NAMES = "demo, own, edits, zero-shot, mine, paper, paper-features or field"
+
 
 def add_videos(parser: ArgumentParser) -> None:
     parser.add_argument("videos", type=Path, nargs="+", metavar="VIDEO_OR_DIR")
@@ -36,4 +38,25 @@ def add_saved_model(parser: ArgumentParser) -> None:
         "--guess",
         action="store_true",
         help="also answer for unfamiliar video and for pairs with no training labels",
+    )
+
+
+def add_sources(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--clips",
+        type=Path,
+        metavar="DIR",
+        help="where the videos or features are (default: STUDY-sources, beside the study)",
+    )
+    parser.add_argument(
+        "--captions",
+        type=Path,
+        metavar="PATH",
+        help="where the captions, subtitles or labels are (default: with the clips)",
+    )
+    parser.add_argument(
+        "--published",
+        type=Path,
+        metavar="DIR",
+        help="a clone of hazeld/PseudoAdverbs, in place of downloading its files",
     )

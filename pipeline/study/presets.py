@@ -1,4 +1,4 @@
-"""adverbs preset"""
+"""Presets: small overlays on params.yaml, with the user's folders filled in."""
 
 import os
 from itertools import count, product
@@ -10,7 +10,6 @@ from ruamel.yaml import YAML
 from pipeline import paths
 from pipeline.config.params import load_params
 from pipeline.config.sections import read_yaml
-from pipeline.config.study import require_study
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import choose_sheets, listed
 from pipeline.doctor.places import refuse_inputs_among_outputs
@@ -19,29 +18,31 @@ from pipeline.storage.files import atomic
 from pipeline.video.folder import files_under
 
 SOURCES = Path("SOURCES")  # In a preset, this stands for the user's folder.
-EARLIER_SOURCES = Path("data/sources")  # So did this, in release 0.1.0.
+EARLIER_SOURCES = Path("data/sources")  # The presets of release 0.1.0 use this instead.
 
 
 def _sections(name: str, yaml: YAML) -> dict[str, Any]:
-    """A preset's sections, over those of the preset that it `extends`."""
+    """A preset's sections, laid over those of the preset that it `extends`."""
     names = sorted(path.stem for path in paths.PRESETS_DIR.glob("*.yaml"))
     if name not in names:
         raise unknown("The preset", name, names)
-    read_yaml(paths.PRESETS_DIR / f"{name}.yaml")  # For its message, if the file is broken.
+    read_yaml(
+        paths.PRESETS_DIR / f"{name}.yaml"
+    )  # This gives a clear error if the file is invalid.
     sections = dict(yaml.load(paths.PRESETS_DIR / f"{name}.yaml"))
     return (_sections(sections.pop("extends"), yaml) if "extends" in sections else {}) | sections
 
 
 def _as_written(place: Path) -> str:
-    """Relative within the study, which may move. Otherwise absolute, for queued experiments."""
+    """A path for the params: relative inside the study, which may move, and absolute outside."""
     for path in (Path(os.path.abspath(place)), place.resolve()):  # noqa: PTH100  Follows no links.
         if path.is_relative_to(Path.cwd()):
             return path.relative_to(Path.cwd()).as_posix()
     return str(place.resolve())
 
 
-def _usual_sources() -> Path:
-    """Outside the study, where `git clean` cannot delete footage and labels."""
+def _default_sources() -> Path:
+    """A folder beside the study, where `git clean` cannot delete footage and labels."""
     if files_under(EARLIER_SOURCES):
         return EARLIER_SOURCES
     return Path.cwd().with_name(f"{Path.cwd().name}-sources")
@@ -66,14 +67,14 @@ def _fill_in_sources(params: Any, clips: Path | None, captions: Path | None) -> 
         for placeholder in (SOURCES, EARLIER_SOURCES):
             if Path(section[key]).is_relative_to(placeholder):
                 within = Path(section[key]).relative_to(placeholder)
-                section[key] = _as_written((chosen or _usual_sources()) / within)
+                section[key] = _as_written((chosen or _default_sources()) / within)
                 places.setdefault(section[key], what)
                 break
     return places
 
 
 def _name_sheets(name: str, dataset: dict[str, Any]) -> None:
-    """So that a table saved there later is never taken for labels."""
+    """Writes the label tables' names into the params, so that later tables are not read."""
     folder = Path(dataset["captions"])
     if dataset.get("format", "auto") not in ("auto", "table") or not folder.is_dir():
         return
@@ -89,17 +90,21 @@ def _name_sheets(name: str, dataset: dict[str, Any]) -> None:
         print(f"Labels are read from {listed(sheets, folder)}.")
 
 
-def apply(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
+def apply_preset(
+    name: str, clips: Path | None, captions: Path | None, published: Path | None
+) -> None:
     for option, folder in {"--clips": clips, "--published": published}.items():
         if folder and not folder.is_dir():
             raise UserError(f"{option} is '{folder}', which is not a folder.")
     if captions and not (captions.is_dir() or (name == "own" and captions.is_file())):
-        raise UserError(f"--captions is '{captions}', which is no folder, nor a file for `own`.")
+        raise UserError(
+            f"--captions is '{captions}', which is not a folder. Only `own` takes a file."
+        )
     yaml = YAML()
     yaml.width = 4096
-    read_yaml(paths.PARAMS_FILE)  # For its message, if the file is broken.
+    read_yaml(paths.PARAMS_FILE)  # This gives a clear error if the file is invalid.
     params = yaml.load(paths.PARAMS_FILE) or {}
-    # Where the work is done is the machine's business, and not the preset's.
+    # The cluster belongs to the machine, so a preset does not change it.
     params.update(_sections(name, yaml) | {"ray": params.get("ray")})
     if published:
         params["published"] = _as_written(published)
@@ -116,18 +121,20 @@ def apply(name: str, clips: Path | None, captions: Path | None, published: Path 
         print(f"{what} are looked for in {place}")
 
 
-def run(name: str, clips: Path | None, captions: Path | None, published: Path | None) -> None:
-    require_study()
-    before, text = read_yaml(paths.PARAMS_FILE), paths.PARAMS_FILE.read_bytes()
-    backup = next(p for n in count(1) if not (p := Path(f"params.{n}.bak")).exists())
-    backup.write_bytes(text)
+def switch_preset(
+    name: str, clips: Path | None, captions: Path | None, published: Path | None
+) -> Path | None:
+    """Applies a preset, and returns a backup of the earlier params if it changed them."""
+    before = read_yaml(paths.PARAMS_FILE)
+    backups = (Path(f"params.{number}.bak") for number in count(1))
+    backup = next(path for path in backups if not path.exists())
+    backup.write_bytes(paths.PARAMS_FILE.read_bytes())
     try:
-        apply(name, clips, captions, published)
+        apply_preset(name, clips, captions, published)
     except UserError:
         backup.unlink()
         raise
     if read_yaml(paths.PARAMS_FILE) == before:
         backup.replace(paths.PARAMS_FILE)
-        print(f"{paths.PARAMS_FILE} already has the {name} preset.")
-        return
-    print(f"Applied {name}. The params as they were are in {backup}. Next: dvc repro")
+        return None
+    return backup
