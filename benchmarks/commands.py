@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from benchmarks import demo, paper
 from benchmarks.measure import real_data
@@ -57,7 +57,7 @@ def _large_index(model: Path, out: Path) -> Index:
         "familiar": np.ones(INDEXED_CLIPS, bool),
         "log_odds": random.normal(size=(INDEXED_CLIPS, ACTIONS_KEPT * pairs)),
     }
-    return Index(out, SEARCH_INDEX.completed(pl.DataFrame(table)))
+    return Index(out, SEARCH_INDEX.completed(pd.DataFrame(table)))
 
 
 def _commands(study: Path) -> dict[str, str]:

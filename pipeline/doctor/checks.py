@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.config.params import Params
@@ -38,8 +38,8 @@ def _had_clips_from(folder: str, clips_file: Path) -> bool:
     """Whether an earlier run found its clips in that folder, which a mistyped one cannot have."""
     if locate(folder).exists() or not clips_file.exists():
         return False
-    found = CLIPS.read(clips_file).filter(pl.col("origin").ne_missing("store"))
-    files = [*found["path"].drop_nulls(), *found["arrays"].explode().drop_nulls()]
+    found = CLIPS.read(clips_file).query("origin != 'store'")
+    files = [*found["path"].dropna(), *found["arrays"].list.flatten()]
     return not files or any(Path(file).is_relative_to(folder) for file in files)
 
 
@@ -52,7 +52,7 @@ class Examination:
         self.notes: list[str] = []  # What was read, and what was not.
         self.sizes: dict[str, Size] = {}
         self.zero_shot_sizes: dict[str, list[Size]] = {}
-        self._captions: dict[str, pl.DataFrame] = {}
+        self._captions: dict[str, pd.DataFrame] = {}
         self._clips: dict[str, Clips] = {}
 
         with self._checking("Places"):
@@ -117,14 +117,14 @@ class Examination:
         else:
             self._captions[name] = rows = kept(read_dataset(dataset, name, self.notes.append))
             # Each caption that may hold an adverb counts as a row.
-            is_ready = pl.col("action").is_not_null()
-            mined = rows.filter(~is_ready, may_hold_adverb(pl.col("caption"), lexicon.adverb_forms))
-            rows = pl.concat([rows.filter(is_ready), mined])
+            is_ready = rows["action"].notna()
+            mined = rows[~is_ready & may_hold_adverb(rows["caption"], lexicon.adverb_forms)]
+            rows = pd.concat([rows[is_ready], mined], ignore_index=True)
             clips = local_clips(rows, dataset)
             try:
-                self.sizes[name] = size_of_clips(rows, clips, mined["caption"].n_unique())
+                self.sizes[name] = size_of_clips(rows, clips, mined["caption"].nunique())
             except NoClipsError as error:
-                self.needs.append(Need(what, "MISSING", str(error), stops_mining=mined.is_empty()))
+                self.needs.append(Need(what, "MISSING", str(error), stops_mining=mined.empty))
                 return
             self._require_what_streams_read(clips, what)
             self._clips[name] = clips
@@ -157,7 +157,7 @@ class Examination:
         for name, task in params.tasks.items():
             if task.published or not self._clips.keys() >= set(task.datasets):
                 continue
-            if any(self._captions[dataset]["action"].has_nulls() for dataset in task.datasets):
+            if any(self._captions[dataset]["action"].hasnans for dataset in task.datasets):
                 self.notes.append(f"tasks.{name} can be split only once its captions are mined.")
             elif annotations is None:
                 raise UserError(f"No row of {', '.join(task.datasets)} has an adverb. Label some.")
@@ -183,7 +183,7 @@ class Examination:
         self.zero_shot_sizes[name], clips = [], []
         for side, source in sources.items():
             assets.existing(source.clips, f"{what}.{side}.clips")
-            found = local_clips(own := kept(rows).filter(dataset=side), source.as_dataset)
+            found = local_clips(own := kept(rows[rows["dataset"] == side]), source.as_dataset)
             self.zero_shot_sizes[name].append(size := size_of_clips(own, found))
             self._add_size(f"{what}.{side}", size)
             clips += found

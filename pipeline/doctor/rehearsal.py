@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.config.params import Params
@@ -18,23 +18,23 @@ from pipeline.splits.build import build_split
 from pipeline.storage import assets
 from pipeline.storage.files import file_sha256, locate
 from pipeline.storage.schemas import FEATURE_STATUS, PAIRS
-from pipeline.storage.tables import labelled
+from pipeline.storage.tables import kept, labelled
 
 Clips = list[dict[str, Any]]  # As `local_clips` gives them.
 
 
 def ready_annotations(
-    captions: list[pl.DataFrame], lexicon: Lexicon, params: Params
-) -> pl.DataFrame | None:
+    captions: list[pd.DataFrame], lexicon: Lexicon, params: Params
+) -> pd.DataFrame | None:
     """What `filter` will make of the ready labels, if there are any."""
-    pairs = pl.concat([PAIRS.of([]), *map(ready_pairs, captions)])
-    if pairs["adverb_word"].is_null().all():
+    pairs = pd.concat([PAIRS.of([]), *map(ready_pairs, captions)], ignore_index=True)
+    if pairs["adverb_word"].isna().all():
         return None
     verdicts = read_verdicts(paths.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
     return annotate(pairs, lexicon, params.filter, verdicts)
 
 
-def contents(clips: Clips) -> pl.DataFrame:
+def contents(clips: Clips) -> pd.DataFrame:
     """A FEATURE_STATUS table, as if every clip that is found could be read.
 
     Only files of equal size can be copies, so no others are hashed.
@@ -55,24 +55,25 @@ def contents(clips: Clips) -> pl.DataFrame:
     )
 
 
-def rehearse_split(name: str, params: Params, annotations: pl.DataFrame, clips: Clips) -> str:
+def rehearse_split(name: str, params: Params, annotations: pd.DataFrame, clips: Clips) -> str:
     """Returns the size of each side."""
     task = params.tasks[name]
     rows, _ = build_split(name, task, annotations, contents(clips), Path())
-    rows = rows.filter(pl.col("dropped").is_null(), regime=task.regimes[-1])
-    counts, groups = Counter(rows["role"]), rows.filter(role="test")["group"].n_unique()
+    rows = kept(rows[rows["regime"] == task.regimes[-1]])
+    counts = Counter(rows["role"])
+    groups = rows.loc[rows["role"] == "test", "group"].nunique()
     return (
         f"{counts['labelled']:,} labelled rows, {counts['validation']:,} for validation and "
         f"{counts['test']:,} to test; test groups: {groups:,}"
     )
 
 
-def rehearse_words(params: Params, annotations: pl.DataFrame) -> None:
+def rehearse_words(params: Params, annotations: pd.DataFrame) -> None:
     """A file of word vectors may lack a word. A sentence encoder never does."""
     encoder = params.text.encoder
     if not (assets.GLOVE.path.exists() if encoder == "glove" else locate(encoder).is_file()):
         return
-    words = set(annotations.filter(pl.col("dropped").is_null())["action"])
+    words = set(kept(annotations)["action"])
     methods = {m for task in params.tasks.values() for m in task.methods or params.train.methods}
     if methods & {"regada", "action_changes_reg"}:
         words |= {*labelled(annotations)["adverb"], *labelled(annotations)["antonym"]}

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.config.params import Params
@@ -59,7 +59,7 @@ def _mean_seconds(clips: list[dict[str, Any]]) -> float | None:
     return fmean(known) if (known := [length for length in seconds if length]) else None
 
 
-def size_of_clips(rows: pl.DataFrame, clips: list[dict[str, Any]], to_parse: int = 0) -> Size:
+def size_of_clips(rows: pd.DataFrame, clips: list[dict[str, Any]], to_parse: int = 0) -> Size:
     """From annotations, and what `local_clips` found for them."""
     usable = [clip for clip in clips if "dropped" not in clip]
     if not usable:
@@ -79,7 +79,7 @@ def size_of_clips(rows: pl.DataFrame, clips: list[dict[str, Any]], to_parse: int
         )
     to_download = {clip["url"] for clip in usable if "url" in clip}
     return Size(
-        rows.height * len(usable) // len(clips),
+        len(rows) * len(usable) // len(clips),
         len(usable),
         fmean(seconds),
         to_parse,

@@ -49,8 +49,10 @@ def test_the_mine_preset_reads_raw_captions_with_the_published_clusters(study, r
     )
     for stage in ["fetch", *(f"captions {name}" for name in params["datasets"]), "mine", "filter"]:
         study.run(f"python -m stages.{stage}")
-    rows = kept(ANNOTATIONS.read(study.root / "data/annotations.parquet")).filter(dataset="vatex")
-    assert rows["action", "adverb", "antonym"].rows() == [
+    rows = kept(ANNOTATIONS.read(study.root / "data/annotations.parquet")).query(
+        "dataset == 'vatex'"
+    )
+    assert list(rows[["action", "adverb", "antonym"]].itertuples(index=False)) == [
         ("talk", "outdoor", "indoor"),
         ("talk", "indoor", "outdoor"),
     ]

@@ -5,7 +5,8 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from pipeline.config.params import load_params
@@ -33,10 +34,12 @@ def test_every_table_feature_and_model_opens_whole(study):
     files = list(study.rglob("*.parquet"))
     assert len(files) > 30
     for file in files:
-        name = pl.read_parquet_metadata(file)["adverbs_format"].partition("/")[0]
-        stored = pl.read_parquet(file)
-        assert TABLES[name].read(file).select(stored.columns).equals(stored), file
-    clips = schemas.CLIPS.read(Path("data/clips/own.parquet"))[schemas.CLIP_KEY].rows()
+        name = pq.read_metadata(file).metadata[b"adverbs_format"].decode().partition("/")[0]
+        stored = pq.read_table(file)
+        frame = TABLES[name].read(file)[stored.column_names]
+        assert tables.records(frame) == stored.to_pylist(), file
+    clips = schemas.CLIPS.read(Path("data/clips/own.parquet"))
+    clips = list(zip(clips["dataset"], clips["clip_id"], strict=True))
     assert {rows.shape for rows in read_features(Path("data/features/dinov2"), clips)} == {(2, 384)}
     for file in study.rglob("model.safetensors"):
         assert load_model(file).vocabulary.actions == ["run", "walk"]
@@ -62,7 +65,7 @@ def test_its_runs_are_scored_as_they_were(study):
 
 
 def test_its_params_give_the_same_split_and_nothing_is_extracted_again(study, monkeypatch):
-    params, before = load_params(), pl.read_parquet(file := Path("data/splits/seen/rows.parquet"))
+    params, before = load_params(), pd.read_parquet(file := Path("data/splits/seen/rows.parquet"))
     monkeypatch.setattr(fill, "extract_clips", lambda *_: pytest.fail("It extracts again."))
     captions.main(params, "own")
     mine.main(params)
@@ -70,4 +73,4 @@ def test_its_params_give_the_same_split_and_nothing_is_extracted_again(study, mo
     download.main(params, "own")
     features.main(params)
     split.main(params, "seen")
-    assert schemas.SPLIT.read(file).select(before.columns).equals(before)
+    assert schemas.SPLIT.read(file)[before.columns].equals(before)

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-import polars as pl
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 from safetensors.torch import load_file
@@ -63,12 +63,9 @@ def study(one_task):
 
 def gains_on_blind(study, column="score"):
     scores = SCORES.read(study.root / "reports/scores/seen/scores.parquet")
-    scores = scores.filter(regime="70%", role="test", metric="over_adverbs", part="all")
-    blind = scores.filter(method="blind")["score"].item()
-    return {
-        method: scores.filter(method=method)[column].item() - blind
-        for method in PARAMS.train.methods
-    }
+    headline = "regime == '70%' and role == 'test' and metric == 'over_adverbs' and part == 'all'"
+    scores = scores.query(headline).set_index("method")
+    return (scores.loc[PARAMS.train.methods, column] - scores.loc["blind", "score"]).to_dict()
 
 
 def test_every_filter_has_work_and_the_labels_are_long_tailed(whole):
@@ -76,9 +73,9 @@ def test_every_filter_has_work_and_the_labels_are_long_tailed(whole):
     assert read == sum(parts)
     assert set(counts) >= {"negated", "non_visual", "no_antonym", "too_few_uses", "too_few_actions"}
     rows = kept(ANNOTATIONS.read(whole.root / "data/annotations.parquet"))
-    assert rows["action"].n_unique() == 7 < rows["verb"].n_unique()
-    assert rows["adverb"].n_unique() == 16 < rows["adverb_word"].n_unique()
-    uses = rows["adverb"].value_counts()["count"]
+    assert rows["action"].nunique() == 7 < rows["verb"].nunique()
+    assert rows["adverb"].nunique() == 16 < rows["adverb_word"].nunique()
+    uses = rows["adverb"].value_counts()
     assert uses.max() > 5 * uses.min()
 
 
@@ -99,22 +96,20 @@ def test_the_committed_demo_has_its_margins_at_full_size():
 
 def test_unseen_classes_are_recognised_and_a_head_scores_a_video_as_in_training(whole):
     scores = ACTION_SCORES.read(whole.root / "reports/scores/zero_shot/toys/action_scores.parquet")
-    assert set(scores.filter(part="several actions")["clips"]) == {15}  # Too few for a margin.
-    for part in ("all", "one action"):
-        precisions = dict(
-            scores.filter(part=part, decision="all", metric="map")["method", "score"].rows()
-        )
+    assert set(scores.query("part == 'several actions'")["clips"]) == {15}  # Too few for a margin.
+    for part in ("all", "one action"):  # noqa: B007  The query reads it.
+        precisions = scores.query("part == @part and decision == 'all' and metric == 'map'")
+        precisions = precisions.set_index("method")["score"]
         assert (
             min(precisions["pairwise"], precisions["nearest_neighbour"]) > precisions["chance"] + 10
         )
     head, duet = whole.root / "models/zero_shot/toys/pairwise/seed_0", "duets/duet0.mp4"
-    test = pl.read_csv(whole.root / "data/demo/toys/classes/test.csv")
+    test = pd.read_csv(whole.root / "data/demo/toys/classes/test.csv")
     classes = {name: words_of(name) for name in sorted(set(test["class"]))}
     (found,) = Recogniser(classes, str(head)).recognise_each([whole.root / "data/demo/toys" / duet])
-    clips = CLIPS.read(whole.root / "data/zero_shot/toys/classes/clips.parquet").filter(
-        dataset="test"
-    )
-    stored = load_file(head / "logits.safetensors")["test"][clips["clip_id"].index_of(duet[:-4])]
+    clips = CLIPS.read(whole.root / "data/zero_shot/toys/classes/clips.parquet")
+    clip_ids = clips.query("dataset == 'test'")["clip_id"].to_list()
+    stored = load_file(head / "logits.safetensors")["test"][clip_ids.index(duet[:-4])]
     assert [found[name] for name in classes] == pytest.approx(stored.softmax(0).tolist(), abs=2e-3)
 
 
@@ -140,13 +135,12 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(whole):
         written = (whole.root / "reports").rglob(f"*.{suffix}")
         assert names <= {path.name.partition("_")[0] for path in written}
     assert (whole.root / "reports/index.html").read_text().count("<video") == 48
-    table = pl.read_csv(whole.root / "reports/tables/table3_seen.csv").filter(
-        row="TCL", column="70%"
-    )
+    table = pd.read_csv(whole.root / "reports/tables/table3_seen.csv")
+    table = table.query("row == 'TCL' and column == '70%'")
     assert table["score"].item() == pytest.approx(
         metrics["seen"]["70%"]["tcl"]["accuracy"], abs=0.01
     )
-    assert table["quoted"].item() is None
+    assert pd.isna(table["quoted"].item())
 
 
 def test_a_second_repro_does_nothing(whole):

@@ -5,7 +5,7 @@ import os
 import shutil
 
 import numpy as np
-import polars as pl
+import pandas as pd
 import pytest
 from selenium import webdriver
 from selenium.webdriver.common.by import By
@@ -70,6 +70,11 @@ def model(study, tmp_path_factory):
     return shutil.copytree(study.root / "models/saved", tmp_path_factory.mktemp("copy") / "model")
 
 
+def split_test_rows(study):
+    rows = kept(SPLIT.read(study.root / "data/splits/seen/rows.parquet"))
+    return rows.query("regime == '100%' and role == 'test'")
+
+
 def verdict(segment, adverb):
     return next(pair for pair in segment.pairs if adverb in pair.adverbs)
 
@@ -112,19 +117,17 @@ def test_init_leaves_other_folders_alone_and_nothing_of_a_failure(study, tmp_pat
 
 def test_prediction_gives_the_scores_of_training(study, model):
     predictor, known = Predictor(model), json.loads((model / "model.json").read_text())
-    rows = kept(SPLIT.read(study.root / "data/splits/seen/rows.parquet")).filter(
-        regime="100%", role="test"
-    )
+    rows = split_test_rows(study)
     run = study.root / "models/seen/fixed/100_percent/manner_probe/seed_0"
     stored = np.array(
-        PREDICTIONS.read(run / "predictions.parquet").filter(role="test")["scores"].to_list()
+        PREDICTIONS.read(run / "predictions.parquet").query("role == 'test'")["scores"].to_list()
     )
     words, pair = (
         predictor.model.scorer.model.vocabulary.adverbs,
         known["pairs"].index(["quickly", "slowly"]),
     )
     leads = stored[:, words.index("quickly")] - stored[:, words.index("slowly")]
-    for (clip, action), lead in zip(rows["clip_id", "action"].rows(), leads, strict=True):
+    for clip, action, lead in zip(rows["clip_id"], rows["action"], leads, strict=True):
         found = verdict(
             predictor.predict(study.footage / f"{clip}.mp4", action, guess=True), "quickly"
         )
@@ -190,17 +193,15 @@ def test_a_pair_with_arbitrary_labels_gets_no_confidence_from_a_pair_that_is_lea
 
 def test_named_predictions_give_the_reported_accuracy(study):
     run = study.root / "models/seen/fixed/100_percent/manner_probe/seed_0"
-    rows = pl.read_parquet(run / "predictions.parquet").filter(role="test")
-    split = kept(SPLIT.read(study.root / "data/splits/seen/rows.parquet")).filter(
-        regime="100%", role="test"
-    )
-    assert rows["clip_id", "action", "adverb"].equals(split["clip_id", "action", "adverb"])
-    right = rows.group_by("adverb").agg(right=(pl.col("predicted") == pl.col("adverb")).mean())
+    rows = pd.read_parquet(run / "predictions.parquet").query("role == 'test'")
+    split, columns = split_test_rows(study), ["clip_id", "action", "adverb"]
+    assert rows[columns].to_numpy().tolist() == split[columns].to_numpy().tolist()
+    right = (rows["predicted"] == rows["adverb"]).groupby(rows["adverb"]).mean()
     metrics = study.json("reports/metrics.json")["seen"]
-    assert 100 * right["right"].mean() == pytest.approx(
+    assert 100 * right.mean() == pytest.approx(
         metrics["100%"]["manner_probe"]["accuracy"], abs=0.01
     )
-    assert metrics["test_groups"] == split["clip_id"].n_unique()
+    assert metrics["test_groups"] == split["clip_id"].nunique()
 
 
 def test_a_long_video_gets_a_timeline_and_a_bad_one_an_error(study, tmp_path):
@@ -348,5 +349,5 @@ def test_captions_stay_text_in_the_page_and_in_its_csv(study, browser):
     browser.get((study.root / "reports/index.html").as_uri())
     assert {quote.text for quote in browser.find_elements(By.TAG_NAME, "q")} == {CAPTION}
     assert browser.title == "Pseudo-Adverbs: results"
-    captions = pl.read_csv(study.root / "reports/gallery/gallery.csv")["caption"]
-    assert set(captions) - {""} == {f"'{CAPTION}"}
+    captions = pd.read_csv(study.root / "reports/gallery/gallery.csv")["caption"]
+    assert set(captions.dropna()) == {f"'{CAPTION}"}

@@ -53,7 +53,7 @@ def study(tmp_path_factory):
 
 def test_one_action_runs_every_method_on_the_users_own_split(study):
     rows = kept(SPLIT.read(study.root / "data/splits/seen/rows.parquet"))
-    assert sorted(rows.filter(role="test")["clip_id"]) == ["0", "1", "2", "3"]
+    assert sorted(rows.query("role == 'test'")["clip_id"]) == ["0", "1", "2", "3"]
     scores = study.json("reports/metrics.json")["seen"]["70%"]
     assert set(scores) == {"blind", *METHODS}
     assert scores["supervised"]["accuracy"] == scores["manner_probe"]["accuracy"] == 100
