@@ -1,4 +1,4 @@
-"""The two triplet losses. Each takes K adverbs for each of B clips, and gives B x K terms."""
+"""The paper's two triplet losses, for B clips with K adverbs each."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,10 @@ from pipeline.learning.models.embedding import Compositions
 
 @dataclass(frozen=True)
 class Triplets:
-    action: Tensor  # Equation 1: nearer than another action done the same way.
-    adverb: Tensor  # Equation 2: nearer than the same action done the opposite way.
+    """B x K losses. Each is zero once the true composition is nearer by the margin."""
+
+    action: Tensor  # Equation 1: the negative is another action with the same adverb.
+    adverb: Tensor  # Equation 2: the negative is the same action with the antonym.
 
 
 def triplet_losses(
@@ -24,21 +26,22 @@ def triplet_losses(
     antonym: Tensor,
     margin: float,
 ) -> Triplets:
-    """`action` and `other_action` are B; `adverb` and `antonym` are B x K."""
+    """`action` and `other_action` have the shape B, and `adverb` and `antonym` have B x K."""
+    # One call measures the K positives and both sets of K negatives.
     actions = torch.stack([action, other_action, action], dim=1)
-    distances = text.distance(
-        video,
-        actions.repeat_interleave(adverb.shape[1], dim=1),
-        torch.cat([adverb, adverb, antonym], dim=1),
+    actions = actions.repeat_interleave(adverb.shape[1], dim=1)
+    adverbs = torch.cat([adverb, adverb, antonym], dim=1)
+    to_positive, to_other_action, to_antonym = text.distance(video, actions, adverbs).chunk(3, 1)
+    return Triplets(
+        action=(to_positive - to_other_action + margin).relu(),
+        adverb=(to_positive - to_antonym + margin).relu(),
     )
-    own, to_other_action, to_antonym = distances.chunk(3, dim=1)
-    return Triplets((own - to_other_action + margin).relu(), (own - to_antonym + margin).relu())
 
 
 def draw_other_actions(action: Tensor, actions: int) -> Tensor:
-    """Uniformly from all actions but each clip's own.
+    """Draws a negative action for each clip, uniformly from all actions except the clip's own.
 
-    With one action there is no other. Its own makes the triplet a constant, which teaches nothing.
+    If there is only one action, it is returned. The action loss is then constant, with no gradient.
     """
     if actions == 1:
         return action

@@ -1,4 +1,4 @@
-"""All that a run holds between two epochs, kept so that a killed run ends as an unbroken one."""
+"""Saves a run's state between epochs, so that a killed run can resume with the same result."""
 
 import io
 import time
@@ -12,38 +12,51 @@ from tqdm import tqdm
 
 from pipeline.storage.files import write_bytes
 
-SAVE_EVERY_SECONDS = 30  # What a kill can lose.
+SAVE_EVERY_SECONDS = 30  # A killed run loses about this much work.
 
 
 class Progress:
+    """The finished epochs, their history, the random generators and the state of `parts`."""
+
     def __init__(
         self, path: Path, parts: list[Any], batch_order: torch.Generator, device: torch.device
     ) -> None:
-        """Takes up whatever an earlier try has left at `path`. Each part has a `state_dict`."""
-        self._path, self._parts, self._saved_at = path, parts, time.monotonic()
+        """Resumes from `path` if it exists. Each part needs `state_dict` and `load_state_dict`."""
+        self.epochs = 0
+        self.history: list[dict[str, float | None]] = []
+        self._path = path
+        self._parts = parts
+        self._saved_at = time.monotonic()
         self._generators = [batch_order, torch.default_generator]
         if device.type == "cuda":
             self._generators.append(torch.cuda.default_generators[device.index or 0])
-        self.epochs, self.history = 0, list[dict[str, float | None]]()
         if path.exists():
-            saved = torch.load(path, map_location="cpu", weights_only=True)
-            self.epochs, self.history, states, seeds = saved
-            for part, state in zip(self._parts, states, strict=True):
-                part.load_state_dict(state)
-            for generator, state in zip(self._generators, seeds, strict=True):
-                generator.set_state(state)
+            self._load()
 
     def remaining(self, epochs: int, title: str) -> Iterable[int]:
-        left = range(self.epochs, epochs)
-        # The bars of runs side by side would overwrite one another.
-        return left if parent_process() else tqdm(left, title, unit=" epochs", mininterval=1)
+        """Returns the epochs that are still to run, with a progress bar in the main process."""
+        remaining = range(self.epochs, epochs)
+        if parent_process():  # The bars of several workers would overwrite one another.
+            return remaining
+        return tqdm(remaining, title, unit=" epochs", mininterval=1)
 
     def finish_epoch(self) -> None:
         self.epochs += 1
         if time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS:
-            states = [part.state_dict() for part in self._parts]
-            seeds = [generator.get_state() for generator in self._generators]
-            content = io.BytesIO()
-            torch.save((self.epochs, self.history, states, seeds), content)
-            write_bytes(self._path, content.getbuffer())
-            self._saved_at = time.monotonic()
+            self._save()
+
+    def _save(self) -> None:
+        part_states = [part.state_dict() for part in self._parts]
+        random_states = [generator.get_state() for generator in self._generators]
+        content = io.BytesIO()
+        torch.save((self.epochs, self.history, part_states, random_states), content)
+        write_bytes(self._path, content.getbuffer())
+        self._saved_at = time.monotonic()
+
+    def _load(self) -> None:
+        saved = torch.load(self._path, map_location="cpu", weights_only=True)
+        self.epochs, self.history, part_states, random_states = saved
+        for part, state in zip(self._parts, part_states, strict=True):
+            part.load_state_dict(state)
+        for generator, state in zip(self._generators, random_states, strict=True):
+            generator.set_state(state)

@@ -1,4 +1,4 @@
-"""Rows, and the table of seconds from which their batches are drawn."""
+"""The rows of a task, and the table of features from which their batches are made."""
 
 import mmap
 import warnings
@@ -10,20 +10,20 @@ import torch
 from torch import Tensor
 
 from pipeline.compute.device import send
-from pipeline.learning.data.ragged import Seconds
-from pipeline.learning.models.attention import Batch
+from pipeline.learning.data.batch import Batch, RaggedSeconds
 
-# Asking the disk for a batch's clips costs a little even when they are in memory already.
+# Prefetching takes a little time even for clips that are in memory, so small tables skip it.
 PREFETCH_ABOVE_BYTES = 2**30
+CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Indices for each row. They stay on the CPU, where batches are drawn."""
+    """The indices of each row's clip, action and adverb. They stay on the CPU."""
 
     clip: Tensor
     action: Tensor
-    adverb: Tensor  # -1 where it is hidden.
+    adverb: Tensor  # It is -1 where the adverb is hidden.
 
     def __len__(self) -> int:
         return len(self.clip)
@@ -32,27 +32,36 @@ class Rows:
         return Rows(self.clip[index], self.action[index], self.adverb[index])
 
     def __add__(self, other: "Rows") -> "Rows":
-        return Rows(*map(torch.cat, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return Rows(
+            torch.cat([self.clip, other.clip]),
+            torch.cat([self.action, other.action]),
+            torch.cat([self.adverb, other.adverb]),
+        )
 
     def listed(self) -> list[list[int]]:
+        """Returns the three columns as lists."""
         return [self.clip.tolist(), self.action.tolist(), self.adverb.tolist()]
 
     def shuffled(self, clips: int, seed: int) -> Self:
-        """Each clip with the features of a random clip: the control that should learn nothing."""
+        """Gives each clip the features of a random clip, as a control that should learn nothing."""
         order = torch.randperm(clips, generator=torch.Generator().manual_seed(seed))
         return replace(self, clip=order[self.clip])
 
 
 @dataclass(frozen=True)
 class Clips:
-    """The seconds of all clips end to end, with no padding. A view has them once for each draw."""
+    """The seconds of all clips, end to end and without padding.
+
+    An augmented view may have several random draws. The table then holds all clips of the first
+    draw, then all clips of the second, and so on. A batch picks a draw at random for each row.
+    """
 
     seconds: Tensor  # Seconds x heads x channels
-    first: Tensor
-    length: Tensor
+    first: Tensor  # The row of `seconds` where each clip starts.
+    length: Tensor  # The number of seconds in each clip.
     draws: int = 1
-    device: torch.device = torch.device("cpu")  # Of the batches.  # noqa: RUF009
-    file: mmap.mmap | None = None  # Behind `seconds`, if the system may have to read it again.
+    device: torch.device = CPU  # Where batches go.
+    file: mmap.mmap | None = None  # The file behind `seconds`, if it is large enough to prefetch.
 
     @classmethod
     def end_to_end(cls, seconds: Tensor, length: Tensor, draws: int = 1) -> Self:
@@ -60,32 +69,40 @@ class Clips:
 
     @classmethod
     def mapped(cls, path: Path, shape: tuple[int, int], length: Tensor, draws: int) -> Self:
-        """From a file of float16. The system keeps as much of it in memory as there is room for."""
+        """Maps a file of float16. The system keeps as much of it in memory as there is room for."""
         with path.open("rb") as opened:
             file = mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ)
-        with warnings.catch_warnings(action="ignore"):  # That torch has no read-only tensors.
+        with warnings.catch_warnings(action="ignore"):  # Torch warns that the buffer is read-only.
             seconds = torch.frombuffer(file, dtype=torch.float16).view(-1, *shape)
         clips = cls.end_to_end(seconds, length, draws)
         return replace(clips, file=file) if len(file) > PREFETCH_ABOVE_BYTES else clips
 
     def on(self, device: torch.device) -> Self:
-        """A table that would crowd the GPU stays here, and each batch is sent."""
-        if device.type == "cuda" and self.seconds.nbytes < torch.cuda.mem_get_info(device)[0] / 2:
-            return replace(self, seconds=self.seconds.to(device), device=device, file=None)
+        """Sends batches to `device`. The table moves too if it fits in half of the free memory."""
+        if device.type == "cuda":
+            free_bytes, _ = torch.cuda.mem_get_info(device)
+            if self.seconds.nbytes < free_bytes / 2:
+                return replace(self, seconds=self.seconds.to(device), device=device, file=None)
         return replace(self, device=device)
 
-    def _prefetch(self, file: mmap.mmap, first: Tensor, length: Tensor) -> None:
-        """Left to page faults, a disk would get one request at a time, for far more than a clip."""
-        start, size = (seconds * self.seconds[0].nbytes for seconds in (first, length))
-        lead = start % mmap.PAGESIZE
-        for span in zip((start - lead).tolist(), (size + lead).tolist(), strict=True):
-            file.madvise(mmap.MADV_WILLNEED, *span)
-
     def batch(self, rows: Rows) -> Batch:
-        first, length = self.first[rows.clip], self.length[rows.clip]
+        first = self.first[rows.clip]
+        length = self.length[rows.clip]
         if self.draws > 1:
             first += torch.randint_like(first, self.draws) * (len(self.seconds) // self.draws)
         if self.file:
             self._prefetch(self.file, first, length)
-        action, adverb = (send(column, self.device) for column in (rows.action, rows.adverb))
-        return Batch(Seconds(self.seconds, first, length, self.device), action, adverb)
+        seconds = RaggedSeconds(self.seconds, first, length, self.device)
+        return Batch(seconds, send(rows.action, self.device), send(rows.adverb, self.device))
+
+    def _prefetch(self, file: mmap.mmap, first: Tensor, length: Tensor) -> None:
+        """Asks the disk for all these clips at once.
+
+        Page faults would ask for one clip at a time, and would read far more than the clip.
+        """
+        bytes_per_second = self.seconds[0].nbytes
+        starts = first * bytes_per_second
+        ends = starts + length * bytes_per_second
+        starts -= starts % mmap.PAGESIZE  # madvise must start at a page boundary.
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            file.madvise(mmap.MADV_WILLNEED, start, end - start)

@@ -1,10 +1,12 @@
-"""What every trained model shares: a clip's seconds, pooled by attention that its action directs.
+"""The video embedder f(x, a), which every network shares: attention over the seconds of a clip.
 
-Sizes: B clips with N seconds in all, A actions, H heads of V values, M adverbs, E embedding width.
+The clip's action is the query, so the model attends to the seconds that show this action.
+
+Dimensions: B clips, N seconds in all of them, A actions, M adverbs, H attention heads,
+V output channels of one head, E embedding width (H times V).
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
@@ -12,88 +14,80 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.config.params import Model
-from pipeline.learning.data.ragged import Seconds
+from pipeline.learning.data.batch import Batch as Batch
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.kernels.fused import Attend
+from pipeline.learning.kernels.linear import linear
+from pipeline.learning.kernels.pooling import attention_pool, attention_weights
 from pipeline.learning.models.inputs import StreamLayout
-from pipeline.learning.models.linear import linear
-
-
-@dataclass(frozen=True)
-class Batch:
-    seconds: Seconds
-    action: Tensor  # B
-    adverb: Tensor  # B; -1 in action-only rows
 
 
 class VideoModel(nn.Module):
-    kind: ClassVar[str]  # Its name in a saved file.
-    action_vectors: Tensor
-    antonym: Tensor
+    """Embeds videos. A subclass adds the text side, and scores the adverbs."""
+
+    kind: ClassVar[str]  # The name of the class in a saved file.
+    action_vectors: Tensor  # A x E
+    antonym: Tensor  # M: the index of each adverb's antonym.
 
     def __init__(self, vocabulary: Vocabulary, streams: dict[str, int], settings: Model) -> None:
         super().__init__()
-        self.vocabulary, self.streams, self.settings = vocabulary, streams, settings
-        self.options: dict[str, Any] = {}  # A subclass's further arguments, as JSON.
-        width, head_width = settings.width, settings.width // settings.heads
+        self.vocabulary = vocabulary
+        self.streams = streams
+        self.settings = settings
+        self.options: dict[str, Any] = {}  # A subclass's other arguments, which are saved as JSON.
         self.layout = StreamLayout(
             list(streams.values()), settings.heads, settings.inputs == "standardised"
         )
-        # All heads share these three, as in the authors' code.
+        # All heads share these three layers, as in the authors' code.
+        head_width = settings.width // settings.heads
         self.query = nn.Linear(head_width, head_width)
         self.key = nn.Linear(self.layout.head_channels, head_width)
         self.value = nn.Linear(self.layout.head_channels, head_width)
-        self.output = nn.Linear(width, width)
-        self.register_buffer("action_vectors", torch.zeros(len(vocabulary.actions), width))
+        self.output = nn.Linear(settings.width, settings.width)
+        self.register_buffer("action_vectors", torch.zeros(len(vocabulary.actions), settings.width))
         self.register_buffer("antonym", torch.tensor(vocabulary.antonym_indices), persistent=False)
 
     def text_for_step(self) -> Any:
-        """What the rows of a training step share."""
+        """Computes the text embeddings that all rows of one training step share, if any."""
 
     def text_for_scoring(self) -> Any:
+        """Computes the `text` argument of `scores`, once for any number of batches."""
         return self.text_for_step()
 
     def scores(self, batch: Batch, text: Any) -> Tensor:
-        """B x M, at each clip's own action; higher is likelier."""
+        """Returns B x M scores of the adverbs for each clip's action. Higher is more likely."""
         raise NotImplementedError
 
-    def _queries(self) -> Tensor:
-        """A x H x V"""
-        by_head = self.action_vectors.unflatten(1, (self.settings.heads, -1))
-        return self.query(by_head) / math.sqrt(self.query.out_features)
-
-    def attention(self, batch: Batch, features: Tensor) -> Tensor:
-        """N x H, from the batch's gathered seconds."""
-        queries = batch.seconds.for_each_second(self._queries().index_select(0, batch.action))
-        # The key's bias adds the same to every second's score, and the softmax would remove it.
-        keys = functional.linear(features, self.key.weight)
-        return batch.seconds.softmax((keys * queries).sum(dim=-1))
-
-    def pool_plainly(self, batch: Batch, kept: Tensor) -> list[Tensor]:
-        """B x H x V for each N x H draw of dropout. This suits a GPU."""
-        features = batch.seconds.gathered()
-        weights, values = self.attention(batch, features), self.value(features)
-        return [batch.seconds.reduce((weights * draw)[..., None] * values, "sum") for draw in kept]
-
-    def pool_fused(self, batch: Batch, kept: Tensor) -> list[Tensor]:
-        """The same with no second projected: queries go through the key, and pooling is first."""
-        value = torch.cat([self.value.weight, self.value.bias[:, None]], dim=1)
-        pulled = linear(self._queries().flatten(0, 1), self.key.weight.T)
-        pulled = pulled.unflatten(0, (-1, self.settings.heads))
-        return Attend.apply(batch.seconds, batch.action, pulled, value, kept)
+    def embed(self, batch: Batch, dropout: bool = False) -> Tensor:
+        """Returns f(x, a), as B x E."""
+        return self.embeddings(batch, (dropout,))[0]
 
     def embeddings(self, batch: Batch, dropouts: tuple[bool, ...]) -> list[Tensor]:
-        """f(x, a) with or without dropout, each B x E. Only the last has a gradient."""
-        device, heads = batch.action.device, self.settings.heads
-        kept = torch.ones(len(dropouts), len(batch.seconds), heads, device=device)
-        for draw, dropout in zip(kept, dropouts, strict=True):
-            functional.dropout(draw, self.settings.dropout, dropout, inplace=True)
-        *judged, trained = (self.pool_fused if kept.is_cpu else self.pool_plainly)(batch, kept)
-        # The authors' checkpoints interleave the heads.
+        """Returns f(x, a) once for each item of `dropouts`, which says whether to use dropout.
+
+        They share one computation of the attention weights. Only the last has a gradient.
+        """
+        heads = self.settings.heads
+        masks = torch.ones(len(dropouts), len(batch.seconds), heads, device=batch.action.device)
+        for mask, dropout in zip(masks, dropouts, strict=True):
+            functional.dropout(mask, self.settings.dropout, training=dropout, inplace=True)
+
+        # For each clip x and each head: (softmax(key(x) @ query) * mask) @ value(x).
+        *earlier, last = attention_pool(
+            batch.seconds, batch.action, self._queries(), self.key, self.value, masks
+        )
+
+        # The weight is stored for interleaved heads (V x H), as in the authors' checkpoints.
         weight = self.output.weight.unflatten(1, (-1, heads)).mT.flatten(1)
         with torch.no_grad():
-            judged = [linear(values.flatten(1), weight, self.output.bias) for values in judged]
-        return [*judged, linear(trained.flatten(1), weight, self.output.bias)]
+            earlier = [linear(pooled.flatten(1), weight, self.output.bias) for pooled in earlier]
+        return [*earlier, linear(last.flatten(1), weight, self.output.bias)]
 
-    def embed(self, batch: Batch, dropout: bool = False) -> Tensor:
-        return self.embeddings(batch, (dropout,))[0]
+    def attention(self, batch: Batch, features: Tensor | None = None) -> Tensor:
+        """Returns the N x H attention weights, which sum to 1 over each clip's seconds."""
+        features = batch.seconds.gathered()
+        return attention_weights(batch.seconds, features, batch.action, self._queries(), self.key)
+
+    def _queries(self) -> Tensor:
+        """Returns A x H x V, already scaled for the dot product."""
+        by_head = self.action_vectors.unflatten(1, (self.settings.heads, -1))
+        return self.query(by_head) / math.sqrt(self.query.out_features)

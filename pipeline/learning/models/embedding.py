@@ -1,16 +1,19 @@
-"""Action Modifiers (Doughty et al., 2020): the text embedder g, beside the video embedder f.
+"""Action Modifiers (Doughty et al., 2020): an adverb is a matrix applied to an action's vector.
 
-Sizes: B clips, A actions, M adverbs, E embedding width.
+This adds the text embedder g(a, m) to the video embedder f(x, a) of attention.py.
+
+Dimensions: B clips, A actions, M adverbs, E embedding width, K compositions for each clip.
 """
 
 import torch
 from torch import Tensor, nn
 
 from pipeline.config.params import Model
+from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.kernels.fused import Distances
-from pipeline.learning.models.attention import Batch, VideoModel
-from pipeline.learning.models.linear import linear
+from pipeline.learning.kernels.distances import distances
+from pipeline.learning.kernels.linear import linear
+from pipeline.learning.models.attention import VideoModel
 
 
 class Compositions:
@@ -20,15 +23,15 @@ class Compositions:
         self.table = table  # A x M x E
 
     def distance(self, video: Tensor, action: Tensor, adverb: Tensor) -> Tensor:
-        """B x K, from each of B videos to K compositions, given by indices that broadcast."""
-        index, table = action * self.table.shape[1] + adverb, self.table.flatten(0, 1)
-        if video.is_cpu:
-            return Distances.apply(video, table, index)
-        chosen = table.index_select(0, index.flatten()).unflatten(0, index.shape)
-        return (video[:, None] - chosen).norm(dim=-1)
+        """Returns the Euclidean distances from B x E videos to `table[action, adverb]`, as B x K.
+
+        `action` and `adverb` must broadcast to B x K.
+        """
+        index = action * self.table.shape[1] + adverb
+        return distances(video, self.table.flatten(0, 1), index)
 
     def distance_to_all(self, video: Tensor, action: Tensor) -> Tensor:
-        """B x M, from each video to its own action under every adverb."""
+        """Returns the B x M distances from each video to its action with every adverb."""
         adverbs = torch.arange(self.table.shape[1], device=video.device)
         return self.distance(video, action[:, None], adverbs)
 
@@ -39,9 +42,10 @@ class ActionModifiers(VideoModel):
     def __init__(self, vocabulary: Vocabulary, streams: dict[str, int], settings: Model) -> None:
         super().__init__(vocabulary, streams, settings)
         identities = torch.eye(settings.width).repeat(len(vocabulary.adverbs), 1, 1)
-        self.modifiers = nn.Parameter(identities)
+        self.modifiers = nn.Parameter(identities)  # M x E x E
 
     def text_for_step(self) -> Compositions:
+        """Computes g(a, m) = relu(modifiers[m] @ action_vectors[a]) for every pair."""
         modified = linear(self.action_vectors, self.modifiers.flatten(0, 1))
         return Compositions(modified.relu_().unflatten(1, (len(self.modifiers), -1)))
 

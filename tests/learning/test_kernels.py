@@ -1,4 +1,4 @@
-"""The CPU's fused arithmetic against plain formulas, and what a step may do on a GPU."""
+"""Each CPU kernel against its plain version, and what a training step may do on a GPU."""
 
 from dataclasses import replace
 
@@ -6,18 +6,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.plain_training import PlainTraining
-from pipeline.compute import tensor_threads as threads
+from pipeline.compute.tensor_threads import using_cores
 from pipeline.config.params import Model
 from pipeline.errors import UserError
 from pipeline.learning.data import clips as clips_module
 from pipeline.learning.data.clips import Clips, Rows
-from pipeline.learning.kernels import fused
+from pipeline.learning.kernels import distances, linear, pooling
 from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import Method, Objective, Start
-from pipeline.learning.models import linear
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.models.inputs import StreamLayout
 from tests.learning.test_learning import SETTINGS, TRAIN, task_data
@@ -25,6 +25,7 @@ from tests.learning.test_losses import VOCABULARY
 
 
 def random_case(lengths, width=8, dropout=0.0):
+    """Returns a model, clips of these lengths in seconds, and 40 rows."""
     torch.manual_seed(sum(lengths))
     settings = Model(width=12, heads=4, dropout=dropout, inputs="raw")
     model = ActionModifiers(VOCABULARY, {"s": width}, settings)
@@ -42,27 +43,61 @@ def with_gradients(model, loss):
     return {"loss": loss} | {name: p.grad for name, p in named if p.grad is not None}
 
 
+def output_and_gradients(output, inputs):
+    """Half of the output's gradient is zero, as it is for triplets that meet their margin."""
+    grad_output = torch.randn(output.shape, generator=torch.Generator().manual_seed(0)).relu()
+    return output, torch.autograd.grad(output, inputs, grad_output)
+
+
 @pytest.fixture(scope="module", autouse=True)
 def small_parts():
-    """So that these small cases are cut as large ones are."""
+    """Makes the kernels divide these small cases as they divide large ones."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fused, "POOLED_CHANNELS_IN_CACHE", 32)
-        patch.setattr(fused, "LEAST_CHANNELS_PER_PART", 16)
-        patch.setattr(linear, "LEAST_PRODUCTS_PER_PART", 100)
-        patch.setattr(linear, "LEAST_ROWS_PER_PART", 3)
+        patch.setattr(pooling, "CHANNELS_PER_CHUNK", 32)
+        patch.setattr(pooling, "MIN_CHANNELS_PER_PART", 16)
+        patch.setattr(distances, "MIN_PRODUCTS_PER_PART", 100)
+        patch.setattr(distances, "MIN_CHANNELS_PER_PART", 3)
+        patch.setattr(linear, "MIN_PRODUCTS_PER_PART", 100)
+        patch.setattr(linear, "MIN_ROWS_PER_PART", 3)
         yield
 
 
 @given(st.lists(st.integers(1, 40), min_size=1, max_size=6), st.integers(1, 70))
-def test_fused_pooling_is_plain_pooling(lengths, width):
+def test_fused_pooling_equals_plain_pooling(lengths, width):
     model, clips, rows = random_case(lengths, width)
     batch = clips.batch(rows)
-    kept, pull = 2.0 * torch.randint(2, (2, len(batch.seconds), 4)), torch.randn(40, 4, 3)
+    queries = torch.randn(2, 4, 3, requires_grad=True)
+    masks = 2.0 * torch.randint(2, (2, len(batch.seconds), 4))
+    trained = [queries, model.key.weight, model.value.weight, model.value.bias]
     results = []
-    for pool in (model.pool_fused, model.pool_plainly):
-        judged, trained = pool(batch, kept)
-        results.append(with_gradients(model, (trained * pull).sum()) | {"judged": judged})
+    for pool in (pooling.fused_attention_pool, pooling.plain_attention_pool):
+        first, last = pool(batch.seconds, batch.action, queries, model.key, model.value, masks)
+        results.append((first, output_and_gradients(last, trained)))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@given(st.integers(1, 30), st.integers(1, 9), st.integers(1, 70))
+def test_fused_distances_equal_plain_distances(clips, k, width):
+    torch.manual_seed(0)
+    video, table = torch.randn(clips, width), torch.randn(7, width)
+    index = torch.randint(7, (clips, k))
+    video[0] = table[index[0, 0]]  # A distance of zero must have a gradient of zero, not NaN.
+    trained = [video.requires_grad_(), table.requires_grad_()]
+    fused = output_and_gradients(distances.distances(video, table, index), trained)
+    plain = output_and_gradients(distances.plain_distances(video, table, index), trained)
+    torch.testing.assert_close(fused, plain)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 40), st.booleans())
+def test_the_split_linear_layer_equals_torchs(rows, channels, outputs, has_bias):
+    torch.manual_seed(0)
+    trained = [torch.randn(rows, channels), torch.randn(outputs, channels)]
+    if has_bias:
+        trained.append(torch.randn(outputs))
+    trained = [tensor.requires_grad_() for tensor in trained]
+    split = output_and_gradients(linear.linear(*trained), trained)
+    plain = output_and_gradients(functional.linear(*trained), trained)
+    torch.testing.assert_close(split, plain)
 
 
 def test_a_step_has_the_loss_and_gradients_of_the_benchmarks_baseline():
@@ -86,7 +121,7 @@ def test_the_number_of_cores_changes_no_bit():
     results = []
     for cores in (1, 2, 3):
         model, clips, rows = random_case([30, 7, 12], width=200, dropout=0.1)
-        with threads.using_cores(cores):
+        with using_cores(cores):
             loss = Method(model, SETTINGS).labelled_loss(clips.batch(rows), model.text_for_step())
             results.append(with_gradients(model, loss))
     for other in results[1:]:
