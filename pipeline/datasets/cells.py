@@ -1,65 +1,78 @@
-"""The cells that label sheets share: ids, times and antonyms. A fault is named by its row."""
+"""Reads the kinds of cell that all label tables share: ids, words, times and antonyms."""
 
-import polars as pl
+import math
+import re
+
+import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import Sheet
 
-_NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?"
-_GROUPED = r"^(\d{1,3})(?:,(\d{3}\.\d+)|\.(\d{3},\d+)|\s(\d{3}(?:[.,]\d+)?))$"  # 1,200.5
-_CLOCK = r"^(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)$"
+_MANGLED_ID = r"#[A-Z/0]+[?!]|#N/A|=-.*|\d(?:[.,]\d+)?E\+\d+"
+_SECONDS = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?) ?s?", re.ASCII)
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
+# Matches 1,200.5 and 1.200,5 and 1 200.
+_WITH_THOUSANDS = re.compile(r"^(\d{1,3})(?:,(\d{3}\.\d+)|\.(\d{3},\d+)|\s(\d{3}(?:[.,]\d+)?))$")
+_THOUSANDS_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
+
+
+def lowercase(cells: pd.Series) -> pd.Series:
+    """Lowers text as Python does. `Series.str.lower` misspells a Greek word's final sigma."""
+    return cells.map(str.lower, na_action="ignore").astype("str")
 
 
 def refuse_mangled(sheet: Sheet, *columns: str) -> None:
-    """Spreadsheets take "-a1b" for a formula, and round long numbers."""
+    """Refuses ids that a spreadsheet has read as a formula ("-a1b") or rounded as a number."""
     for column in columns:
-        mangled = pl.col(column).str.contains(r"^(?:#[A-Z/0]+[?!]|#N/A|=-.*|\d([.,]\d+)?E\+\d+)$")
         sheet.refuse(
-            mangled, column, "a spreadsheet has mangled. Open the original with ids as text"
+            sheet.rows[column].str.fullmatch(_MANGLED_ID),
+            column,
+            "a spreadsheet has mangled. Open the original with ids as text",
         )
 
 
-def read_seconds(sheet: Sheet, *columns: str) -> list[pl.Expr]:
-    """Those columns as numbers, from seconds, m:ss or h:mm:ss."""
+def _parse_seconds(text: str) -> float:
+    """Returns NaN if the text is not a time."""
+    if clock := _CLOCK.fullmatch(text):
+        hours, minutes, seconds = (float(part.replace(",", ".")) for part in clock.groups("0"))
+        return 3600 * hours + 60 * minutes + seconds
+    number = _SECONDS.fullmatch(text) or _SECONDS.fullmatch(_WITH_THOUSANDS.sub(r"\1\2\3\4", text))
+    return float(number[1].replace(",", ".")) if number else math.nan
 
-    def number(text: pl.Expr) -> pl.Expr:
-        return text.str.replace(",", ".").cast(pl.Float64, strict=False)
 
-    cells = pl.concat([sheet.rows[column] for column in columns]).drop_nulls()
-    thousands = r"^[1-9]\d{0,2},\d{3}$"
-    comma_is_decimal = (cells.str.contains(",") & ~cells.str.contains(thousands)).any()
-    clocks = cells.filter(cells.str.contains(":"))
-    # A spreadsheet takes a typed 1:30 for an hour and a half, and saves 1:30:00.
-    no_seconds = clocks.str.contains(r"^\d+:\d+:00$").all()
+def read_seconds(sheet: Sheet, *columns: str) -> list[pd.Series]:
+    """Returns each column in seconds. A cell may hold seconds, m:ss or h:mm:ss."""
+    cells = pd.concat([sheet.rows[column] for column in columns]).dropna().drop_duplicates()
+    seconds_of = {cell: _parse_seconds(cell) for cell in cells.tolist()}
+    has_comma = cells.str.contains(",")
+    comma_is_decimal = (has_comma & ~cells.str.fullmatch(_THOUSANDS_OR_DECIMAL)).any()
+    # A spreadsheet reads a typed 1:30 as an hour and a half, and saves it as 1:30:00.
+    clocks_lack_seconds = cells[cells.str.contains(":")].str.fullmatch(r"\d+:\d+:00").all()
 
-    seconds = []
+    times = []
     for column in columns:
-        text = pl.col(column)
-        hours, minutes, rest = (number(text.str.extract(_CLOCK, part)) for part in (1, 2, 3))
-        ungrouped = text.str.replace(_GROUPED, "${1}${2}${3}${4}")
-        plain = number(ungrouped.str.extract(rf"^({_NUMBER}) ?s?$"))
-        value = pl.coalesce(plain, 3600 * hours.fill_null(0) + 60 * minutes + rest)
-        unreadable = text.is_not_null() & ~value.is_finite().fill_null(False)
-        sheet.refuse(unreadable, column, "is not seconds, m:ss or h:mm:ss")
+        text = sheet.rows[column]
+        seconds = text.map(seconds_of).astype(float)
+        is_finite = seconds.abs() < math.inf
+        sheet.refuse(text.notna() & ~is_finite, column, "is not seconds, m:ss or h:mm:ss")
         if not comma_is_decimal:
             fault = "could be thousands or a decimal. Write it without a comma"
-            sheet.refuse(text.str.contains(thousands), column, fault)
-        if no_seconds:
+            sheet.refuse(text.str.fullmatch(_THOUSANDS_OR_DECIMAL), column, fault)
+        if clocks_lack_seconds:
             fault = "may be minutes and seconds that a spreadsheet took for hours. Write seconds"
-            sheet.refuse(text.str.contains(":") & (value > 0), column, fault)
-        seconds.append(value.alias(column))
-    return seconds
+            sheet.refuse(text.str.contains(":") & (seconds > 0), column, fault)
+        times.append(seconds)
+    return times
 
 
 def antonyms_in(sheet: Sheet) -> dict[str, str]:
-    """Both ways round, in the sheet's order, from its `adverb` and `antonym` columns."""
+    """Maps `adverb` to `antonym` and the reverse, in the order of the sheet's rows."""
     antonym_of: dict[str, str] = {}
-    pairs = sheet.rows.select(pl.col("adverb", "antonym").str.to_lowercase(), "row").drop_nulls()
-    for *words, row in pairs.unique(
-        ["adverb", "antonym"], keep="first", maintain_order=True
-    ).rows():
-        for adverb, antonym in (words, words[::-1]):
-            place = f"{sheet.path}, row {row}"
+    pairs = sheet.rows[["adverb", "antonym", "row"]].dropna().drop_duplicates(["adverb", "antonym"])
+    for first, second, row in pairs.itertuples(index=False):
+        pair = first.lower(), second.lower()
+        place = f"{sheet.path}, row {row}"
+        for adverb, antonym in (pair, pair[::-1]):
             if adverb == antonym:
                 raise UserError(f"{place}: '{adverb}' is its own antonym. Correct it.")
             if antonym_of.setdefault(adverb, antonym) != antonym:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pipeline.datasets.label_table import LabelColumns
-from pipeline.datasets.marks import SHEET_WORDS, side_of_file, words_in
+from pipeline.datasets.marks import LABEL_FILE_WORDS, side_of_file, words_in
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import TABLE_SUFFIXES
 from pipeline.video.folder import files_under, is_video
@@ -46,7 +46,7 @@ def _in_use(tables: list[Path], files: list[Path]) -> list[Path]:
 def _usual(folder: Path, files: list[Path], with_labels: list[Path], setting: str) -> list[Path]:
     """Those called labels, or those called train, validation and test, or else the only one."""
     tables = tables_among(files)
-    called_labels = [table for table in tables if set(words_in(table.stem)) <= SHEET_WORDS]
+    called_labels = [table for table in tables if set(words_in(table.stem)) <= LABEL_FILE_WORDS]
     called_sides = [table for table in tables if side_of_file(Path(table.name))]
     usual = [own for own in (called_labels, called_sides) if set(own) & set(with_labels)]
     if not usual and len(with_labels) <= 1:

@@ -1,4 +1,4 @@
-"""Makes a dataset of its tables, in which one clip id is one clip and one file has one name."""
+"""Joins a dataset's label tables, so that one clip id is one clip and one file has one name."""
 
 import filecmp
 import os
@@ -7,104 +7,98 @@ from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
-from pipeline.datasets.label_table import LabelTable, has_another_meaning
+from pipeline.datasets.label_table import LabelTable, reuses_clip_id
+from pipeline.storage.schemas import CAPTIONS
+from pipeline.storage.tables import frame_of, records
 from pipeline.video.folder import FILE_SCHEME, ClipFolder, is_named_after, stem_of
 
-_CLIP = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
+_CLIP_COLUMNS = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
 
 
-def _told_apart(rows: pl.DataFrame) -> pl.DataFrame:
-    """Two sheets may each have a clip 1. Such an id gains the name of its sheet."""
-    is_shared = pl.col("differs").any().over("clip_id")
-    qualified = pl.when(is_shared).then(pl.format("{}/{}", "sheet", "clip_id")).otherwise("clip_id")
-    return (
-        rows.with_columns(differs=has_another_meaning())
-        .with_columns(clip_id=qualified)
-        .drop("differs")
-    )
+def _with_unique_clip_ids(rows: pd.DataFrame) -> pd.DataFrame:
+    """Two tables may each have a clip 1. Such an id gets its table's name as a prefix."""
+    is_reused = rows["clip_id"].isin(rows.loc[reuses_clip_id(rows), "clip_id"])
+    prefixed = rows["table"] + "/" + rows["clip_id"]
+    return rows.assign(clip_id=rows["clip_id"].mask(is_reused, prefixed))
 
 
-def _moved_here(names: list[str], folder: ClipFolder) -> dict[str, str]:
-    """Absolute paths, as they are in `folder` if the footage has moved there as a whole."""
+def _relocated_urls(urls: list[str], folder: ClipFolder) -> dict[str, str]:
+    """Maps absolute paths to paths in `folder`, if the footage has moved there as a whole."""
+    names = [url.removeprefix(FILE_SCHEME) for url in urls if url.startswith(FILE_SCHEME)]
     absolute = [name for name in names if re.match(r"/|~/|[A-Za-z]:/", name)]
     if not absolute or any(map(folder.file, absolute)):
         return {}
-    folders = zip(*(name.split("/")[:-1] for name in absolute), strict=False)
-    shared = list(takewhile(lambda names: len(set(names)) == 1, folders))
+    levels = zip(*(name.split("/")[:-1] for name in absolute), strict=False)
+    shared_levels = list(takewhile(lambda level: len(set(level)) == 1, levels))
     best: dict[str, str] = {}
-    for depth in range(1, len(shared) + 1):
+    for depth in range(1, len(shared_levels) + 1):
         moved = {}
         for name in absolute:
-            rest = "/".join(name.split("/")[depth:])
-            # If the path is still there, it says which video is meant.
-            file = folder.file(rest)
+            relative = "/".join(name.split("/")[depth:])
+            file = folder.file(relative)
+            # If the absolute path still exists, only a file with the same bytes can replace it.
             if file and (not Path(name).is_file() or filecmp.cmp(name, file, shallow=False)):
-                moved[name] = rest
+                moved[FILE_SCHEME + name] = FILE_SCHEME + relative
         best = max(best, moved, key=len)
     return best
 
 
-def _in_folder(clip: dict[str, Any], folder: ClipFolder, beside: Path | None) -> dict[str, Any]:
-    """A local clip under the path that its file really has. `beside` is its sheet's folder."""
+def _with_real_path(
+    clip: dict[str, Any], folder: ClipFolder, subfolder: Path | None
+) -> dict[str, Any]:
+    """Gives a local clip the path that its file really has. `subfolder` is searched first."""
     url = clip["url"]
     if url and not url.startswith(FILE_SCHEME):
         return clip
     names = clip["clip_id"], clip["video_id"], url
-    typed = url.removeprefix(FILE_SCHEME) if url else clip["video_id"]
-    found = folder.video(*names, within=beside) if beside else None
-    if not found and beside and "/" not in typed:
-        # It is missing. A file of that name in another folder belongs to another sheet.
-        return clip | {"url": f"{FILE_SCHEME}{beside.relative_to(folder.root).as_posix()}/{typed}"}
-    if not (found := found or folder.video(*names)):
+    typed_name = url.removeprefix(FILE_SCHEME) if url else clip["video_id"]
+    match = folder.video(*names, within=subfolder) if subfolder else None
+    if not match and subfolder and "/" not in typed_name:
+        # The file is missing. One of that name in another folder belongs to another table.
+        prefix = subfolder.relative_to(folder.root).as_posix()
+        return clip | {"url": f"{FILE_SCHEME}{prefix}/{typed_name}"}
+    match = match or folder.video(*names)
+    if not match:
         return clip
 
-    file, is_whole_source = found
+    file, is_whole_source = match
     path = PurePosixPath(file.relative_to(folder.root).as_posix())
     clip = clip | {"url": f"{FILE_SCHEME}{path}"}
     if not is_whole_source:
         clip |= {"start_seconds": None, "end_seconds": None}
-    if beside and is_named_after(clip["video_id"], clip["url"]):
-        clip["video_id"] = str(
-            path.with_name(stem_of(file))
-        )  # Other folders may have a file of that name.
+    if subfolder and is_named_after(clip["video_id"], clip["url"]):
+        # Other folders may have a file of the same name, so the id includes the folder.
+        clip["video_id"] = str(path.with_name(stem_of(file)))
     return clip
 
 
-def _resolved(rows: pl.DataFrame, sheet: Path, folder: ClipFolder) -> pl.DataFrame:
-    """A sheet in a subfolder of videos means those that lie beside it."""
-    urls = rows["url"].drop_nulls().unique(maintain_order=True)
-    files = [url.removeprefix(FILE_SCHEME) for url in urls if url.startswith(FILE_SCHEME)]
-    moved = {FILE_SCHEME + a: FILE_SCHEME + b for a, b in _moved_here(files, folder).items()}
-    rows = rows.with_columns(pl.col("url").replace(moved)) if moved else rows
+def _with_real_paths(rows: pd.DataFrame, table_file: Path, folder: ClipFolder) -> pd.DataFrame:
+    """Finds the files of one table. A table in a subfolder of videos means the files beside it."""
+    moved = _relocated_urls(rows["url"].dropna().unique().tolist(), folder)
+    relative = Path(os.path.relpath(table_file.parent, folder.root))
+    is_among_videos = relative.parts and folder.has_videos_in(folder.root / relative)
+    subfolder = folder.root / relative if is_among_videos else None
 
-    place = Path(os.path.relpath(sheet.parent, folder.root))
-    beside = (
-        folder.root / place if place.parts and folder.has_videos_in(folder.root / place) else None
+    groups = rows.groupby(_CLIP_COLUMNS, sort=False, dropna=False)
+    clips = (
+        _with_real_path(clip | {"url": moved.get(clip["url"], clip["url"])}, folder, subfolder)
+        for clip in records(groups.head(1)[_CLIP_COLUMNS])
     )
-    found = {
-        clip: tuple(_in_folder(dict(zip(_CLIP, clip, strict=True)), folder, beside).values())
-        for clip in dict.fromkeys(rows[_CLIP].iter_rows())
-    }
-    clips = [found[clip] for clip in rows[_CLIP].iter_rows()]
-    return rows.with_columns(pl.DataFrame(clips, rows[_CLIP].schema, orient="row"))
+    distinct = frame_of(clips, {name: CAPTIONS.columns[name] for name in _CLIP_COLUMNS})
+    return rows.assign(**distinct.take(groups.ngroup()).set_axis(rows.index))
 
 
 def join_tables(
-    tables: list[tuple[LabelTable, pl.DataFrame]], folder: ClipFolder | None
-) -> pl.DataFrame:
-    """From each table and the columns of its labels. `folder` holds the dataset's clips."""
-    paths = {table.name.as_posix(): table.sheet.path for table, _ in tables}
-    rows = pl.concat(
-        (
-            table.clips.hstack(labels).with_columns(sheet=pl.lit(table.name.as_posix()))
-            for table, labels in tables
-        ),
-        how="diagonal_relaxed",
-    )
-    rows = _told_apart(rows)
-    if folder and rows.height:
-        sheets = rows.partition_by("sheet", maintain_order=True)
-        rows = _told_apart(pl.concat(_resolved(s, paths[s["sheet"][0]], folder) for s in sheets))
-    return rows.drop("sheet")
+    tables: list[tuple[LabelTable, pd.DataFrame]], folder: ClipFolder | None
+) -> pd.DataFrame:
+    """Takes each table with the columns of its labels. `folder` holds the dataset's clips."""
+    files = {table.name.as_posix(): table.sheet.path for table, _ in tables}
+    parts = [table.clips.assign(**labels, table=table.name.as_posix()) for table, labels in tables]
+    rows = _with_unique_clip_ids(pd.concat(parts, ignore_index=True))
+    if folder and not rows.empty:
+        by_table = rows.groupby("table", sort=False)
+        parts = [_with_real_paths(part, files[name], folder) for name, part in by_table]
+        rows = _with_unique_clip_ids(pd.concat(parts, ignore_index=True))
+    return rows.drop(columns="table")

@@ -1,13 +1,14 @@
-"""The one reader of users' tables, for adverbs, captions and classes alike.
+"""Reads a user's table of adverbs, captions or classes, and finds the clip that each row names.
 
-It finds the clip that each row names. The caller reads the columns that label it.
+The caller reads the columns that label the clip.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path, PurePath
 
-import polars as pl
+import pandas as pd
 
 from pipeline.datasets.cells import refuse_mangled
 from pipeline.datasets.marks import read_groups, read_sides
@@ -16,7 +17,7 @@ from pipeline.storage.spreadsheets import Required, Sheet, has_columns, read_she
 from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, VIDEO_SUFFIXES
 
-_SOURCES = ("clip_id", "youtube_id", "url", "file", "video")
+# The columns that can say which video a row is about, each with the headings that it may have.
 _SOURCE_HEADINGS = {
     "clip_id": ["clip_id", "clip"],
     "youtube_id": ["youtube_id", "yt_id", "ytid"],
@@ -24,15 +25,16 @@ _SOURCE_HEADINGS = {
     "file": ["file", "filename", "file_name", "video_file", "path", "file_path", "video_path"],
     "video": ["video_id", "video", "video_name"],
 }
+_SOURCES = tuple(_SOURCE_HEADINGS)
 _VIDEO_SUFFIX = rf"(?i)(?:{'|'.join(sorted(VIDEO_SUFFIXES)).replace('.', '[.]')})$"
 # The clip ids of VATEX and ActivityNet hold their source video and span.
-_DATASET_CLIP = rf"^(?:v_)?({youtube.ID})_(\d+)_(\d+)$"
+_DATASET_CLIP_ID = rf"^(?:v_)?(?P<video>{youtube.ID})_(?P<start>[0-9]+)_(?P<end>[0-9]+)$"
 _SAME_SPAN_SECONDS = 1  # ActivityNet's ids round their spans to seconds.
 
 
 @dataclass(frozen=True)
 class LabelColumns:
-    """What a kind of table has beside its clips, as `read_sheet` takes it."""
+    """The columns that hold the labels in one kind of table, in the form `read_sheet` takes."""
 
     required: Required
     optional: Sequence[str]
@@ -44,14 +46,16 @@ class LabelColumns:
 
 @dataclass(frozen=True)
 class LabelTable:
-    name: PurePath  # Within its dataset.
+    """`clips` has the clip, `split`, `groups` and `origin` for each row of `sheet`."""
+
+    name: PurePath  # The table's path within its dataset.
     sheet: Sheet
-    clips: pl.DataFrame  # For each row: its clip, `split`, `groups` and `origin`.
+    clips: pd.DataFrame
     columns_read: list[str]
     columns_ignored: list[str]
 
     def summary(self) -> str:
-        read = f"Read {self.clips.height:,} rows of {self.name} ({', '.join(self.columns_read)})."
+        read = f"Read {len(self.clips):,} rows of {self.name} ({', '.join(self.columns_read)})."
         ignored = f" Ignored columns: {', '.join(self.columns_ignored)}."
         return read + ignored if self.columns_ignored else read
 
@@ -59,128 +63,139 @@ class LabelTable:
 def read_label_table(
     path: Path, name: PurePath, labels: LabelColumns, youtube_ids: bool = False
 ) -> LabelTable:
-    """With `youtube_ids`, any name of 11 characters is taken for a video on YouTube."""
+    """With `youtube_ids`, any video name of 11 characters is read as a YouTube id."""
     headings = {**_SOURCE_HEADINGS, **labels.headings}
-    sheet = read_sheet(path, [_SOURCES, *labels.required], labels.optional, headings, True)
+    required = [_SOURCES, *labels.required]
+    sheet = read_sheet(path, required, labels.optional, headings, with_others=True)
     others = [h for h in sheet.rows.columns if h not in (*headings, *labels.optional, "row")]
     refuse_mangled(sheet, *_SOURCES)
-    nameless = pl.all_horizontal(pl.col(_SOURCES).is_null())
-    sheet.refuse(nameless, next(c for c in _SOURCES if c in sheet.header), "leaves it no video")
+    first_source = next(column for column in _SOURCES if column in sheet.header)
+    videos = reduce(pd.Series.fillna, (sheet.rows[column] for column in reversed(_SOURCES)))
+    sheet.refuse(videos.isna(), first_source, "leaves the row without a video")
 
     sides, side_headings = read_sides(sheet, others, name)
-    groups, group_headings = read_groups(others)
+    groups, group_headings = read_groups(sheet, others)
     others = [heading for heading in others if heading not in side_headings + group_headings]
-    videos = sheet.rows.select(pl.coalesce(reversed(_SOURCES))).to_series()
     spans = read_spans(sheet, others, videos)
-    rows = _with_places(sheet).with_columns(start=spans.start_seconds, end=spans.end_seconds)
-    clips = _clips(rows, youtube_ids)
-    _refuse_two_meanings(sheet, clips)
+    sources = _read_sources(sheet).assign(start=spans.start_seconds, end=spans.end_seconds)
+    clips = _identify_clips(_expand_clip_ids(sources, youtube_ids), youtube_ids)
+    fault = "an earlier row gives to another video or span"
+    sheet.refuse(reuses_clip_id(clips), first_source, fault)
 
-    origin = pl.format("{}, row {}", pl.lit(name.as_posix()), "row")
+    origin = f"{name.as_posix()}, row " + sheet.rows["row"].astype("str")
     if "clustered_adverb" in sheet.headings:
-        origin = pl.lit(None, pl.String)  # Mined rows may repeat or disagree, as captions do.
-    marks = sheet.rows.with_columns(split=sides, groups=groups, origin=origin)
+        # These rows were mined, so they may repeat or disagree. Having no origin allows that.
+        origin = pd.Series(index=origin.index, dtype="str")
+    clips = clips.assign(split=sides, groups=groups, origin=origin)
     ignored = [heading for heading in others if heading not in spans.headings]
     read = [heading for heading in sheet.header if heading and heading not in ignored]
-    return LabelTable(name, sheet, clips.hstack(marks["split", "groups", "origin"]), read, ignored)
+    return LabelTable(name, sheet, clips, read, ignored)
 
 
-def _as_path(cell: pl.Expr) -> pl.Expr:
-    return cell.str.replace_all("\\", "/", literal=True).str.replace(r"^(?:\./)+", "")
+def _as_posix_path(cells: pd.Series) -> pd.Series:
+    return cells.str.replace("\\", "/").str.replace(r"^(?:\./)+", "", regex=True)
 
 
-def _unsuffixed(name: pl.Expr) -> pl.Expr:
-    return name.str.replace(_VIDEO_SUFFIX, "")
+def _without_suffix(names: pd.Series) -> pd.Series:
+    return names.str.replace(_VIDEO_SUFFIX, "", regex=True)
 
 
-def _with_places(sheet: Sheet) -> pl.DataFrame:
-    """The columns of sources, with web addresses under `url` and files under `file`."""
-    given_id = pl.col("youtube_id")
-    is_id = given_id.str.contains(f"^{youtube.ID}$") | youtube.id_in(given_id).is_not_null()
-    sheet.refuse(~is_id, "youtube_id", "is not 11 letters, digits, - or _. Restore it as text")
-    addresses, files = [], []
-    for name in ("url", "file", "video"):  # People put either kind of place under any of these.
-        cell = pl.col(name)
-        on_youtube = cell.str.contains(youtube.HOST)
-        sheet.refuse(on_youtube & youtube.id_in(cell).is_null(), name, "holds no whole video id")
-        on_web = on_youtube | cell.str.contains("^(?i)https?://")
-        is_file = ~on_web & (cell.str.contains(_VIDEO_SUFFIX) | (name == "file"))
-        if name == "url":
-            sheet.refuse(~on_web & ~is_file, name, "is neither a web address nor a video file")
-        addresses.append(pl.when(on_web).then(cell))
-        files.append(pl.when(is_file).then(_as_path(cell)))
-    return sheet.rows.select(_SOURCES).with_columns(
-        url=pl.coalesce(addresses), file=pl.coalesce(files)
-    )
+def _read_sources(sheet: Sheet) -> pd.DataFrame:
+    """Returns the source columns, with any web address under `url` and any file under `file`."""
+    given_id = sheet.rows["youtube_id"]
+    bare_id = given_id.where(given_id.str.fullmatch(youtube.ID))
+    youtube_id = bare_id.fillna(youtube.id_in(given_id.mask(bare_id.notna())))
+    fault = "is not 11 letters, digits, - or _. Restore it as text"
+    sheet.refuse(given_id.notna() & youtube_id.isna(), "youtube_id", fault)
+
+    url = file = pd.Series(index=sheet.rows.index, dtype="str")
+    for column in ("url", "file", "video"):  # People put addresses and files under any of these.
+        cells = sheet.rows[column]
+        on_youtube = cells.str.contains(youtube.HOST)
+        lacks_id = youtube.id_in(cells.where(on_youtube)).isna()
+        sheet.refuse(on_youtube & lacks_id, column, "holds no whole video id")
+        on_web = on_youtube | cells.str.match("https?://", case=False)
+        is_file = ~on_web & (cells.str.contains(_VIDEO_SUFFIX) | (column == "file"))
+        if column == "url":
+            fault = "is neither a web address nor a video file"
+            sheet.refuse(cells.notna() & ~on_web & ~is_file, column, fault)
+        url = url.fillna(cells.where(on_web))
+        file = file.fillna(_as_posix_path(cells.where(is_file)))
+    youtube_id = youtube_id.fillna(youtube.id_in(url))
+    return sheet.rows[["clip_id", "video"]].assign(youtube_id=youtube_id, url=url, file=file)
 
 
-def _with_dataset_clips(rows: pl.DataFrame, youtube_ids: bool) -> pl.DataFrame:
-    """Fills in the rows that have nothing but a clip id such as ID_000010_000020."""
-    only_clip = pl.all_horizontal(pl.col(_SOURCES[1:]).is_null())
-    video, start, end = (
-        rows.select(
-            pl.when(only_clip).then(pl.col("clip_id").str.extract(_DATASET_CLIP, n))
-        ).to_series()
-        for n in (1, 2, 3)
-    )
-    names = video.drop_nulls().unique()
-    # By majority, since a few real ids look like words.
+def _has_only_clip_id(rows: pd.DataFrame) -> pd.Series:
+    return rows[["youtube_id", "url", "file", "video"]].isna().all(axis="columns")
+
+
+def _expand_clip_ids(rows: pd.DataFrame, youtube_ids: bool) -> pd.DataFrame:
+    """Gives a video and span to rows that have only a clip id such as ID_000010_000020."""
+    parts = rows["clip_id"].where(_has_only_clip_id(rows)).str.extract(_DATASET_CLIP_ID)
+    names = parts["video"].dropna().unique()
+    # A large majority decides, because a few real YouTube ids look like words.
     on_youtube = youtube_ids or sum(map(youtube.looks_like_id, names)) > 0.8 * len(names)
-    return rows.with_columns(
-        pl.coalesce("youtube_id" if on_youtube else "video", video),
-        pl.coalesce("start", start.cast(pl.Float64)),
-        pl.coalesce("end", end.cast(pl.Float64)),
+    return rows.fillna(
+        {
+            "youtube_id" if on_youtube else "video": parts["video"],
+            "start": parts["start"].astype(float),
+            "end": parts["end"].astype(float),
+        }
     )
 
 
-def _clips(rows: pl.DataFrame, youtube_ids: bool) -> pl.DataFrame:
-    clip, given_id, url, file, video = map(pl.col, _SOURCES)
-    start, end = pl.col("start"), pl.col("end")
-    rows = _with_dataset_clips(rows, youtube_ids)
-    only_clip = pl.all_horizontal(pl.col(_SOURCES[1:]).is_null())
-    rows = rows.with_columns(
-        youtube_id=pl.coalesce(youtube.id_in(given_id), given_id, youtube.id_in(url)),
-        start=pl.coalesce(start, pl.when(end > 0).then(0.0)),
-        # With no other source, a span can only be a span of the file that has the clip's name.
-        file=pl.when(only_clip & pl.coalesce(start, end).is_not_null()).then(clip).otherwise(file),
+def _as_id_part(seconds: pd.Series) -> pd.Series:
+    """Writes 1.5 as "_1.5", 90.0 as "_90", and a missing time as ""."""
+    return ("_" + seconds.round(3).astype("str").str.removesuffix(".0")).fillna("")
+
+
+def _identify_clips(rows: pd.DataFrame, youtube_ids: bool) -> pd.DataFrame:
+    """Returns the `clip_id`, `video_id`, `url` and span of each row."""
+    end = rows["end"]
+    start = rows["start"].mask(rows["start"].isna() & (end > 0), 0.0)
+    # With no other source, the span must lie in the file that has the clip's name.
+    has_span = start.notna() | end.notna()
+    file = rows["file"].mask(_has_only_clip_id(rows) & has_span, rows["clip_id"])
+    video_name = _as_posix_path(rows["video"].mask(rows["video"] == rows["url"]))
+    video_id = (
+        rows["youtube_id"]
+        .fillna(_without_suffix(video_name.fillna(file)))
+        .fillna(rows["url"])
+        .fillna(_without_suffix(rows["clip_id"]))
     )
 
-    named = pl.when(video.ne_missing(url)).then(_as_path(video))
-    source = pl.coalesce(given_id, _unsuffixed(pl.coalesce(named, file)), url, _unsuffixed(clip))
-    # A name is never guessed to be on YouTube: asking for patient_007 would give it away.
-    bare_id = pl.when(youtube_ids).then(named.str.extract(f"^(?:v_)?({youtube.ID})$"))
-    has_namesake = file.n_unique().over(_unsuffixed(file)) > 1  # a.mp4 beside a.mov
-    cut_or_source = pl.coalesce(pl.when(has_namesake).then(file), _unsuffixed(file), source)
-    span = [edge.round(3).cast(pl.String).str.strip_suffix(".0") for edge in (start, end)]
-    return rows.select(
-        clip_id=pl.coalesce(
-            clip, pl.concat_str(cut_or_source, *span, separator="_", ignore_nulls=True)
-        ),
-        video_id=source,
-        url=pl.coalesce(FILE_SCHEME + file, youtube.WATCH + given_id, url, youtube.WATCH + bare_id),
-        start_seconds=start,
-        end_seconds=end,
-    )
+    url = (FILE_SCHEME + file).fillna(youtube.WATCH + rows["youtube_id"]).fillna(rows["url"])
+    # We never guess that a name is on YouTube, because a request for patient_007 would reveal it.
+    if youtube_ids:
+        bare_id = video_name.str.extract(f"^(?:v_)?({youtube.ID})$", expand=False)
+        url = url.fillna(youtube.WATCH + bare_id)
 
-
-def has_another_meaning() -> pl.Expr:
-    """Whether a row's clip id was first used for another video or span."""
-
-    def differs(column: str) -> pl.Expr:
-        return pl.col(column).ne_missing(pl.col(column).first().over("clip_id"))
-
-    def moves(edge: pl.Expr) -> pl.Expr:
-        return (edge - edge.first().over("clip_id")).abs() >= _SAME_SPAN_SECONDS
-
-    return (
-        differs("url")
-        | (pl.col("url").is_null() & differs("video_id"))
-        | moves(pl.col("start_seconds").fill_null(0))
-        | moves(pl.col("end_seconds").fill_null(-_SAME_SPAN_SECONDS))
+    # The suffix stays in an id only where it is needed, as for a.mp4 beside a.mov.
+    stem = _without_suffix(file)
+    stems_of_files = stem[~file.duplicated()]
+    needs_suffix = stem.isin(stems_of_files[stems_of_files.duplicated()])
+    default_id = stem.mask(needs_suffix, file).fillna(video_id)
+    clip_id = rows["clip_id"].fillna(default_id + _as_id_part(start) + _as_id_part(end))
+    return pd.DataFrame(
+        {
+            "clip_id": clip_id,
+            "video_id": video_id,
+            "url": url,
+            "start_seconds": start,
+            "end_seconds": end,
+        }
     )
 
 
-def _refuse_two_meanings(sheet: Sheet, clips: pl.DataFrame) -> None:
-    differs = clips.select(has_another_meaning()).to_series()
-    column = next(name for name in _SOURCES if name in sheet.header)
-    sheet.refuse(pl.lit(differs), column, "an earlier row gives to another video or span")
+def reuses_clip_id(clips: pd.DataFrame) -> pd.Series:
+    """Marks the rows whose clip id was first used for another video or span."""
+    places = pd.DataFrame(
+        {
+            "video": clips["url"].fillna("named " + clips["video_id"]),
+            "start": clips["start_seconds"].fillna(0),
+            "end": clips["end_seconds"].fillna(-_SAME_SPAN_SECONDS),
+        }
+    )
+    first = places.groupby(clips["clip_id"], sort=False).transform("first")
+    shifts = (places[["start", "end"]] - first[["start", "end"]]).abs()
+    return (places["video"] != first["video"]) | (shifts >= _SAME_SPAN_SECONDS).any(axis="columns")

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline.compute.threads import in_threads
-from pipeline.datasets.cells import antonyms_in, read_seconds, refuse_mangled
+from pipeline.datasets.cells import antonyms_in, lowercase, read_seconds, refuse_mangled
 from pipeline.errors import UserError
 from pipeline.storage import assets
 from pipeline.storage.files import write_bytes
+from pipeline.storage.schemas import ANTONYMS
 from pipeline.storage.spreadsheets import read_sheet
 from pipeline.video import youtube
 
@@ -85,14 +86,13 @@ def fetch_published(source: str, out: Path) -> None:
             write_bytes(out / name, file.read_bytes())
 
 
-def read_antonyms(folder: Path) -> pl.DataFrame:
+def read_antonyms(folder: Path) -> pd.DataFrame:
     """An ANTONYMS table in the file's order. A pair may be listed one way round or both."""
     path = folder / ("adverbs.csv" if (folder / "adverbs.csv").exists() else "antonyms.csv")
-    antonym_of = antonyms_in(read_sheet(path, ["adverb", "antonym"]))
-    return pl.DataFrame({"adverb": list(antonym_of), "antonym": list(antonym_of.values())})
+    return ANTONYMS.of(antonyms_in(read_sheet(path, ["adverb", "antonym"])).items())
 
 
-def read_labels(path: Path, antonyms: pl.DataFrame, adverbs_needed: bool = True) -> pl.DataFrame:
+def read_labels(path: Path, antonyms: pd.DataFrame, adverbs_needed: bool = True) -> pd.DataFrame:
     """The rows of an annotation or split file, in its order and with its repeats."""
     required = ["clip_id", "clustered_action", "clustered_adverb"][: 3 if adverbs_needed else 2]
     columns = ["clustered_adverb", "youtube_id", "action", "adverb", "caption", *_TIMES]
@@ -100,29 +100,22 @@ def read_labels(path: Path, antonyms: pl.DataFrame, adverbs_needed: bool = True)
         path, required, [name for name in columns if name not in required], _HEADINGS
     )
     refuse_mangled(sheet, "clip_id", "youtube_id")
-    adverb = pl.col("clustered_adverb").str.to_lowercase()
-    sheet.refuse(
-        ~adverb.is_in(antonyms["adverb"].to_list()), "clustered_adverb", "has no antonym listed"
-    )
+    rows = sheet.rows
+    adverb = lowercase(rows["clustered_adverb"])
+    antonym = adverb.map(antonyms.set_index("adverb")["antonym"]).astype("str")
+    sheet.refuse(adverb.notna() & antonym.isna(), "clustered_adverb", "has no antonym listed")
 
-    narrated = pl.col("weak_timestamp")
-    return (
-        sheet.rows.with_columns(read_seconds(sheet, *_TIMES))
-        .select(
-            "clip_id",
-            "caption",
-            video_id=pl.coalesce("youtube_id", "clip_id"),
-            url=youtube.WATCH + pl.col("youtube_id"),
-            start_seconds=pl.coalesce(
-                "start_time", (narrated - NARRATION_WINDOW_SECONDS / 2).clip(0)
-            ),
-            end_seconds=pl.coalesce("end_time", narrated + NARRATION_WINDOW_SECONDS / 2),
-            verb="action",
-            adverb_word="adverb",
-            action=pl.col("clustered_action").str.to_lowercase(),
-            adverb=adverb,
-        )
-        .join(antonyms, "adverb", how="left", maintain_order="left")
+    start, end, narrated_at = read_seconds(sheet, *_TIMES)
+    return rows[["clip_id", "caption"]].assign(
+        video_id=rows["youtube_id"].fillna(rows["clip_id"]),
+        url=youtube.WATCH + rows["youtube_id"],
+        start_seconds=start.fillna((narrated_at - NARRATION_WINDOW_SECONDS / 2).clip(lower=0)),
+        end_seconds=end.fillna(narrated_at + NARRATION_WINDOW_SECONDS / 2),
+        verb=rows["action"],
+        adverb_word=rows["adverb"],
+        action=lowercase(rows["clustered_action"]),
+        adverb=adverb,
+        antonym=antonym,
     )
 
 
@@ -131,25 +124,23 @@ def _role_file(folder: Path, name: str) -> Path:
     return as_in_air if as_in_air.exists() else folder / name
 
 
-def read_split(folder: Path) -> tuple[pl.DataFrame, pl.DataFrame]:
+def read_split(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The rows of a split's folder, each with its `role`, and the split's antonyms."""
     antonyms = read_antonyms(folder)
     parts = [
-        read_labels(_role_file(folder, name), antonyms, role != "action_only").with_columns(
-            role=pl.lit(role)
-        )
+        read_labels(_role_file(folder, name), antonyms, role != "action_only").assign(role=role)
         for role, name in ROLE_FILES.items()
         if role != "action_only" or (folder / name).exists()
     ]
-    return pl.concat(parts), antonyms
+    return pd.concat(parts, ignore_index=True), antonyms
 
 
-def read_annotations(folder: Path) -> pl.DataFrame:
+def read_annotations(folder: Path) -> pd.DataFrame:
     """A dataset's rows: its annotations.csv or, as for HowTo100M, all the rows of a split."""
     if not folder.is_dir():
         raise UserError(
             f"{folder} is a file. Name the folder with annotations.csv and adverbs.csv."
         )
     if _role_file(folder, "train.csv").exists() and not (folder / "annotations.csv").exists():
-        return read_split(folder)[0].drop("role").drop_nulls("adverb")
+        return read_split(folder)[0].drop(columns="role").dropna(subset="adverb", ignore_index=True)
     return read_labels(folder / "annotations.csv", read_antonyms(folder))

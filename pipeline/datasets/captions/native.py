@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 from urllib.parse import parse_qs, urlsplit
 
-import polars as pl
+import pandas as pd
 from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
 from typing_extensions import TypedDict
 
@@ -111,7 +111,7 @@ def is_native(path: Path) -> bool:
     )
 
 
-def read_native(path: Path, layout: str) -> pl.DataFrame:
+def read_native(path: Path, layout: str) -> pd.DataFrame:
     """A CAPTIONS table. The `auto` layout goes by the document's shape."""
     try:
         document = json.loads(path.read_bytes())

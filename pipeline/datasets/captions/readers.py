@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline.config.params import Dataset
 from pipeline.datasets.captions import subtitles
@@ -19,7 +19,7 @@ from pipeline.errors import UserError
 from pipeline.storage.assets import existing
 from pipeline.storage.schemas import CAPTIONS
 from pipeline.storage.spreadsheets import TABLE_SUFFIXES
-from pipeline.storage.tables import counted, drop, kept
+from pipeline.storage.tables import counted, drop, kept, records
 from pipeline.video.folder import ClipFolder, files_under
 
 # Real captions stay under 500 characters, and the parser's memory grows with length.
@@ -79,19 +79,21 @@ def caption_files(folder: Path, dataset: Dataset, name: str, say: Say) -> list[P
     return sorted(chosen) or [*tables_among(files), *documents][:1]
 
 
-def _checked(table: pl.DataFrame) -> pl.DataFrame:
-    text, is_caption = pl.col("caption"), pl.col("action").is_null()
-    start, end = pl.col("start_seconds"), pl.col("end_seconds")
-    table = table.with_columns(text.str.replace_all(r"[\s\x1c-\x1f]+", " ").str.strip_chars())
-    table = drop(table, pl.col("video_id").is_null(), "clip_not_listed")
+def _checked(table: pd.DataFrame) -> pd.DataFrame:
+    """Collapses white space in the captions, and drops the rows that cannot be used."""
+    text = table["caption"].map(lambda caption: " ".join(caption.split()), na_action="ignore")
+    table = table.assign(caption=text.astype("str"))
+    length = table["caption"].str.len().where(table["action"].isna())  # Labels need no caption.
+    start, end = table["start_seconds"], table["end_seconds"]
+    table = drop(table, table["video_id"].isna(), "clip_not_listed")
     table = drop(table, (start < 0) | (end <= start), "bad_span")
-    table = drop(table, is_caption & (text == ""), "empty")
-    return drop(table, is_caption & (text.str.len_chars() > MAX_CAPTION_CHARACTERS), "too_long")
+    table = drop(table, length == 0, "empty")
+    return drop(table, length > MAX_CAPTION_CHARACTERS, "too_long")
 
 
 def read_by_file(
     dataset: Dataset, name: str, say: Say, clips: ClipFolder | None = None, use_labels: bool = True
-) -> Iterator[pl.DataFrame]:
+) -> Iterator[pd.DataFrame]:
     """CAPTIONS tables with no `dataset`: one for each file, but one for all label tables."""
     path = existing(dataset.captions, f"datasets.{name}.captions")
     folder = path if path.is_dir() else path.parent
@@ -101,14 +103,14 @@ def read_by_file(
         if layout == "table":
             sheet = read_label_table(file, relative, ADVERB_COLUMNS, dataset.youtube_ids)
             sheets.append((sheet, labels_in(sheet.sheet, use_labels)))
-            rows += sheet.clips.height
+            rows += len(sheet.clips)
             say(sheet.summary())
             continue
         if layout == "subtitles":
             table = CAPTIONS.of(subtitles.read_subtitles(file, relative, dataset.youtube_ids, cues))
         else:
             table = read_native(file, layout)
-        rows += table.height
+        rows += len(table)
         yield _checked(table)
     if cues:
         say(f"Subtitles: {counted(cues)}.")
@@ -119,25 +121,28 @@ def read_by_file(
         yield _checked(CAPTIONS.completed(join_tables(sheets, clips)))
 
 
-def _without_absent(captions: pl.DataFrame, clips: ClipFolder, name: str) -> pl.DataFrame:
-    named = captions.select("clip_id", "video_id", "url").unique().rows()
-    present = [clip[0] for clip in named if clips.video(*clip) or clips.arrays(clip[0])]
-    captions = drop(captions, ~pl.col("clip_id").is_in(present), "not_in_folder")
-    if kept(captions).is_empty():
+def _without_absent(captions: pd.DataFrame, clips: ClipFolder, name: str) -> pd.DataFrame:
+    names = records(captions[["clip_id", "video_id", "url"]].drop_duplicates())
+    present = [
+        n["clip_id"] for n in names if clips.video(*n.values()) or clips.arrays(n["clip_id"])
+    ]
+    captions = drop(captions, ~captions["clip_id"].isin(present), "not_in_folder")
+    if kept(captions).empty:
+        example = captions["clip_id"].iloc[0]
         raise UserError(
-            f"No file in {clips.root} is named after a clip, such as {captions['clip_id'][0]}.mp4. "
+            f"No file in {clips.root} is named after a clip, such as {example}.mp4. "
             f"Correct datasets.{name}.clips."
         )
     return captions
 
 
-def read_dataset(dataset: Dataset, name: str, say: Say = print) -> pl.DataFrame:
+def read_dataset(dataset: Dataset, name: str, say: Say = print) -> pd.DataFrame:
     """The `annotations` format is a folder of ready labels, which are kept as they are."""
     clips = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"), dataset.frame_rate)
     if dataset.format == "annotations":
         folder = existing(dataset.captions, f"datasets.{name}.captions")
         table = CAPTIONS.completed(read_annotations(folder))
     else:
-        table = pl.concat(read_by_file(dataset, name, say, clips))
-    table = table.with_columns(dataset=pl.lit(name))
+        table = pd.concat(read_by_file(dataset, name, say, clips), ignore_index=True)
+    table = table.assign(dataset=name)
     return _without_absent(table, clips, name) if dataset.missing_clips == "ignore" else table

@@ -1,10 +1,10 @@
-"""The captions or ready labels in a user's table."""
+"""Reads the captions or ready labels in a user's table."""
 
 from dataclasses import replace
 
-import polars as pl
+import pandas as pd
 
-from pipeline.datasets.cells import antonyms_in
+from pipeline.datasets.cells import antonyms_in, lowercase
 from pipeline.datasets.label_table import LabelColumns
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import Sheet
@@ -20,30 +20,30 @@ ADVERB_COLUMNS = LabelColumns(
 )
 
 
-def labels_in(sheet: Sheet, use_labels: bool) -> pl.DataFrame:
-    """Columns of CAPTIONS. Without `use_labels`, captions are mined even where there are labels."""
+def _normalised(cells: pd.Series) -> pd.Series:
+    """Removes differences of spelling, so that "Fold." and "fold" are one action."""
+    words = lowercase(cells.str.normalize("NFKC")).str.replace(r"\s+", " ", regex=True)
+    return words.str.strip(" .").replace("", None)
+
+
+def labels_in(sheet: Sheet, use_labels: bool) -> pd.DataFrame:
+    """Returns columns of CAPTIONS. Without `use_labels`, a table with captions gives only those."""
     if "adverb" not in sheet.header or (not use_labels and "caption" in sheet.header):
-        return sheet.rows.select(pl.col("caption").fill_null(""))
+        return sheet.rows[["caption"]].fillna("")
     if "action" not in sheet.header:
         raise UserError(f"{sheet.path}: the header has adverb but lacks action. Add it.")
 
-    sheet = replace(sheet, rows=sheet.rows.with_columns(_tidied("action", "adverb", "antonym")))
-    action, adverb = pl.col("action"), pl.col("adverb")
-    needs_action = adverb.is_not_null() | pl.col("caption").is_null()
-    sheet.refuse(action.is_null() & needs_action, "action", "a label needs. Fill it in")
-    # The lexicon supplies the antonyms that the table does not.
-    antonym = adverb.replace_strict(antonyms_in(sheet), default=None, return_dtype=pl.String)
-    return sheet.rows.select(
-        "caption",
+    words = {name: _normalised(sheet.rows[name]) for name in ("action", "adverb", "antonym")}
+    sheet = replace(sheet, rows=sheet.rows.assign(**words))
+    action, adverb = words["action"], words["adverb"]
+    needs_action = adverb.notna() | sheet.rows["caption"].isna()
+    sheet.refuse(action.isna() & needs_action, "action", "a label needs. Fill it in")
+    # An adverb with no antonym in the table gets its cluster and antonym from the lexicon later.
+    antonym = adverb.map(antonyms_in(sheet)).astype("str")
+    return sheet.rows[["caption"]].assign(
         verb=action,
         adverb_word=adverb,
         action=action,
-        adverb=pl.when(antonym.is_not_null()).then(adverb),
+        adverb=adverb.where(antonym.notna()),
         antonym=antonym,
     )
-
-
-def _tidied(*columns: str) -> pl.Expr:
-    """So that "Fold." is no second action beside "fold"."""
-    words = pl.col(columns).str.normalize("NFKC").str.to_lowercase()
-    return words.str.replace_all(r"\s+", " ").str.strip_chars(" .").replace("", None)
