@@ -7,7 +7,9 @@ V output channels of one head, E embedding width (H times V).
 """
 
 import math
-from typing import Any, ClassVar
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,25 +17,24 @@ from torch.nn import functional
 
 from pipeline.config.params import Model
 from pipeline.learning.data.batch import Batch as Batch
+from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.kernels.linear import linear
 from pipeline.learning.kernels.pooling import attention_pool, attention_weights
+from pipeline.learning.models.base import AdverbModel
 from pipeline.learning.models.inputs import StreamLayout
 
 
-class VideoModel(nn.Module):
+class VideoModel(AdverbModel):
     """Embeds videos. A subclass adds the text side, and scores the adverbs."""
 
-    kind: ClassVar[str]  # The name of the class in a saved file.
+    settings: Model
     action_vectors: Tensor  # A x E
     antonym: Tensor  # M: the index of each adverb's antonym.
 
     def __init__(self, vocabulary: Vocabulary, streams: dict[str, int], settings: Model) -> None:
-        super().__init__()
-        self.vocabulary = vocabulary
-        self.streams = streams
+        super().__init__(vocabulary, streams)
         self.settings = settings
-        self.options: dict[str, Any] = {}  # A subclass's other arguments, which are saved as JSON.
         self.layout = StreamLayout(
             list(streams.values()), settings.heads, settings.inputs == "standardised"
         )
@@ -91,3 +92,25 @@ class VideoModel(nn.Module):
         """Returns A x H x V, already scaled for the dot product."""
         by_head = self.action_vectors.unflatten(1, (self.settings.heads, -1))
         return self.query(by_head) / math.sqrt(self.query.out_features)
+
+    @torch.no_grad()
+    def score_clips(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
+        clip = torch.arange(len(clips)).repeat_interleave(actions.shape[1])
+        batch = self._batch_of(clips, clip, actions.flatten())
+        return self.scores(batch, self._final_text).unflatten(0, actions.shape)
+
+    @torch.no_grad()
+    def second_shares(self, seconds: Tensor, action: int) -> Tensor:
+        """Attention depends on the action alone, so every pair gets the mean over the heads."""
+        batch = self._batch_of([seconds], torch.tensor([0]), torch.tensor([action]))
+        return self.attention(batch).mean(dim=1).expand(len(self.vocabulary.pairs), -1)
+
+    @cached_property
+    def _final_text(self) -> Any:
+        """It is computed only once, so it suits only a model that has finished training."""
+        return self.text_for_scoring()
+
+    def _batch_of(self, clips: Sequence[Tensor], clip: Tensor, action: Tensor) -> Batch:
+        lengths = torch.tensor([len(seconds) for seconds in clips])
+        table = Clips.end_to_end(self.layout(torch.cat(list(clips))), lengths)
+        return table.batch(Rows(clip, action, torch.full_like(clip, -1)))

@@ -14,6 +14,7 @@ from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.kernels.distances import distances
 from pipeline.learning.kernels.linear import linear
 from pipeline.learning.models.attention import VideoModel
+from pipeline.learning.models.inputs import fit_action_vectors
 
 
 class Compositions:
@@ -51,3 +52,10 @@ class ActionModifiers(VideoModel):
 
     def scores(self, batch: Batch, text: Compositions) -> Tensor:
         return -text.distance_to_all(self.embed(batch), batch.action)
+
+    @torch.no_grad()
+    def composition_distances(self, action_vector: Tensor) -> Tensor:
+        width = self.settings.width
+        vector = fit_action_vectors(action_vector[None], width, self.layout.standardise)
+        table = self.text_for_scoring().table
+        return torch.cdist(vector, table.flatten(0, 1)).view(table.shape[:2])
