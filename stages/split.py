@@ -11,8 +11,8 @@ def main(params: Params, task: str) -> None:
     annotations = ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
     status = FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE)
     rows, antonyms = build_split(task, params.tasks[task], annotations, status, paths.PUBLISHED_DIR)
-    SPLIT.write(rows, paths.SPLITS_DIR / task / "rows.parquet")
-    ANTONYMS.write(antonyms, paths.SPLITS_DIR / task / "antonyms.parquet")
+    SPLIT.write(rows, paths.TaskPaths(task).split_file)
+    ANTONYMS.write(antonyms, paths.TaskPaths(task).antonyms_file)
 
 
 if __name__ == "__main__":

@@ -3,11 +3,11 @@
 import os
 
 import numpy as np
-import polars as pl
 
 from pipeline.config.params import Dataset
 from pipeline.datasets.captions.readers import read_dataset
 from pipeline.storage.schemas import ANNOTATIONS, CLIP_KEY, FEATURE_STATUS
+from pipeline.storage.tables import drop
 
 ADVERBS = ["quickly", "slowly", "gently", "firmly", "in", "out", "on", "off"]
 
@@ -21,7 +21,8 @@ def draw_annotations(seed, rows=400, actions=6):
 
     drawn = []
     for _ in range(rows):
-        clip, adverb = int(random.integers(rows // 2)), skewed(len(ADVERBS))
+        clip = int(random.integers(rows // 2))
+        adverb = skewed(len(ADVERBS))
         drawn.append(
             {
                 "dataset": "target" if clip > rows // 3 or clip % 17 == 0 else "source",
@@ -32,17 +33,16 @@ def draw_annotations(seed, rows=400, actions=6):
                 "antonym": ADVERBS[adverb ^ 1],
             }
         )
-    return ANNOTATIONS.of(drawn).unique(maintain_order=True)
+    return ANNOTATIONS.of(drawn).drop_duplicates(["clip_id", "action", "adverb"], ignore_index=True)
 
 
 def status_of(annotations, missing=()):
-    clips = annotations.select(CLIP_KEY).unique(maintain_order=True)
-    status = FEATURE_STATUS.of(clips.to_dicts())
-    gone = pl.col("clip_id").is_in(list(missing))
-    return status.with_columns(dropped=pl.when(gone).then(pl.lit("gone")))
+    """A FEATURE_STATUS table in which every clip has features, except the `missing` ones."""
+    status = FEATURE_STATUS.completed(annotations[CLIP_KEY].drop_duplicates())
+    return drop(status, status["clip_id"].isin(missing), "gone")
 
 
 def read_captions(path, layout="auto", name="set", **settings):
-    """With no folder of clips to look in."""
+    """Reads a dataset that has no folder of clips."""
     dataset = Dataset(format=layout, captions=str(path), clips=os.devnull, **settings)
     return read_dataset(dataset, name)

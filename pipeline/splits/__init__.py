@@ -1,1 +1,1 @@
-"""The three tasks of section 4.2 of the paper, split by group."""
+"""Splits for the three tasks of section 4.2 of the paper. Each keeps a group on one side."""

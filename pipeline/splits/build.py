@@ -1,9 +1,10 @@
-"""A task's rows with their roles, and the antonym pairs that they use."""
+"""Builds a task's split: its rows with their roles, and the antonym pairs that they use."""
 
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
+from pipeline import paths
 from pipeline.config.params import SeenCompositions, Task, UnseenCompositions, UnseenDomains
 from pipeline.errors import UserError
 from pipeline.splits.compositions import split_compositions
@@ -15,92 +16,95 @@ from pipeline.splits.sides import honour_given_split
 from pipeline.storage.schemas import ANTONYMS, CLIP_KEY, SPLIT
 from pipeline.storage.tables import account, counted, drop, kept
 
-_ROLE = pl.col("role")
 
-
-def _split_own(task: Task, rows: pl.DataFrame) -> tuple[dict[str, pl.DataFrame], pl.DataFrame]:
-    """Splits the clips that were obtained, so that its promises hold for what is really used."""
-    rows = rows.sort(*CLIP_KEY, "action", "adverb", "split")
-    obtained, missing = kept(rows), rows.drop_nulls("dropped")
+def _split_own(task: Task, rows: pd.DataFrame) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """Splits only the clips that were obtained, so that the task's rules hold for what is used."""
+    rows = rows.sort_values([*CLIP_KEY, "action", "adverb", "split"], na_position="first")
+    obtained = kept(rows)
     if isinstance(task, SeenCompositions):
         regimes = split_seen(obtained, task)
     elif isinstance(task, UnseenCompositions):
         regimes = split_compositions(obtained, task)
     else:
         regimes = split_domains(obtained, task)
-    pairs = sorted({tuple(sorted(pair)) for pair in obtained.select("adverb", "antonym").rows()})
+    dropped = rows.dropna(subset="dropped")
+    pairs = sorted({tuple(sorted(pair)) for pair in obtained[["adverb", "antonym"]].to_numpy()})
     return (
-        {regime: pl.concat([table, missing], how="diagonal") for regime, table in regimes.items()},
+        {regime: pd.concat([table, dropped]) for regime, table in regimes.items()},
         ANTONYMS.of(row for pair in pairs for row in (pair, pair[::-1])),
     )
 
 
-def _bound(regime: str, rows: pl.DataFrame) -> pl.DataFrame:
-    """An upper bound of Tables 4 and 5: the action-only rows get their adverbs back."""
+def _upper_bound(regime: str, rows: pd.DataFrame) -> pd.DataFrame:
+    """A regime of Tables 4 and 5 in which the action-only rows get their adverbs back."""
     if regime == "target":
-        rows = drop(rows, _ROLE == "labelled", "source_domain")
-    return rows.with_columns(_ROLE.replace("action_only", "labelled"))
+        rows = drop(rows, rows["role"] == "labelled", "source_domain")
+    return rows.replace({"role": {"action_only": "labelled"}})
 
 
-def _placed(extra: pl.DataFrame, others: pl.DataFrame, task: Task) -> pl.DataFrame:
-    """Rows that never had an adverb train as action-only, and leave the others' roles alone."""
-    held_out = others.filter(_ROLE.is_in(["test", "validation"]))["group"]
-    is_held_out = pl.col("group").is_in(held_out.implode()) | (pl.col("split") != "train")
-    extra = drop(extra, is_held_out, "video_held_out")
+def _with_action_only(rows: pd.DataFrame, no_adverb: pd.DataFrame, task: Task) -> pd.DataFrame:
+    """Adds the rows that never had an adverb. They train as action-only and change no other row."""
+    held_out = ["test", "validation"]
+    in_held_out_group = no_adverb["group"].isin(rows.loc[rows["role"].isin(held_out), "group"])
+    added = drop(no_adverb, in_held_out_group | no_adverb["split"].isin(held_out), "video_held_out")
     if isinstance(task, UnseenDomains):
-        extra = drop(extra, pl.col("dataset").is_in(task.source), "source_domain")
-    return extra.sort(*CLIP_KEY, "action").with_columns(role=pl.lit("action_only"))
+        added = drop(added, added["dataset"].isin(task.source), "source_domain")
+    return pd.concat([rows, added.sort_values([*CLIP_KEY, "action"]).assign(role="action_only")])
 
 
-def _advice(rows: pl.DataFrame) -> str:
-    if "group_in_test" in rows["dropped"]:
-        return (
+def _require_role(role: str, rows: pd.DataFrame, split_name: str) -> None:
+    if (kept(rows)["role"] == role).any():
+        return
+    if (rows["dropped"] == "group_in_test").any():
+        advice = (
             "Rows that share a file, source video or group with one of your test rows are not "
             "trained on. Correct the split, or set the task's allow_overlap to true."
         )
-    return (
-        "Copies of a file, and rows that share a file, source video, subject or scene, stay on one "
-        f"side, which leaves {rows['group'].n_unique()} to divide. Add clips, give the sheet a "
-        "`split` or `group` column, or change the task's shares or its seed."
-    )
+    else:
+        advice = (
+            "Copies of a file, and rows that share a file, source video, subject or scene, stay on "
+            f"one side, which leaves {rows['group'].nunique()} to divide. Add clips, give the "
+            "sheet a `split` or `group` column, or change the task's shares or its seed."
+        )
+    raise UserError(f"{split_name} gets no {role} rows ({counted(account(rows))}). {advice}")
 
 
 def build_split(
-    name: str, task: Task, annotations: pl.DataFrame, feature_status: pl.DataFrame, published: Path
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    name: str, task: Task, annotations: pd.DataFrame, feature_status: pd.DataFrame, published: Path
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The SPLIT and ANTONYMS tables. Each regime accounts for all of the task's rows."""
-    has_features = kept(feature_status).select(*CLIP_KEY, has_features=True)
-    rows = kept(annotations).filter(pl.col("dataset").is_in(task.datasets))
-    rows = with_groups(rows, feature_status).join(has_features, CLIP_KEY, how="left")
-    rows = drop(rows, pl.col("has_features").is_null(), "no_clip")
+    rows = with_groups(
+        kept(annotations[annotations["dataset"].isin(task.datasets)]), feature_status
+    )
+    rows = rows.merge(kept(feature_status)[CLIP_KEY], how="left", indicator="features")
+    rows = drop(rows, rows["features"] == "left_only", "no_clip")
     if not task.published:
-        rows = honour_given_split(rows.with_columns(whole_group="group"), task.allow_overlap)
-    extra, rows = rows.filter(pl.col("adverb").is_null()), rows.drop_nulls("adverb")
-    if kept(rows).is_empty():
+        rows = honour_given_split(rows.assign(whole_group=rows["group"]), task.allow_overlap)
+    no_adverb = rows[rows["adverb"].isna()]
+    rows = rows.dropna(subset="adverb")
+    if kept(rows).empty:
         raise UserError(
             f"tasks.{name} has no labelled row with a clip ({counted(account(rows))}). Check its "
-            "datasets, and the dropped clips in data/features/status.parquet."
+            f"datasets, and the dropped clips in {paths.FEATURE_STATUS_FILE}."
         )
 
     if task.published:
-        clips = rows.select(*CLIP_KEY, "dropped").unique()
+        clips = rows[[*CLIP_KEY, "dropped"]].drop_duplicates()
         regimes, antonyms = split_published(name, task, clips, published)
     else:
         regimes, antonyms = _split_own(task, rows)
 
     tables = []
+    first = regimes[task.regimes[0]]
     for regime in task.regimes:
-        table = regimes[regime] if regime in regimes else _bound(regime, regimes[task.regimes[0]])
+        table = regimes[regime] if regime in regimes else _upper_bound(regime, first)
         for role in ("labelled", "test"):
-            if role not in kept(table)["role"]:
-                raise UserError(
-                    f"tasks.{name} ({regime}) gets no {role} rows ({counted(account(table))}). "
-                    + _advice(table)
-                )
+            _require_role(role, table, f"tasks.{name} ({regime})")
         if not task.published:
-            table = pl.concat([table, _placed(extra, table, task)], how="diagonal")
-            table = table.with_columns(group="whole_group")  # So that any overlap is reported.
-        tables.append(table.with_columns(regime=pl.lit(regime)))
-    # What is not written cannot reach training.
-    hidden = pl.when(_ROLE.ne_missing("action_only")).then("adverb").alias("adverb")
-    return pl.concat(tables).with_columns(hidden).select(*SPLIT.columns), antonyms
+            table = _with_action_only(table, no_adverb, task)
+            table["group"] = table["whole_group"]  # The report can then measure any overlap.
+        tables.append(table.assign(regime=regime))
+    split = pd.concat(tables, ignore_index=True)
+    # An adverb that is not written cannot reach training.
+    split["adverb"] = split["adverb"].mask(split["role"] == "action_only")
+    return SPLIT.completed(split), antonyms

@@ -1,79 +1,89 @@
-"""Giving whole groups to the sides of a split. Every split goes through here, so none can leak."""
+"""Gives whole groups to the sides of a split. All our own splits use this, so that none leaks."""
 
-import polars as pl
+import pandas as pd
 
 from pipeline.storage.files import fingerprint
 from pipeline.storage.tables import drop
 
-Groups = list[tuple[str, int]]  # Each with its number of rows.
-LEAST_GROUPS_TO_SPARE_ONE = 3  # For validation.
-_SPLIT = pl.col("split")
+GroupSizes = dict[str, int]  # The number of rows in each group. Their order matters.
+MIN_GROUPS_FOR_VALIDATION = 3
 
 
-def honour_given_split(rows: pl.DataFrame, allow_overlap: bool) -> pl.DataFrame:
-    """A user's test rows stay as given. Other rows of their groups would leak, and are dropped."""
-    if rows["split"].n_unique() == 1:  # As from a lone test.csv, which divides nothing.
-        return rows.with_columns(split=pl.lit(None, pl.String))
+def honour_given_split(rows: pd.DataFrame, allow_overlap: bool) -> pd.DataFrame:
+    """Keeps a user's test rows as given, and drops the rows of their groups that would leak.
+
+    With `allow_overlap`, a group that lies on several sides becomes one group for each side.
+    """
+    split = rows["split"]
+    if split.nunique(dropna=False) == 1:  # A lone test.csv, for example, divides nothing.
+        return rows.assign(split=pd.Series(index=rows.index, dtype="str"))
     if allow_overlap:
-        group = pl.col("group")
-        is_torn = _SPLIT.n_unique().over(group) > 1
-        apart = pl.format("{} ({})", group, _SPLIT.fill_null("train"))
-        return rows.with_columns(group=pl.when(is_torn).then(apart).otherwise(group))
+        is_divided = split.groupby(rows["group"]).transform("nunique", dropna=False) > 1
+        group_on_side = rows["group"] + " (" + split.fillna("train") + ")"
+        return rows.assign(group=rows["group"].mask(is_divided, group_on_side))
     for side in ("test", "validation"):
-        is_on_side = _SPLIT.eq_missing(side)
-        rows = drop(
-            rows,
-            is_on_side.any().over("group") & ~is_on_side & _SPLIT.ne_missing("test"),
-            f"group_in_{side}",
-        )
+        shares_group = rows["group"].isin(rows.loc[split == side, "group"])
+        rows = drop(rows, shares_group & ~split.isin([side, "test"]), f"group_in_{side}")
     return rows
 
 
-def shuffled_groups(rows: pl.DataFrame, seed: int) -> Groups:
-    """Ordered by hash, which no library update can change."""
-    counts = rows.group_by("group").len().rows()
-    return sorted(counts, key=lambda group: fingerprint(seed, group[0]))
+def shuffled_groups(rows: pd.DataFrame, seed: int) -> GroupSizes:
+    """The groups in the order of their hashes, which no library update can change."""
+    sizes = rows["group"].value_counts().to_dict()
+    return {group: sizes[group] for group in sorted(sizes, key=lambda g: fingerprint(seed, g))}
 
 
-def take_groups(groups: Groups, wanted_rows: float) -> set[str]:
-    """From the front, as near as can be to `wanted_rows`, and at least one if any are wanted."""
+def take_groups(groups: GroupSizes, wanted_rows: float) -> set[str]:
+    """The first groups, up to about `wanted_rows` rows. At least one, if any rows are wanted."""
     taken: set[str] = set()
     total = 0
-    for group, rows in groups:
-        if (taken or not wanted_rows) and total + rows / 2 > wanted_rows:
+    for group, size in groups.items():
+        if (taken or not wanted_rows) and total + size / 2 > wanted_rows:
             break
         taken.add(group)
-        total += rows
+        total += size
     return taken
 
 
-def is_among(groups: set[str]) -> pl.Expr:
-    return pl.col("group").is_in(list(groups))
-
-
 def hold_out(
-    side: str, rows: pl.DataFrame, groups: Groups, wanted_rows: float
-) -> tuple[pl.Expr, Groups]:
-    """The groups that a user gave to `side`, and some of `groups` for datasets that give it none.
+    side: str, rows: pd.DataFrame, groups: GroupSizes, wanted_rows: float
+) -> tuple[set[str], GroupSizes]:
+    """The groups for `side`, and the rest of `groups`.
 
-    Returns a test for the rows of that side, and the groups left.
+    The side gets the groups that the user marked for it. Datasets with no such mark add their
+    share of `wanted_rows`, from the front of `groups`.
     """
-    given = set(rows.filter(split=side)["group"])
-    undivided = rows.filter(~_SPLIT.eq_missing(side).any().over("dataset"))
-    free = set(undivided["group"]) - given
-    if side == "test":  # Rows marked for training are tested only if nothing else can be.
-        unmarked = free - set(rows.drop_nulls("split")["group"])
-        free = (
-            unmarked if unmarked or given else free - set(rows.filter(split="validation")["group"])
-        )
-    elif len(groups) < LEAST_GROUPS_TO_SPARE_ONE:
+
+    def groups_where(condition: pd.Series) -> set[str]:
+        return set(rows.loc[condition, "group"].unique())
+
+    is_marked = rows["split"] == side
+    in_unmarked_dataset = ~rows["dataset"].isin(rows.loc[is_marked, "dataset"].unique())
+    given = groups_where(is_marked)
+    free = groups_where(in_unmarked_dataset) - given
+    if side == "test":
+        unmarked = free - groups_where(rows["split"].notna())
+        if unmarked or given:
+            free = unmarked
+        else:  # Rows marked for training are tested only if nothing else can be.
+            free -= groups_where(rows["split"] == "validation")
+    elif len(groups) < MIN_GROUPS_FOR_VALIDATION:
         free = set()
-    candidates = [group for group in groups if group[0] in free]
-    taken = given | take_groups(candidates, wanted_rows * (undivided.height / max(rows.height, 1)))
-    return is_among(taken), [group for group in groups if group[0] not in taken]
+    candidates = {group: size for group, size in groups.items() if group in free}
+    share = in_unmarked_dataset.sum() / max(len(rows), 1)
+    taken = given | take_groups(candidates, wanted_rows * share)
+    return taken, {group: size for group, size in groups.items() if group not in taken}
 
 
-def role(otherwise: str, **conditions: pl.Expr) -> pl.Expr:
-    """The `role` column: the first name whose condition holds."""
-    choices = [pl.when(condition).then(pl.lit(name)) for name, condition in conditions.items()]
-    return pl.coalesce(*choices, pl.lit(otherwise)).alias("role")
+def with_roles(
+    rows: pd.DataFrame, test: set[str], validation: set[str], is_labelled: pd.Series
+) -> pd.DataFrame:
+    """Adds `role`. Outside the `test` and `validation` groups it is labelled or action-only."""
+    role = pd.Series("action_only", index=rows.index, dtype="str").case_when(
+        [
+            (rows["group"].isin(test), "test"),
+            (rows["group"].isin(validation), "validation"),
+            (is_labelled, "labelled"),
+        ]
+    )
+    return rows.assign(role=role)

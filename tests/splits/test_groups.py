@@ -3,7 +3,7 @@
 import shutil
 
 import av
-import polars as pl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -28,7 +28,17 @@ from tests.features.test_extract import NO_VIEWS
 from tests.splits.test_splits import COMPOSITIONS, DOMAINS, SEEDS, SEEN, WITH_BOUNDS, values
 
 DOWNLOAD = Download(workers=1, pause_seconds=0, retries=0)
-NUMBER = pl.col("clip_id").str.slice(1).cast(int)
+
+
+def number_in(names):
+    """12 for the clip c12 or the video v12."""
+    return names.str[1:].astype(int)
+
+
+def with_people(annotations, people):
+    """Puts each row in the group of its person, if it has one."""
+    groups = [[person] if pd.notna(person) else None for person in people]
+    return ANNOTATIONS.completed(annotations.assign(groups=groups))
 
 
 def split(task, annotations, status=None):
@@ -44,33 +54,33 @@ def rows_and_clips(name, captions, clips):
 
 def groups_of(*datasets):
     """Each row's group, numbered in order."""
-    groups = with_groups(*map(pl.concat, zip(*datasets, strict=True)))["group"].to_list()
+    groups = with_groups(*map(pd.concat, zip(*datasets, strict=True)))["group"].tolist()
     return [list(dict.fromkeys(groups)).index(group) for group in groups]
 
 
 @given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_no_content_source_or_person_is_on_two_sides(task, seed):
-    person = pl.when(NUMBER % 7 == 0).then(pl.format("person {}", NUMBER % 5))
-    annotations = draw_annotations(seed).with_columns(
-        groups=pl.concat_list(person).list.drop_nulls()
-    )
-    content = pl.when(NUMBER % 9 == 1).then(NUMBER % 36).otherwise(NUMBER + 1000).cast(str)
+    def person_in(rows):
+        clip = number_in(rows["clip_id"])
+        return ("person " + (clip % 5).astype(str)).where(clip % 7 == 0)
+
+    def content_of(rows):
+        clip = number_in(rows["clip_id"])
+        return (clip % 36).where(clip % 9 == 1, clip + 1000).astype(str)
+
+    annotations = draw_annotations(seed)
     rows = split(
         task.model_copy(update={"seed": seed}),
-        annotations,
-        status_of(annotations).with_columns(sha256=content),
+        with_people(annotations, person_in(annotations)),
+        status_of(annotations).assign(sha256=content_of),
     )
-    rows = kept(rows).with_columns(
-        pl.col("role").replace("action_only", "labelled"), content=content, person=person
-    )
+    rows = kept(rows).assign(content=content_of, person=person_in)
+    rows = rows.replace({"role": {"action_only": "labelled"}})
     for link in ("content", "person", "video_id"):
-        assert (
-            rows.drop_nulls(link).group_by("regime", link).agg(pl.n_unique("role"))["role"].max()
-            == 1
-        )
+        assert rows.groupby(["regime", link])["role"].nunique(dropna=False).max() == 1
 
 
-def test_what_links_rows_and_what_does_not(tmp_path):
+def test_rows_are_linked_by_content_source_or_person_but_not_by_file_name(tmp_path):
     text = "file,video_id,subject,action,adverb\n" + "".join(
         f"{cells},fold,gently\n"
         for cells in [
@@ -105,7 +115,7 @@ def test_a_copy_in_another_container_is_known_by_its_features(tmp_path):
     assert (groups_of((rows, clips)), groups_of((rows, status))) == ([0, 1, 2], [0, 1, 0])
 
 
-def test_edits_stay_with_their_source_and_its_copies_but_not_its_namesakes(tmp_path):
+def test_edits_stay_with_their_source_and_its_copies_but_not_with_files_of_the_same_name(tmp_path):
     root, out = tmp_path / "actions", tmp_path / "edits"
     for name, speed in {"a/1": 0.1, "b/1": 0.2}.items():
         videos.write(root / f"{name}.mp4", videos.panning(3.2, 25, speed, 64))
@@ -117,9 +127,8 @@ def test_edits_stay_with_their_source_and_its_copies_but_not_its_namesakes(tmp_p
 
 
 def with_given_split(annotations):
-    video = pl.col("video_id").str.slice(1).cast(int)
-    sides = {0: "test", 1: "validation"}
-    return annotations.with_columns(split=(video % 5).replace_strict(sides, default="train"))
+    sides = (number_in(annotations["video_id"]) % 5).map({0: "test", 1: "validation"})
+    return annotations.assign(split=sides.fillna("train"))
 
 
 @given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
@@ -134,21 +143,31 @@ def test_a_users_split_is_honoured_by_every_task(task, seed):
         used = set().union(*(values(rows, "clip_id", role=role) for role in roles))
         assert used <= values(annotations, "clip_id", split=side)
     if task is SEEN:
-        tested = rows.filter(role="test", regime="100%")
-        assert tested.height == annotations.filter(split="test").height
+        tested = rows.query("role == 'test' and regime == '100%'")
+        assert len(tested) == (annotations["split"] == "test").sum()
 
 
-def test_a_users_split_that_parts_a_group_loses_those_training_rows_unless_that_is_allowed():
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
+def test_a_row_with_no_mark_trains_like_one_marked_for_training(task, seed):
+    marked = with_given_split(draw_annotations(seed))
+    marked = pd.concat([marked, marked.assign(action="extra").drop(columns="adverb")])
+    unmarked = marked.assign(split=marked["split"].mask(marked["split"] == "train"))
+    assert split(task, unmarked).equals(split(task, marked))
+
+
+def test_a_users_split_that_divides_a_group_loses_those_training_rows_unless_that_is_allowed():
     annotations = with_given_split(draw_annotations(0))
-    twins = annotations.with_columns(groups=pl.when(NUMBER < 9).then(pl.lit(["person 1"])))
-    rows = split(SEEN, twins).filter(regime="100%")
-    assert account(rows)["group_in_test"] == twins.filter(NUMBER.is_between(3, 8)).height
+    clip = number_in(annotations["clip_id"])
+    linked = with_people(annotations, (clip < 9).map({True: "Ann"}))
+    rows = split(SEEN, linked).query("regime == '100%'")
+    assert account(rows)["group_in_test"] == clip.between(3, 8).sum()
     assert overlaps(kept(rows))["test_rows_with_video_in_training"] == 0
 
-    one_person = annotations.with_columns(groups=pl.lit(["person 1"]))
+    one_person = with_people(annotations, ["Ann"] * len(annotations))
     with pytest.raises(UserError, match=r"no labelled rows .* allow_overlap"):
         split(SEEN, one_person)
-    rows = split(SEEN.model_copy(update={"allow_overlap": True}), one_person).filter(regime="100%")
+    rows = split(SEEN.model_copy(update={"allow_overlap": True}), one_person)
+    rows = rows.query("regime == '100%'")
     assert overlaps(kept(rows))["test_rows_with_video_in_training"] == 100
     assert values(rows, "clip_id", role="test") <= values(annotations, "clip_id", split="test")
 
@@ -157,17 +176,15 @@ def test_a_users_split_that_parts_a_group_loses_those_training_rows_unless_that_
 @pytest.mark.parametrize("side", ["train", "test"])
 def test_one_mark_on_every_row_divides_nothing(task, side):
     annotations = draw_annotations(0)
-    assert split(task, annotations.with_columns(split=pl.lit(side))).equals(
-        split(task, annotations)
-    )
+    assert split(task, annotations.assign(split=side)).equals(split(task, annotations))
 
 
 def test_two_people_can_be_split_and_one_cannot():
     annotations = draw_annotations(0)
-    two = annotations.with_columns(groups=pl.concat_list((NUMBER // 3 % 2).cast(str)))
+    two = with_people(annotations, (number_in(annotations["video_id"]) % 2).astype(str))
     assert set(split(SEEN, two)["role"]) == {"labelled", "test"}
     with pytest.raises(UserError, match="which leaves 1 to divide"):
-        split(SEEN, annotations.with_columns(groups=pl.lit(["person 1"])))
+        split(SEEN, with_people(annotations, ["Ann"] * len(annotations)))
 
 
 def test_zero_shot_training_has_no_copy_or_person_of_the_test_and_keeps_to_its_split(tmp_path):
@@ -183,9 +200,9 @@ def test_zero_shot_training_has_no_copy_or_person_of_the_test_and_keeps_to_its_s
     settings = ZeroShot(train=source, test=source, streams="r2plus1d", methods=["pairwise"])
     rows, _, unseen = read_sides(settings)
     dataset = Dataset(captions="", clips=str(tmp_path))
-    clips = pl.concat(
+    clips = pd.concat(
         obtain_clips(rows, side, dataset, DOWNLOAD).clips for side in ("train", "test")
     )
     rows, _ = drop_tested_groups(rows, CLIPS.completed(clips), settings)
     assert list(unseen) == ["e", "f"]
-    assert rows.filter(dropped="video_in_test")["clip_id"].to_list() == ["a0", "b0"]
+    assert rows.query("dropped == 'video_in_test'")["clip_id"].tolist() == ["a0", "b0"]

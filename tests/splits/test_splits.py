@@ -1,7 +1,7 @@
 from collections import Counter
 from itertools import compress, product
 
-import polars as pl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +10,7 @@ from pipeline.config.params import SeenCompositions, UnseenCompositions, UnseenD
 from pipeline.errors import UserError
 from pipeline.splits.build import build_split
 from pipeline.splits.compositions import choose_seen, halve_cells
-from pipeline.storage.tables import kept
+from pipeline.storage.tables import kept, records
 from tests.annotations import ADVERBS, draw_annotations, status_of
 
 BOTH = ["source", "target"]
@@ -31,45 +31,66 @@ def split(task, seed, **sizes):
     )[0]
 
 
-def values(rows, *columns, **where):
-    return set(kept(rows).filter(**where).select(columns).rows())
+def values(rows, *columns, **wanted):
+    """The distinct values of `columns` in the kept rows that have the `wanted` values."""
+    rows = kept(rows)
+    for column, value in wanted.items():
+        rows = rows[rows[column] == value]
+    return {tuple(row.values()) for row in records(rows[list(columns)])}
 
 
 @given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_every_row_is_accounted_for_and_no_video_is_on_two_sides(task, seed):
     annotations, rows = split(task, seed)
-    for _, regime in rows.group_by("regime"):
+    for _, regime in rows.groupby("regime"):
         assert Counter(regime["clip_id"]) == Counter(annotations["clip_id"])
-        assert set(regime.filter(clip_id="c1")["dropped"]) <= {"no_clip"}
-        side = pl.col("role").replace("action_only", "labelled")
-        assert kept(regime).group_by("video_id").agg(side.n_unique())["role"].max() == 1
-        assert regime["adverb"].is_null().equals(regime["role"].eq_missing("action_only"))
+        assert set(regime.query("clip_id == 'c1'")["dropped"]) <= {"no_clip"}
+        sides = kept(regime).replace({"role": {"action_only": "labelled"}})
+        assert sides.groupby("video_id")["role"].nunique(dropna=False).max() == 1
+        assert regime["adverb"].isna().equals(regime["role"] == "action_only")
 
 
 @given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_the_order_of_the_annotations_does_not_matter(task, seed):
     annotations = draw_annotations(seed)
     ordered, _ = build_split("task", task, annotations, status_of(annotations), None)
-    assert build_split("task", task, annotations.reverse(), status_of(annotations), None)[0].equals(
-        ordered
-    )
+    backwards, _ = build_split("task", task, annotations[::-1], status_of(annotations), None)
+    assert backwards.equals(ordered)
+
+
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
+def test_the_index_of_the_annotations_does_not_matter(task, seed):
+    annotations, plain = split(task, seed)
+    annotations.index = [0] * len(annotations)
+    task = task.model_copy(update={"seed": seed})
+    rows, _ = build_split("task", task, annotations, status_of(annotations, ["c1"]), None)
+    assert rows.equals(plain)
+
+
+@given(st.sampled_from([SEEN, *WITH_BOUNDS]), st.sampled_from(["none", "null", "nan", "NA"]), SEEDS)
+def test_words_that_look_like_missing_values_stay_words(task, word, seed):
+    annotations = draw_annotations(seed).replace({"a0": word, "v0": word, "quickly": word})
+    rows, antonyms = build_split("task", task, annotations, status_of(annotations), None)
+    assert Counter(rows["action"])[word] == len(task.regimes) * Counter(annotations["action"])[word]
+    assert rows[["action", "video_id", "group", "role"]].notna().all(axis=None)
+    assert {"adverb": "slowly", "antonym": word} in records(antonyms)
 
 
 @given(st.sampled_from([SEEN, *WITH_BOUNDS]), SEEDS)
 def test_rows_with_no_adverb_train_as_action_only_and_show_no_held_out_video(task, seed):
     annotations, plain = split(task, seed)
-    extra = annotations.with_columns(action=pl.lit("extra"), adverb=None, antonym=None)
-    both = pl.concat([annotations, extra], how="vertical_relaxed")
+    extra = annotations.assign(action="extra").drop(columns=["adverb", "antonym"])
+    both = pd.concat([annotations, extra])
     task = task.model_copy(update={"seed": seed})
     rows, _ = build_split("task", task, both, status_of(both, ["c1"]), None)
-    assert rows.filter(pl.col("action") != "extra").equals(plain)
+    assert rows[rows["action"] != "extra"].reset_index(drop=True).equals(plain)
     assert values(rows, "role", action="extra") == {("action_only",)}
     held_out = values(rows, "video_id", role="test") | values(rows, "video_id", role="validation")
     assert held_out.isdisjoint(values(rows, "video_id", action="extra"))
 
 
 @given(SEEDS)
-def test_seen_compositions(seed):
+def test_seen_compositions_share_a_test_set_and_nest_their_labels(seed):
     _, rows = split(SEEN, seed, actions=20)
     tests = [
         values(rows, "clip_id", "action", "adverb", regime=r, role="test") for r in ("10%", "100%")
@@ -77,16 +98,15 @@ def test_seen_compositions(seed):
     assert tests[0] == tests[1]
     pool = values(rows, "action", "adverb", regime="100%", role="labelled")
     assert values(rows, "action", "adverb", role="test") <= pool
-    few, half, every = (
-        kept(rows).filter(regime=regime, role="labelled") for regime in ("10%", "50%", "100%")
-    )
+    labelled = kept(rows).query("role == 'labelled'")
+    few, half, every = (labelled[labelled["regime"] == name] for name in ("10%", "50%", "100%"))
     assert set(few["clip_id"]) < set(half["clip_id"]) < set(every["clip_id"])
-    assert few.height / every.height == pytest.approx(0.1, abs=0.03)
-    assert half.height / every.height == pytest.approx(0.5, abs=0.03)
+    assert len(few) / len(every) == pytest.approx(0.1, abs=0.03)
+    assert len(half) / len(every) == pytest.approx(0.5, abs=0.03)
 
 
 @given(SEEDS)
-def test_unseen_compositions(seed):
+def test_unseen_compositions_test_every_word_but_no_labelled_pair(seed):
     _, rows = split(COMPOSITIONS, seed, rows=900)
     labelled, test = (values(rows, "action", "adverb", role=role) for role in ("labelled", "test"))
     opposites = {(action, ADVERBS[ADVERBS.index(adverb) ^ 1]) for action, adverb in labelled}
@@ -110,7 +130,7 @@ def test_halving_is_fair_to_every_action_and_antonym_pair(cells, seed):
 
 
 @given(SEEDS)
-def test_unseen_domains(seed):
+def test_unseen_domains_label_the_source_and_halve_the_target(seed):
     _, rows = split(DOMAINS, seed)
     assert values(rows, "dataset", "role", regime="source") == {
         ("source", "labelled"),
@@ -140,7 +160,7 @@ def test_a_bound_labels_the_action_only_rows_and_keeps_the_test(task, seed):
 
 @given(SEEDS)
 def test_rare_words_are_on_both_sides_whenever_any_choice_of_pairs_allows_it(seed):
-    rows = draw_annotations(seed, rows=14, actions=3).to_dicts()
+    rows = records(draw_annotations(seed, rows=14, actions=3))
     for row in rows:
         row["cell"] = row["action"], min(row["adverb"], row["antonym"])
     cells = sorted({row["cell"] for row in rows})
