@@ -1,4 +1,4 @@
-"""How often a 95% interval holds the truth, for simulated methods whose true scores are known."""
+"""How often a 95% interval contains the true score, for simulated methods."""
 
 import multiprocessing
 import os
@@ -12,19 +12,22 @@ from pathlib import Path
 from statistics import NormalDist
 
 import numpy as np
-import polars as pl
+import pandas as pd
 from tqdm import tqdm
 
 from benchmarks.result import Result
 from pipeline.compute.threads import cores
 from pipeline.datasets.published import fetch_published, read_split
+from pipeline.evaluation.accuracy import ACCURACIES, Array
 from pipeline.evaluation.bootstrap import BootstrapScorer
-from pipeline.evaluation.intervals import Array, Estimate
+from pipeline.evaluation.intervals import Estimate
 
-TRIALS, TRIALS_AT_FULL_SIZE, RESAMPLES = 1000, 400, 500
+TRIALS = 1000
+TRIALS_AT_FULL_SIZE = 400
+RESAMPLES = 500
 GROUPS = (2, 3, 5, 10, 30, 100)
-ACCURACIES = (0.7, 0.95, 0.99)
-# The share of a row's luck that its whole group has in common.
+TRUE_ACCURACIES = (0.7, 0.95, 0.99)
+# The share of the variance of a row's noise that its whole group has in common.
 CORRELATIONS = (0, 0.8)
 SPLITS = {
     "VATEX": "seen_compositions/vatex_adverbs_5",
@@ -37,7 +40,7 @@ NORMAL = NormalDist()
 @dataclass(frozen=True)
 class Case:
     name: str
-    judge: BootstrapScorer
+    scorer: BootstrapScorer
     adverbs: int
     accuracy: float
     correlation: float
@@ -46,14 +49,14 @@ class Case:
 
 def _small_cases() -> Iterator[Case]:
     """Two pairs of adverbs, in groups of 1 to 12 rows."""
-    antonyms = pl.DataFrame({"adverb": list("abcd"), "antonym": list("badc")})
-    for groups, accuracy, correlation in product(GROUPS, ACCURACIES, CORRELATIONS):
+    antonyms = pd.DataFrame({"adverb": list("abcd"), "antonym": list("badc")})
+    for groups, accuracy, correlation in product(GROUPS, TRUE_ACCURACIES, CORRELATIONS):
         random = np.random.default_rng([groups, round(100 * accuracy), round(100 * correlation)])
         group = np.arange(groups).repeat(random.integers(1, 13, groups))
         adverb = random.choice(list("abcd"), len(group), p=[0.5, 0.25, 0.15, 0.1])
-        rows = pl.DataFrame({"adverb": adverb, "video_id": group.astype(str)})
-        judge = BootstrapScorer.of(rows, antonyms, RESAMPLES)
-        yield Case(f"{groups} groups", judge, 4, accuracy, correlation, TRIALS)
+        rows = pd.DataFrame({"adverb": adverb, "video_id": group.astype(str)})
+        scorer = BootstrapScorer.of(rows, antonyms, RESAMPLES)
+        yield Case(f"{groups} groups", scorer, 4, accuracy, correlation, TRIALS)
 
 
 def _published_cases() -> Iterator[Case]:
@@ -63,58 +66,59 @@ def _published_cases() -> Iterator[Case]:
         fetch_published(source, Path(root))
         for (name, split), accuracy in product(SPLITS.items(), (0.7, 0.99)):
             rows, antonyms = read_split(Path(root, "splits/with_unlabelled", split))
-            judge = BootstrapScorer.of(rows.filter(role="test"), antonyms, RESAMPLES)
-            yield Case(name, judge, antonyms.height, accuracy, 0.5, TRIALS_AT_FULL_SIZE)
+            scorer = BootstrapScorer.of(rows[rows["role"] == "test"], antonyms, RESAMPLES)
+            yield Case(name, scorer, len(antonyms), accuracy, 0.5, TRIALS_AT_FULL_SIZE)
 
 
 def _noise(case: Case, random: np.random.Generator) -> Array:
-    """Rows x adverbs. A group shares its luck whatever its rows' adverbs are."""
-    judge, group = case.judge, case.judge.resamples.group
+    """Rows x adverbs. A group shares its noise, whatever its rows' adverbs are."""
+    scorer = case.scorer
+    group = scorer.resamples.group
     shared = random.normal(size=(group.max() + 1, case.adverbs))[group]
-    # Turned so that a group's first column of luck always falls on a row's own adverb.
-    turned = shared.copy()
+    # A group's first column of noise always falls on a row's adverb, and its second on the antonym.
+    aligned = shared.copy()
     row = np.arange(len(group))
-    turned[row, judge.adverb], turned[row, judge.antonym] = shared[:, 0], shared[:, 1]
-    own = random.normal(size=shared.shape)
-    return np.sqrt(case.correlation) * turned + np.sqrt(1 - case.correlation) * own
+    aligned[row, scorer.adverb] = shared[:, 0]
+    aligned[row, scorer.antonym] = shared[:, 1]
+    independent = random.normal(size=shared.shape)
+    return np.sqrt(case.correlation) * aligned + np.sqrt(1 - case.correlation) * independent
 
 
 def _gap(accuracy: float) -> float:
-    """Between the mean scores of a row's adverb and of the others."""
+    """The gap between the mean scores of a row's adverb and of the other adverbs."""
     return np.sqrt(2) * NORMAL.inv_cdf(accuracy)
 
 
 def _true_scores(case: Case, accuracy: float) -> dict[str, float]:
-    """On an endless test set with the same shares of adverbs."""
-    shares = np.unique(case.judge.adverb, return_counts=True)[1] / len(case.judge.adverb)
+    """The scores on an infinite test set with the same shares of adverbs."""
+    shares = np.unique(case.scorer.adverb, return_counts=True)[1] / len(case.scorer.adverb)
     recall = (np.arange(2000) + 0.5) / 2000
     false_alarms = np.array([NORMAL.cdf(NORMAL.inv_cdf(r) - _gap(accuracy)) for r in recall])
     hits = np.outer(shares, recall)
     precisions = 100 * (hits / (hits + np.outer(1 - shares, false_alarms))).mean(axis=1)
-    accuracies = dict.fromkeys(["over_adverbs", "over_clips"], 100 * accuracy)
+    accuracies = dict.fromkeys(ACCURACIES, 100 * accuracy)
     return accuracies | {"map_m": precisions.mean(), "map_w": precisions @ shares}
 
 
 def _estimates(case: Case, accuracy: float, noise: Array) -> dict[str, Estimate]:
-    judge = case.judge
-    scores = noise + _gap(accuracy) * (judge.adverb[:, None] == np.arange(case.adverbs))
-    credit = judge.credit(scores)
-    accuracies = {
-        metric: judge.accuracy(credit, metric) for metric in ("over_adverbs", "over_clips")
-    }
-    return accuracies | judge.mean_precisions(scores)
+    scorer = case.scorer
+    scores = noise + _gap(accuracy) * (scorer.adverb[:, None] == np.arange(case.adverbs))
+    credit = scorer.credit(scores)
+    accuracies = {metric: scorer.accuracy(credit, metric) for metric in ACCURACIES}
+    return accuracies | scorer.mean_precisions(scores)
 
 
 def _trials(case: Case) -> Iterator[tuple[str, bool, float]]:
     """For each interval: its kind, whether it held, and its width.
 
-    The other method is partly alike. In turn it is just as good, and ten points worse.
+    The other method's noise is correlated. It is alternately as good, and ten points worse.
     """
     random = np.random.default_rng(0)
     others = [case.accuracy, case.accuracy - 0.1]
     truths = {accuracy: _true_scores(case, accuracy) for accuracy in others}
     for trial in range(case.trials):
-        noise, other_accuracy = _noise(case, random), others[trial % 2]
+        noise = _noise(case, random)
+        other_accuracy = others[trial % 2]
         one = _estimates(case, case.accuracy, noise)
         other = _estimates(case, other_accuracy, (noise + _noise(case, random)) / np.sqrt(2))
         for metric, truth in truths[case.accuracy].items():
@@ -133,8 +137,8 @@ def _column(kind: str) -> str:
 
 
 def _summary(case: Case) -> list[tuple[str, float, float]]:
-    trials = pl.DataFrame(list(_trials(case)), ["kind", "held", "width"], orient="row")
-    return trials.group_by("kind", maintain_order=True).mean().rows()
+    trials = pd.DataFrame(_trials(case), columns=["kind", "held", "width"])
+    return list(trials.groupby("kind", sort=False).mean().itertuples(name=None))
 
 
 def run() -> Result:

@@ -6,14 +6,17 @@ from math import comb
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
-from pipeline.evaluation.intervals import Array, Estimate, Resamples
+from pipeline.evaluation.accuracy import Array
+from pipeline.evaluation.intervals import Estimate, Resamples
 from pipeline.evaluation.precision import mean_precisions
 from pipeline.storage.schemas import ACTION_SCORES, MISSED_CLASSES
 
-CHANCE, BASELINE = "chance", "nearest_neighbour"
-TOP_KS = (1, 3, 5)
+CHANCE = "chance"
+BASELINE = "nearest_neighbour"
+ACCURACY_KS = (1, 5)
+DECISION_KS = (1, 3, 5)
 
 
 def softmax(logits: Array) -> Array:
@@ -22,75 +25,81 @@ def softmax(logits: Array) -> Array:
 
 
 def ranks(confidence: Array) -> Array:
-    """From 0, for each clip's classes."""
+    """The rank of each class within its clip. The likeliest class has rank 0."""
     return (-confidence).argsort(axis=-1, kind="stable").argsort(axis=-1)
 
 
 def best_threshold(confidence: Array, truth: Array) -> float:
-    """By F1 over all decisions. Average precision cannot choose: keeping all is always best."""
+    """The threshold with the best F1. Average precision would always keep every class."""
     order = (-confidence).argsort(axis=None, kind="stable")
-    levels, hits = confidence.ravel()[order], truth.ravel()[order].cumsum()
+    levels = confidence.ravel()[order]
+    hits = truth.ravel()[order].cumsum()
     f1 = 2 * hits / (np.arange(1, len(hits) + 1) + hits[-1])
     below = np.append(levels[1:], 0)
-    best = np.where(levels > below, f1, 0).argmax()  # A threshold cannot part a tie.
+    best = np.where(levels > below, f1, 0).argmax()  # A threshold cannot divide a tie.
     return float((levels[best] + below[best]) / 2)
 
 
 @dataclass(frozen=True)
-class ActionJudge:
+class ActionScorer:
     truth: Array  # N x C
     resamples: Resamples
 
     def top(self, confidence: Array, k: int) -> Estimate:
-        """A clip is right if any of its classes is among the k likeliest."""
+        """Top-k accuracy. A clip is right if any of its classes is among the k likeliest."""
         return self.resamples.mean(((ranks(confidence) < k) & self.truth).any(axis=2).mean(axis=0))
 
     def mean_precision(self, scores: Array) -> Estimate:
-        """Over the classes that have a clip, from S x N x C."""
+        """The mean over the classes that have a clip, from S x N x C."""
         return Estimate.mean(
             [mean_precisions(seed, self.truth, self.resamples)["map_m"] for seed in scores]
         )
 
     def by_chance(self) -> dict[str, float]:
-        """The expected values of a random order."""
-        (clips, classes), own = self.truth.shape, self.truth.sum(axis=1)
-        misses = {
-            k: np.mean(
-                [comb(classes - n, min(k, classes)) / comb(classes, min(k, classes)) for n in own]
-            )
-            for k in (1, 5)
-        }
+        """The expected scores of a random order."""
+        clips, classes = self.truth.shape
         positives = self.truth.sum(axis=0)[self.truth.any(axis=0)]
         others = (positives - 1) / max(clips - 1, 1)
         precision = others + (1 - others) * np.mean(1 / np.arange(1, clips + 1))
-        return {"map": 100 * precision.mean()} | {f"top_{k}": 100 * (1 - misses[k]) for k in misses}
+        scores = {"map": 100 * precision.mean()}
+        for k in ACCURACY_KS:
+            drawn = min(k, classes)
+            misses = [comb(classes - n, drawn) / comb(classes, drawn) for n in self.truth.sum(1)]
+            scores[f"top_{k}"] = 100 * (1 - np.mean(misses))
+        return scores
 
 
 def _decisions(confidence: Array, thresholds: Array) -> dict[str, Array]:
+    """For each decision rule, S x N x C: whether it predicts each class."""
     rank = ranks(confidence)
-    every = {"all": np.ones_like(rank, bool), "threshold": confidence > thresholds[:, None, None]}
-    return {f"top_{k}": rank < k for k in TOP_KS} | every
+    return {
+        **{f"top_{k}": rank < k for k in DECISION_KS},
+        "all": np.ones_like(rank, bool),
+        "threshold": confidence > thresholds[:, None, None],
+    }
 
 
-def _part_rows(
-    judge: ActionJudge, confidences: dict[str, Array], thresholds: dict[str, Array], level: float
+def _scores_of_part(
+    scorer: ActionScorer, confidences: dict[str, Array], thresholds: dict[str, Array], level: float
 ) -> Iterator[tuple[Any, ...]]:
-    for metric, score in judge.by_chance().items():
+    """Each score's method, decision rule, metric, value, low end and high end."""
+    for metric, score in scorer.by_chance().items():
         yield CHANCE, "all", metric, score, None, None
-    precisions = {method: judge.mean_precision(own) for method, own in confidences.items()}
-    once = ActionJudge(judge.truth, judge.resamples.none())
+    precisions = {method: scorer.mean_precision(seeds) for method, seeds in confidences.items()}
+    no_intervals = ActionScorer(scorer.truth, scorer.resamples.none())
     for method, confidence in confidences.items():
         yield method, "all", "map", *precisions[method].with_interval(level)
-        for k in (1, 5):
-            yield method, "all", f"top_{k}", *judge.top(confidence, k).with_interval(level)
+        for k in ACCURACY_KS:
+            yield method, "all", f"top_{k}", *scorer.top(confidence, k).with_interval(level)
         if BASELINE in precisions and method != BASELINE:
             gain = precisions[method] - precisions[BASELINE]
             yield method, "all", "map_gain", *gain.with_interval(level)
-        for decision, chosen in _decisions(confidence, thresholds[method]).items():
-            f1 = 2 * (chosen & judge.truth).sum() / (chosen.sum() + len(chosen) * judge.truth.sum())
+        positives = len(confidence) * scorer.truth.sum()
+        for decision, predicted in _decisions(confidence, thresholds[method]).items():
+            f1 = 2 * (predicted & scorer.truth).sum() / (predicted.sum() + positives)
             yield method, decision, "f1", 100 * f1, None, None
             if decision != "all":
-                score = once.mean_precision(np.where(chosen, confidence, -np.inf)).value
+                score = no_intervals.mean_precision(np.where(predicted, confidence, -np.inf)).value
                 yield method, decision, "map", score, None, None
         yield method, "threshold", "threshold", 100 * thresholds[method].mean(), None, None
 
@@ -99,50 +108,38 @@ def score_actions(
     logits: dict[str, dict[str, Array]],
     held_out_truth: Array,
     truth: Array,
-    groups: pl.Series,
+    groups: pd.Series,
     resamples: int,
     level: float,  # Of the intervals.
-) -> pl.DataFrame:
+) -> pd.DataFrame:
     """An ACTION_SCORES table, from each method's `held_out` and `test` logits."""
-    thresholds = {
-        method: np.array(
-            [best_threshold(seed, held_out_truth) for seed in softmax(own["held_out"])]
-        )
-        for method, own in logits.items()
-    }
+    thresholds = {}
+    for method, sides in logits.items():
+        seeds = softmax(sides["held_out"])
+        thresholds[method] = np.array([best_threshold(seed, held_out_truth) for seed in seeds])
     is_single = truth.sum(axis=1) == 1
     parts = {"all": np.ones_like(is_single)}
     if 0 < is_single.sum() < len(is_single):
         parts |= {"one action": is_single, "several actions": ~is_single}
     rows = []
-    for part, chosen in parts.items():
-        judge = ActionJudge(truth[chosen], Resamples.of(groups.filter(chosen), resamples))
-        confidences = {method: softmax(own["test"][:, chosen]) for method, own in logits.items()}
-        rows += [
-            (
-                method,
-                part,
-                decision,
-                metric,
-                int(chosen.sum()),
-                *figures,
-                groups.filter(chosen).n_unique(),
-            )
-            for method, decision, metric, *figures in _part_rows(
-                judge, confidences, thresholds, level
-            )
-        ]
+    for part, mask in parts.items():
+        scorer = ActionScorer(truth[mask], Resamples.of(groups[mask], resamples))
+        confidences = {method: softmax(sides["test"][:, mask]) for method, sides in logits.items()}
+        scores = _scores_of_part(scorer, confidences, thresholds, level)
+        group_count = groups[mask].nunique()
+        for method, decision, metric, *interval in scores:
+            rows.append((method, part, decision, metric, mask.sum(), *interval, group_count))
     return ACTION_SCORES.of(rows)
 
 
-def missed_classes(logits: dict[str, Array], truth: Array, names: list[str]) -> pl.DataFrame:
-    """Table 3: the classes that are never a clip's likeliest, and what is most often instead."""
+def missed_classes(logits: dict[str, Array], truth: Array, names: list[str]) -> pd.DataFrame:
+    """Table 3: the classes that never rank first on their clips, and what does so most often."""
     rows = []
-    for method, own in logits.items():
-        likeliest = softmax(own).mean(axis=0).argmax(axis=1)
+    for method, seeds in logits.items():
+        likeliest = softmax(seeds).mean(axis=0).argmax(axis=1)
         for action in np.flatnonzero(truth.any(axis=0)):
-            if action not in (guesses := likeliest[truth[:, action]]):
-                rows.append(
-                    (method, names[action], names[np.bincount(guesses).argmax()], len(guesses))
-                )
+            guesses = likeliest[truth[:, action]]
+            if action not in guesses:
+                taken_for = names[np.bincount(guesses).argmax()]
+                rows.append((method, names[action], taken_for, len(guesses)))
     return MISSED_CLASSES.of(rows)

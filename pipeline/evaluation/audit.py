@@ -1,6 +1,6 @@
-"""What a split gives away before any video is watched."""
+"""Measures what a split gives away without any video: blind scores, and overlap with training."""
 
-import polars as pl
+import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.evaluation.blind import blind_scores
@@ -16,34 +16,34 @@ MEANINGS = {
 }
 
 
-def overlaps(rows: pl.DataFrame) -> dict[str, float]:
-    """Percentages of the test rows, for rows with a `role` each."""
-    rows = rows.with_columns(group=groups_of(rows))
-    test = rows.filter(role="test")
+def overlaps(rows: pd.DataFrame) -> dict[str, float]:
+    """The percentages of test rows that share something with training. Rows need a `role`."""
+    rows = rows.assign(group=groups_of(rows))
+    test = rows[rows["role"] == "test"]
 
-    def share(columns: list[str], *roles: str) -> float:
-        training = rows.filter(pl.col("role").is_in(roles))
-        return 100 * test.join(training, columns, how="semi").height / test.height
+    def percent_shared(columns: list[str], *roles: str) -> float:
+        # Two missing values are not a match, though `merge` would pair them.
+        training = rows.loc[rows["role"].isin(roles), columns].dropna().drop_duplicates()
+        return 100 * len(test[columns].merge(training)) / len(test)
 
     clip = [column for column in ("dataset", "clip_id") if column in rows]
     return {
-        "test_rows_with_pair_in_train": share(["action", "adverb"], "labelled"),
-        "test_rows_with_clip_in_train": share(clip, "labelled"),
-        "test_rows_with_clip_in_unlabelled": share(clip, "action_only"),
-        "test_rows_with_video_in_training": share(["group"], "labelled", "action_only"),
+        "test_rows_with_pair_in_train": percent_shared(["action", "adverb"], "labelled"),
+        "test_rows_with_clip_in_train": percent_shared(clip, "labelled"),
+        "test_rows_with_clip_in_unlabelled": percent_shared(clip, "action_only"),
+        "test_rows_with_video_in_training": percent_shared(["group"], "labelled", "action_only"),
     }
 
 
-def audit(rows: pl.DataFrame, antonyms: pl.DataFrame) -> dict[str, float]:
-    labelled, test = rows.filter(role="labelled"), rows.filter(role="test")
-    if test.is_empty():
+def audit(rows: pd.DataFrame, antonyms: pd.DataFrame) -> dict[str, float]:
+    """The percentages that MEANINGS explains."""
+    labelled = rows[rows["role"] == "labelled"]
+    test = rows[rows["role"] == "test"]
+    if test.empty:
         raise UserError("test.csv has no rows, so there is nothing to audit.")
-    judge, adverbs = BootstrapScorer.of(test, antonyms, resamples=0), antonyms["adverb"].to_list()
-
-    def blind(metric: str) -> float:
-        credit = judge.credit(blind_scores(labelled, test, adverbs, metric))
-        return judge.accuracy(credit, metric).value
-
-    return {"blind_macro": blind("over_adverbs"), "blind_micro": blind("over_clips")} | overlaps(
-        rows
-    )
+    scorer = BootstrapScorer.of(test, antonyms, resamples=0)
+    accuracies = {}
+    for name, metric in {"blind_macro": "over_adverbs", "blind_micro": "over_clips"}.items():
+        scores = blind_scores(labelled, test, antonyms["adverb"].tolist(), metric)
+        accuracies[name] = scorer.accuracy(scorer.credit(scores), metric).value
+    return accuracies | overlaps(rows)

@@ -1,26 +1,25 @@
-"""The video-blind baseline: what the labelled rows' counts give with no video at all."""
+"""The video-blind baseline, which guesses from the counts of labels and never sees a video."""
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+import pandas as pd
+
+from pipeline.evaluation.accuracy import Array
+
+BLIND = "blind"  # Its name among the methods.
 
 
 def blind_scores(
-    labelled: pl.DataFrame, rows: pl.DataFrame, adverbs: list[str], metric: str
-) -> NDArray[np.float64]:
+    labelled: pd.DataFrame, rows: pd.DataFrame, adverbs: list[str], metric: str
+) -> Array:
     """Rows x adverbs, from how often each adverb was labelled with the row's action.
 
-    Each metric meets the guess that suits it best, so that beating the guess means something.
+    Each metric gets the guess that suits it best, so that beating the guess means something.
     """
-    actions = {action: index for index, action in enumerate({*labelled["action"], *rows["action"]})}
-    counts = np.zeros((len(actions), len(adverbs)))
-    for action, adverb, count in labelled.group_by("action", "adverb").len().iter_rows():
-        counts[actions[action], adverbs.index(adverb)] = count
-    totals = counts.sum(axis=0)
+    table = labelled.value_counts(["action", "adverb"]).unstack(fill_value=0)
+    table = table.reindex(columns=adverbs, fill_value=0)
+    totals = table.to_numpy(float).sum(axis=0)
+    counts = table.reindex(rows["action"], fill_value=0).to_numpy(float)
     if metric == "over_adverbs":
-        table = counts / totals.clip(min=1)
-    elif metric == "over_clips":
-        table = counts + totals / (totals.sum() + 1)  # The total only breaks ties.
-    else:
-        table = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-    return table[[actions[action] for action in rows["action"]]]
+        return counts / totals.clip(min=1)
+    if metric == "over_clips":
+        return counts + totals / (totals.sum() + 1)  # The totals only break ties.
+    return counts / counts.sum(axis=1, keepdims=True).clip(min=1)

@@ -1,57 +1,49 @@
-"""The metrics of adverbs, for one set of rows."""
+"""The metrics of adverb recognition on one set of rows, each with its resamples."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
-from pipeline.evaluation.intervals import Array, Estimate, Resamples
+from pipeline.evaluation.accuracy import Array, antonym_credit, strata_of
+from pipeline.evaluation.intervals import Estimate, Resamples
 from pipeline.evaluation.precision import mean_precisions
 
-ACCURACIES = ("over_adverbs", "over_clips")
-MEAN_PRECISIONS = ("map_w", "map_m")
 
-
-def groups_of(rows: pl.DataFrame) -> pl.Series:
-    """Published splits, and those of release 0.1.0, know only each row's source video."""
-    return rows["group"].fill_null(rows["video_id"]) if "group" in rows else rows["video_id"]
+def groups_of(rows: pd.DataFrame) -> pd.Series:
+    """Each row's group. Published splits, and those of release 0.1.0, have only source videos."""
+    return rows["group"].fillna(rows["video_id"]) if "group" in rows else rows["video_id"]
 
 
 @dataclass(frozen=True)
 class BootstrapScorer:
-    """All predictions that it scores meet the same resamples, so they are paired."""
+    """Scores all predictions with the same resamples, so that their estimates are paired."""
 
     adverb: Array  # For each row, as an index.
     antonym: Array
-    chosen: Array  # The rows that count.
-    resamples: Resamples  # Of those rows.
+    resamples: Resamples
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, antonyms: pl.DataFrame, resamples: int) -> Self:
-        adverbs = antonyms["adverb"].to_list()
-        adverb = np.array([adverbs.index(name) for name in rows["adverb"]])
+    def of(cls, rows: pd.DataFrame, antonyms: pd.DataFrame, resamples: int) -> Self:
+        adverbs = antonyms["adverb"].tolist()
+        adverb = np.array([adverbs.index(name) for name in rows["adverb"].tolist()])
         antonym = np.array([adverbs.index(name) for name in antonyms["antonym"]])
-        drawn = Resamples.of(groups_of(rows), resamples)
-        return cls(adverb, antonym[adverb], np.ones(rows.height, bool), drawn)
+        return cls(adverb, antonym[adverb], Resamples.of(groups_of(rows), resamples))
 
-    def only(self, chosen: Array) -> Self:
-        """For the accuracy on some of the rows."""
-        return replace(self, chosen=chosen, resamples=self.resamples.only(chosen))
-
-    def unresampled(self) -> Self:
-        return replace(self, resamples=self.resamples.none())
+    def only(self, is_chosen: Array) -> "BootstrapScorer":
+        """A scorer of some of the rows."""
+        resamples = self.resamples.only(is_chosen)
+        return BootstrapScorer(self.adverb[is_chosen], self.antonym[is_chosen], resamples)
 
     def credit(self, scores: Array) -> Array:
-        """From rows x adverbs: 1 where the adverb beats its antonym, and a half for a tie."""
-        row = np.arange(len(self.adverb))
-        return (np.sign(scores[row, self.adverb] - scores[row, self.antonym]) + 1) / 2
+        """Each row's credit, from rows x adverbs."""
+        return antonym_credit(scores, self.adverb, self.antonym)
 
     def accuracy(self, credit: Array, metric: str) -> Estimate:
-        strata = self.adverb[self.chosen] if metric == "over_adverbs" else None
-        return self.resamples.mean(credit[self.chosen], strata)
+        return self.resamples.mean(credit, strata_of(self.adverb, metric))
 
     def mean_precisions(self, scores: Array) -> dict[str, Estimate]:
-        """Each adverb ranks all rows."""
+        """`map_w` and `map_m`, where each adverb ranks all rows."""
         truth = self.adverb[:, None] == np.arange(scores.shape[1])
         return mean_precisions(scores, truth, self.resamples)

@@ -1,15 +1,16 @@
 """Table 2 of PS-ZSAR's supplement: how much accuracy depends on which half of the classes is used.
 
-Sizes: N clips, C classes, H halves.
+Sizes: S seeds, N clips, C classes, H halves.
 """
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
-from pipeline.evaluation.intervals import Array
+from pipeline.evaluation.accuracy import Array
 from pipeline.storage.schemas import HALVES
 
-RANDOM_HALVES, HALVES_PER_PRODUCT = 10_000, 1000
+RANDOM_HALVES = 10_000
+HALVES_PER_BATCH = 1000
 
 
 def draw_halves(classes: int) -> Array:
@@ -21,32 +22,32 @@ def draw_halves(classes: int) -> Array:
 def accuracy_on_halves(scores: Array, answer: Array, halves: Array) -> Array:
     """H percentages. A clip is right in a half that holds its class and none ranked higher."""
     rivals = scores >= scores[np.arange(len(answer)), answer, None]
-    # Its own class counts -1 and each rival 1, so a half's sum is negative just when it is right.
+    # The true class counts -1 and each rival 1, so a half's sum is negative only if it is right.
     votes = np.where(np.arange(len(halves)) == answer[:, None], -1, rivals).astype(np.float32)
-    right = [
-        np.count_nonzero(
-            votes @ halves[:, n : n + HALVES_PER_PRODUCT].astype(np.float32) < 0, axis=0
-        )
-        for n in range(0, halves.shape[1], HALVES_PER_PRODUCT)
-    ]
+    right = []
+    for start in range(0, halves.shape[1], HALVES_PER_BATCH):
+        batch = halves[:, start : start + HALVES_PER_BATCH].astype(np.float32)
+        right.append(np.count_nonzero(votes @ batch < 0, axis=0))
     return 100 * np.concatenate(right) / (np.bincount(answer, minlength=len(halves)) @ halves)
 
 
-def compare_on_halves(logits: dict[str, Array], truth: Array) -> pl.DataFrame:
-    """A HALVES table, from seeds x N x C for each method. Only clips of one action count."""
-    if not (is_single := truth.sum(axis=1) == 1).any():
+def compare_on_halves(logits: dict[str, Array], truth: Array) -> pd.DataFrame:
+    """A HALVES table, from S x N x C for each method. Only clips of one action count."""
+    is_single = truth.sum(axis=1) == 1
+    if not is_single.any():
         return HALVES.of([])
-    answer, halves = truth[is_single].argmax(axis=1), draw_halves(truth.shape[1])
+    answer = truth[is_single].argmax(axis=1)
+    halves = draw_halves(truth.shape[1])
     halves = halves[:, halves[np.unique(answer)].any(axis=0)]
     accuracies = np.array(
         [
-            np.mean([accuracy_on_halves(seed[is_single], answer, halves) for seed in own], axis=0)
-            for own in logits.values()
+            np.mean([accuracy_on_halves(seed[is_single], answer, halves) for seed in seeds], axis=0)
+            for seeds in logits.values()
         ]
     )
     is_best = np.isclose(accuracies, accuracies.max(axis=0), rtol=0)
     wins = 100 * (is_best / is_best.sum(axis=0)).mean(axis=1)  # A tie is shared.
     return HALVES.of(
-        (method, own.mean(), own.std(), *np.percentile(own, [2.5, 97.5]), share)
-        for method, own, share in zip(logits, accuracies, wins, strict=True)
+        (method, by_half.mean(), by_half.std(), *np.percentile(by_half, [2.5, 97.5]), share)
+        for method, by_half, share in zip(logits, accuracies, wins, strict=True)
     )

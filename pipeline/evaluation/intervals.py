@@ -1,21 +1,19 @@
-"""Intervals that hold with few groups and near 100%.
+"""Intervals that stay valid with few groups and near 100%.
 
-This is a Bayesian bootstrap over groups, with one more group that the test set did not meet. That
-group scores as badly as can be for the low end, and as well as can be for the high end (Gaffke's
-bound). For groups of one row it gives the Clopper-Pearson interval. Sizes: R resamples, G groups.
+This is a Bayesian bootstrap over groups, with one extra group that is not in the test set. The
+extra group gets the worst possible score for the low end, and the best for the high end (Gaffke's
+bound). For groups of one row this is the Clopper-Pearson interval. Sizes: R resamples, G groups.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+import pandas as pd
 
-Array = NDArray[Any]
-FEW_GROUPS = 30
+from pipeline.evaluation.accuracy import Array, stratum_means
 
 
 @dataclass(frozen=True)
@@ -24,19 +22,18 @@ class Estimate:
 
     value: float
     resampled: Array  # R
-    unseen_share: Array  # R: the weight of the group that was not met.
+    extra_share: Array  # R: the extra group's share of the weight.
     groups: int
-    least: float = 0
-    # How far the value tends to lie above what an endless test set would give.
-    bias: float = 0
+    minimum: float = 0  # The lowest possible value.
+    bias: float = 0  # How far the value tends to lie above that of an infinite test set.
 
     def __sub__(self, other: Self) -> "Estimate":
         return Estimate(
             self.value - other.value,
             self.resampled - other.resampled,
-            self.unseen_share,
+            self.extra_share,
             self.groups,
-            least=-100,
+            minimum=-100,
             bias=self.bias - other.bias,
         )
 
@@ -45,33 +42,36 @@ class Estimate:
         return Estimate(
             float(np.mean([estimate.value for estimate in estimates])),
             np.mean([estimate.resampled for estimate in estimates], axis=0),
-            estimates[0].unseen_share,
+            estimates[0].extra_share,
             estimates[0].groups,
             bias=float(np.mean([estimate.bias for estimate in estimates])),
         )
 
     def with_interval(self, confidence: float) -> tuple[float, float, float]:
-        """The value, and the low and high ends."""
-        seen, tail = 1 - self.unseen_share, (1 - confidence) / 2
-        worst = seen * (self.resampled - max(self.bias, 0)) + self.unseen_share * self.least
-        best = seen * (self.resampled - min(self.bias, 0)) + self.unseen_share * 100
-        low = np.clip(np.quantile(worst, tail), self.least, max(self.value, self.least))
+        """The value, and the low and high ends of its interval."""
+        tested_share = 1 - self.extra_share
+        worst = tested_share * (self.resampled - max(self.bias, 0))
+        worst = worst + self.extra_share * self.minimum
+        best = tested_share * (self.resampled - min(self.bias, 0)) + self.extra_share * 100
+        tail = (1 - confidence) / 2
+        low = np.clip(np.quantile(worst, tail), self.minimum, max(self.value, self.minimum))
         high = np.clip(np.quantile(best, 1 - tail), min(self.value, 100), 100)
         return self.value, float(low), float(high)
 
 
 @dataclass(frozen=True)
 class Resamples:
-    """Rows of one group rise and fall together, so the group is what gets a random weight."""
+    """Random weights for groups. The rows of a group are correlated, so they share a weight."""
 
     group: Array  # For each row, as an index.
     weights: Array  # R x G
-    unseen_weights: Array  # R
+    extra_weights: Array  # R
 
     @classmethod
-    def of(cls, groups: pl.Series, count: int) -> Self:
-        group = groups.rank("dense").to_numpy().astype(np.int64) - 1
-        weights = np.random.default_rng(0).exponential(size=(count, group.max() + 2))
+    def of(cls, groups: pd.Series, count: int) -> Self:
+        """Draws `count` resamples, given the name of each row's group."""
+        group, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
+        weights = np.random.default_rng(0).exponential(size=(count, len(names) + 1))
         return cls(group, weights[:, 1:].copy(), weights[:, 0])
 
     @cached_property
@@ -79,26 +79,29 @@ class Resamples:
         """G x R, in float32."""
         return np.ascontiguousarray(self.weights.T, np.float32)
 
-    def only(self, chosen: Array) -> "Resamples":
-        groups, group = np.unique(self.group[chosen], return_inverse=True)
-        return Resamples(group, self.weights[:, groups], self.unseen_weights)
+    def only(self, is_chosen: Array) -> "Resamples":
+        """The same resamples, for some of the rows."""
+        groups, group = np.unique(self.group[is_chosen], return_inverse=True)
+        return Resamples(group, self.weights[:, groups], self.extra_weights)
 
     def none(self) -> "Resamples":
-        """For values alone, which is much faster."""
-        return Resamples(self.group, self.weights[:0], self.unseen_weights[:0])
+        """No resamples at all, which is much faster when no interval is needed."""
+        return Resamples(self.group, self.weights[:0], self.extra_weights[:0])
 
     def mean(self, credit: Array, stratum: Array | None = None) -> Estimate:
-        """Of each row's credit from 0 to 1, or of the means within each stratum, such as an adverb.
+        """The mean of the rows' credit (0 to 1), or the mean of the means of their strata.
 
         A resample moves the value by its groups' residuals. So every stratum keeps its share, and
-        differences between strata are not taken for noise.
+        differences between strata do not count as noise.
         """
-        _, stratum = np.unique(self.group * 0 if stratum is None else stratum, return_inverse=True)
-        groups, strata = self.weights.shape[1], stratum.max() + 1
-        sizes = np.bincount(stratum)
-        means = np.bincount(stratum, credit) / sizes
-        # A stratum in few groups understates its spread. In one it shows none, and is measured
-        # from chance.
+        if stratum is None:
+            stratum = np.zeros_like(self.group)
+        _, stratum, sizes = np.unique(stratum, return_inverse=True, return_counts=True)
+        means = stratum_means(credit, stratum)
+        strata = len(means)
+        groups = self.weights.shape[1]
+        # A stratum with few groups understates its spread, which needs a correction. With a single
+        # group it shows no spread at all, so its residuals are measured from chance.
         spanned = np.bincount(np.unique(self.group * strata + stratum) % strata)
         correction = np.sqrt(spanned / (spanned - 1).clip(min=1) * (groups - 1) / groups)
         row_residual = (credit - np.where(spanned > 1, means, 0.5)[stratum]) * correction[stratum]
@@ -108,13 +111,6 @@ class Resamples:
 
         total = self.weights @ share
         shift = self.weights @ residual / total - residual.sum()
-        unseen = self.unseen_weights * share.max()  # It may weigh as much as any that was met.
+        extra = self.extra_weights * share.max()  # It may be as large as the largest real group.
         value = float(means.mean())
-        return Estimate(100 * value, 100 * (value + shift), unseen / (total + unseen), groups)
-
-
-def sample_note(rows: int, groups: int) -> str:
-    """What the intervals of a test set rest on."""
-    note = f"The test has {rows:,} {'row' if rows == 1 else 'rows'} in {groups:,} independent "
-    note += "group" if groups == 1 else "groups"
-    return f"{note}, too few to say much." if groups < FEW_GROUPS else f"{note}."
+        return Estimate(100 * value, 100 * (value + shift), extra / (total + extra), groups)

@@ -1,4 +1,4 @@
-"""Every run of a task against the answers, beside the video-blind baseline."""
+"""Scores every run of a task, and the video-blind baseline beside them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from pipeline.config.params import Evaluation, Task
-from pipeline.evaluation.blind import blind_scores
-from pipeline.evaluation.bootstrap import ACCURACIES, MEAN_PRECISIONS, BootstrapScorer
-from pipeline.evaluation.intervals import Array, Estimate
-from pipeline.evaluation.parts import find_parts
-from pipeline.storage.schemas import DIFFERENCES, PREDICTIONS, SCORES
-from pipeline.storage.tables import kept
+from pipeline.evaluation.accuracy import ACCURACIES, Array, accuracy
+from pipeline.evaluation.blind import BLIND, blind_scores
+from pipeline.evaluation.bootstrap import BootstrapScorer
+from pipeline.evaluation.intervals import Estimate
+from pipeline.paths import TaskPaths
+from pipeline.storage.schemas import DIFFERENCES, PREDICTIONS, RUNS, SCORES
+from pipeline.storage.tables import kept, labelled, records
 
-BLIND = "blind"
 MEAN_REGIME = "mean"  # Table 3's average over the labelled fractions below 100%.
 
 
-class Key(NamedTuple):
+class ScoreKey(NamedTuple):
     regime: str
     method: str
     role: str
@@ -31,135 +31,167 @@ class Key(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Measured:
+class Score:
     rows: int
     estimate: Estimate  # Of the mean over seeds.
     by_seed: Array
-    shuffled: float | None = None
+    shuffled: float | None = None  # The score with another clip's features.
 
 
-def _read_predictions(folders: list[str], role: str) -> dict[str, Array]:
-    """Seeds x rows x adverbs, for the true features (`scores`) and for `shuffled` ones."""
-    tables = [PREDICTIONS.read(Path(f, "predictions.parquet")).filter(role=role) for f in folders]
-    return {
-        column: np.stack([t[column].explode().to_numpy().reshape(t.height, -1) for t in tables])
-        for column in ("scores", "shuffled")
-    }
+def read_runs(files: TaskPaths) -> pd.DataFrame:
+    """The runs of both training stages, with each `folder` given from the root of the study."""
+    tables = []
+    for file in (files.fixed_runs_file, files.adaptive_runs_file):
+        runs = RUNS.read(file)
+        tables.append(runs.assign(folder=f"{file.parent.as_posix()}/" + runs["folder"]))
+    return pd.concat(tables, ignore_index=True)
 
 
-def _accuracy(
-    judge: BootstrapScorer, metric: str, scores: Array, shuffled: Array | None = None
-) -> Measured:
-    credit, once = np.stack([judge.credit(seed) for seed in scores]), judge.unresampled()
-    control = None
-    if shuffled is not None:
-        control = np.mean([once.accuracy(judge.credit(seed), metric).value for seed in shuffled])
-    return Measured(
-        int(judge.chosen.sum()),
-        judge.accuracy(credit.mean(axis=0), metric),
-        np.array([once.accuracy(seed, metric).value for seed in credit]),
-        None if control is None else float(control),
+def annotations_of(task: Task, annotations: pd.DataFrame) -> pd.DataFrame:
+    """The labelled rows of the task's datasets."""
+    return labelled(annotations[annotations["dataset"].isin(task.datasets)])
+
+
+def _read_predictions(folders: list[str], role: str) -> tuple[Array, Array]:
+    """Seeds x rows x adverbs: the scores with the true features, and with shuffled ones."""
+    table = PREDICTIONS.read_all(Path(folder, "predictions.parquet") for folder in folders)
+    table = table[table["role"] == role]
+    shape = (len(folders), len(table) // len(folders), -1)
+    return (
+        table["scores"].list.flatten().to_numpy().reshape(shape),
+        table["shuffled"].list.flatten().to_numpy().reshape(shape),
     )
 
 
-def _mean_precisions(judge: BootstrapScorer, scores: Array) -> Iterator[tuple[str, Measured]]:
-    by_seed = [judge.mean_precisions(seed) for seed in scores]
-    for metric in MEAN_PRECISIONS:
+def _accuracy(
+    scorer: BootstrapScorer, metric: str, scores: Array, shuffled: Array | None = None
+) -> Score:
+    def by_seed(seeds: Array) -> Array:
+        return np.array([accuracy(scorer.credit(seed), scorer.adverb, metric) for seed in seeds])
+
+    mean_credit = np.mean([scorer.credit(seed) for seed in scores], axis=0)
+    control = None if shuffled is None else float(by_seed(shuffled).mean())
+    return Score(len(mean_credit), scorer.accuracy(mean_credit, metric), by_seed(scores), control)
+
+
+def _mean_precisions(scorer: BootstrapScorer, scores: Array) -> Iterator[tuple[str, Score]]:
+    by_seed = [scorer.mean_precisions(seed) for seed in scores]
+    for metric in by_seed[0]:
         estimates = [seed[metric] for seed in by_seed]
         values = np.array([estimate.value for estimate in estimates])
-        yield metric, Measured(len(judge.adverb), Estimate.mean(estimates), values)
-
-
-def _mean_over_fractions(measured: dict[Key, Measured], task: Task) -> dict[Key, Measured]:
-    """The fractions share their test rows and so their resamples, which can be averaged."""
-    fractions = [regime for regime in task.regimes if regime.endswith("%") and regime != "100%"]
-    by_method: dict[Key, list[Measured]] = defaultdict(list)
-    for key, value in measured.items():
-        if key.regime in fractions and key[2:] == ("test", task.metric, "all"):
-            by_method[key._replace(regime=MEAN_REGIME)].append(value)
-    return {
-        key: Measured(
-            values[0].rows,
-            Estimate.mean([value.estimate for value in values]),
-            np.mean([value.by_seed for value in values], axis=0),
-        )
-        for key, values in by_method.items()
-        if len(values) == len(fractions) > 1
-    }
+        yield metric, Score(len(scorer.adverb), Estimate.mean(estimates), values)
 
 
 @dataclass(frozen=True)
 class Evaluator:
     task: Task
-    antonyms: pl.DataFrame
-    annotations: pl.DataFrame  # Of the task's datasets, to say what is head and what is tail.
+    antonyms: pd.DataFrame
+    annotations: pd.DataFrame  # Of the task's datasets. Their counts decide the head and the tail.
     settings: Evaluation
 
-    def _measure(
-        self, regime: str, role: str, split: pl.DataFrame, runs: pl.DataFrame
-    ) -> Iterator[tuple[Key, Measured]]:
-        rows, labelled = split.filter(role=role), split.filter(role="labelled")
-        judge = BootstrapScorer.of(rows, self.antonyms, self.settings.resamples)
-        masks = find_parts(rows, self.antonyms, self.annotations, self.settings.long_tail)
-        parts = {name: judge.only(mask) for name, mask in masks.items()}
-        methods = runs.group_by("method", "setting", maintain_order=True).agg("folder").rows()
-        for method, setting, folders in [(BLIND, None, []), *methods]:
-            if folders:
-                predictions = _read_predictions(folders, role)
-                scores = dict.fromkeys([*ACCURACIES, "map"], predictions["scores"])
+    def _parts(self, rows: pd.DataFrame) -> dict[str, Array]:
+        """Masks of the head, middle and tail (Table 6), each adverb and each antonym pair."""
+        parts = {}
+        kinds = {"adverbs": ["adverb"], "actions": ["action"], "pairs": ["action", "adverb"]}
+        for kind, columns in kinds.items():
+            counts = self.annotations.value_counts(columns).reset_index()
+            uses = rows[columns].merge(counts, how="left")["count"].fillna(0)
+            middle = getattr(self.settings.long_tail, kind)
+            parts[f"long_tail/{kind}, head"] = uses > middle.most
+            parts[f"long_tail/{kind}, middle"] = uses.between(middle.least, middle.most)
+            parts[f"long_tail/{kind}, tail"] = uses < middle.least
+        for adverb, antonym in self.antonyms[["adverb", "antonym"]].to_numpy():
+            parts[f"adverb/{adverb}"] = rows["adverb"] == adverb
+            if f"antonyms/{antonym} or {adverb}" not in parts:
+                parts[f"antonyms/{adverb} or {antonym}"] = rows["adverb"].isin([adverb, antonym])
+        return {name: mask.to_numpy() for name, mask in parts.items() if mask.any()}
+
+    def _score_role(
+        self, regime: str, role: str, split: pd.DataFrame, runs: pd.DataFrame
+    ) -> Iterator[tuple[ScoreKey, Score]]:
+        """Scores each method on the rows of one role. `split` and `runs` are those of `regime`."""
+        rows = split[split["role"] == role]
+        if rows.empty:
+            return
+        scorer = BootstrapScorer.of(rows, self.antonyms, self.settings.resamples)
+        masks = self._parts(rows) if role == "test" else {}
+        part_scorers = {part: scorer.only(mask) for part, mask in masks.items()}
+
+        folders = defaultdict(list)
+        for run in records(runs.dropna(subset="folder")):
+            folders[run["method"], run["setting"]].append(run["folder"])
+        training = split[split["role"] == "labelled"]
+        adverbs = self.antonyms["adverb"].tolist()
+        metrics = [*ACCURACIES, "map"]
+        for method, setting in [(BLIND, None), *folders]:
+            if method == BLIND:
+                scores = {m: blind_scores(training, rows, adverbs, m)[None] for m in metrics}
+                shuffled = None
             else:
-                adverbs, predictions = self.antonyms["adverb"].to_list(), {}
-                scores = {
-                    metric: blind_scores(labelled, rows, adverbs, metric)[None]
-                    for metric in [*ACCURACIES, "map"]
-                }
+                predicted, shuffled = _read_predictions(folders[method, setting], role)
+                scores = dict.fromkeys(metrics, predicted)
+
             for metric in ACCURACIES:
-                value = _accuracy(judge, metric, scores[metric], predictions.get("shuffled"))
-                yield Key(regime, method, role, metric), value
-            if role == "test" and setting in (None, "streams"):
+                score = _accuracy(scorer, metric, scores[metric], shuffled)
+                yield ScoreKey(regime, method, role, metric), score
+            if setting in (None, "streams"):  # Figure 10 shows the streams by antonym pair.
                 metric = self.task.metric
-                for name, part in parts.items():
-                    yield (
-                        Key(regime, method, role, metric, name),
-                        _accuracy(part, metric, scores[metric]),
-                    )
+                for part, mask in masks.items():
+                    score = _accuracy(part_scorers[part], metric, scores[metric][:, mask])
+                    yield ScoreKey(regime, method, role, metric, part), score
             if role == "test" and setting is None:
-                for name, value in _mean_precisions(judge, scores["map"]):
-                    yield Key(regime, method, role, name), value
+                for metric, score in _mean_precisions(scorer, scores["map"]):
+                    yield ScoreKey(regime, method, role, metric), score
+
+    def _is_headline(self, key: ScoreKey) -> bool:
+        return (key.role, key.metric, key.part) == ("test", self.task.metric, "all")
+
+    def _means_over_fractions(self, scores: dict[ScoreKey, Score]) -> dict[ScoreKey, Score]:
+        """The fractions share their test rows and so their resamples, which can be averaged."""
+        fractions = [name for name in self.task.regimes if name.endswith("%") and name != "100%"]
+        by_method: dict[ScoreKey, list[Score]] = defaultdict(list)
+        for key, score in scores.items():
+            if key.regime in fractions and self._is_headline(key):
+                by_method[key._replace(regime=MEAN_REGIME)].append(score)
+        return {
+            key: Score(
+                by_fraction[0].rows,
+                Estimate.mean([score.estimate for score in by_fraction]),
+                np.mean([score.by_seed for score in by_fraction], axis=0),
+            )
+            for key, by_fraction in by_method.items()
+            if len(by_fraction) == len(fractions) > 1
+        }
 
     def evaluate(
-        self, split: pl.DataFrame, runs: pl.DataFrame
-    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        self, split: pd.DataFrame, runs: pd.DataFrame
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The SCORES and DIFFERENCES tables."""
-        measured: dict[Key, Measured] = {}
+        scores: dict[ScoreKey, Score] = {}
         for regime in self.task.regimes:
-            rows, own = kept(split).filter(regime=regime), runs.filter(regime=regime)
+            rows = kept(split[split["regime"] == regime])
             for role in ("test", "validation"):
-                if role in rows["role"]:
-                    measured.update(self._measure(regime, role, rows, own.drop_nulls("folder")))
-        measured |= _mean_over_fractions(measured, self.task)
+                scores.update(self._score_role(regime, role, rows, runs[runs["regime"] == regime]))
+        scores |= self._means_over_fractions(scores)
 
         confidence = self.settings.confidence
-        scores = SCORES.of(
+        score_rows = [
             (
                 *key,
-                value.rows,
-                *value.estimate.with_interval(confidence),
-                value.by_seed.std(ddof=1) if len(value.by_seed) > 1 else None,
-                value.shuffled,
-                value.estimate.groups,
+                score.rows,
+                *score.estimate.with_interval(confidence),
+                score.by_seed.std(ddof=1) if len(score.by_seed) > 1 else None,
+                score.shuffled,
+                score.estimate.groups,
             )
-            for key, value in measured.items()
-        )
-        headline = [key for key in measured if key[2:] == ("test", self.task.metric, "all")]
-        differences = DIFFERENCES.of(
-            (
-                *one[:2],
-                other.method,
-                *(measured[one].estimate - measured[other].estimate).with_interval(confidence),
-                measured[one].estimate.groups,
-            )
-            for one, other in permutations(headline, 2)
-            if one.regime == other.regime
-        )
-        return scores, differences
+            for key, score in scores.items()
+        ]
+        difference_rows = []
+        for one, other in permutations(filter(self._is_headline, scores), 2):
+            if one.regime == other.regime:
+                gain = scores[one].estimate - scores[other].estimate
+                interval = gain.with_interval(confidence)
+                difference_rows.append(
+                    (one.regime, one.method, other.method, *interval, gain.groups)
+                )
+        return SCORES.of(score_rows), DIFFERENCES.of(difference_rows)
