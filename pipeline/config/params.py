@@ -1,5 +1,6 @@
-"""The sections of params.yaml. docs/params.md says what each setting means."""
+"""The sections of params.yaml. docs/reference/params.md says what each setting means."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -14,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from pipeline import paths
 from pipeline.config.sections import Section, parse, read_yaml
 from pipeline.errors import UserError, unknown
 
@@ -58,9 +60,9 @@ class Dataset(Section):
     captions: str
     clips: str
     missing_clips: Literal["count", "ignore", "download"] = "count"
-    sheets: OneOrMore[str] | None = None  # Within `captions`, if that is a folder.
+    sheets: OneOrMore[str] | None = None  # Files inside `captions`, if that is a folder.
     youtube_ids: bool = False
-    frame_rate: FrameRate | None = None  # Of folders of numbered frames.
+    frame_rate: FrameRate | None = None  # With this, folders of numbered frames are videos.
 
 
 class Mining(Section):
@@ -124,7 +126,7 @@ class Warmup(Phase):
 
 
 class OwnSchedule(Phase):
-    """Of a later method. These defaults are those of Action Changes."""
+    """The schedule of a method that skips the warm-up. The defaults are for Action Changes."""
 
     epochs: PositiveInt = 1000
     learning_rate: PositiveFloat = 1e-4
@@ -133,7 +135,7 @@ class OwnSchedule(Phase):
 
 
 class ReGaDaSettings(OwnSchedule):
-    """The defaults are its authors' for VATEX, MSR-VTT and ActivityNet."""
+    """The defaults are those that its authors use for VATEX, MSR-VTT and ActivityNet."""
 
     epochs: PositiveInt = 2000
     learning_rate: PositiveFloat = 1e-5
@@ -301,7 +303,7 @@ class PseudoLabels(Section):
 
 
 class Middle(Section):
-    """The counts of rows that put a word or pair between the tail and the head."""
+    """The range of row counts that puts a word or pair between the tail and the head."""
 
     least: NonNegativeInt
     most: NonNegativeInt
@@ -326,7 +328,7 @@ class Evaluation(Section):
 
 
 class Saved(Section):
-    """Which run becomes models/saved. docs/params.md has what null chooses."""
+    """Which run becomes models/saved. Null takes the default."""
 
     task: Name | None = None
     regime: str | None = None
@@ -335,16 +337,16 @@ class Saved(Section):
 
 class ActionSource(Section):
     format: Literal["folders", "table", "kinetics", "ucf101", "hmdb51", "rareact", "ava", "meva"]
-    labels: str  # A folder, which DVC watches. These two are in it:
-    rows: OneOrMore[str] | None = None
-    classes: str | None = None
+    labels: str  # A folder, which DVC watches.
+    rows: OneOrMore[str] | None = None  # Files inside `labels`.
+    classes: str | None = None  # A file inside `labels`.
     clips: str
     missing_clips: Literal["count", "download"] = "count"
     frame_rate: FrameRate | None = None
 
     @property
     def as_dataset(self) -> Dataset:
-        """For finding its clips."""
+        """The same source as a dataset, for finding its clips."""
         return Dataset(
             captions=self.labels,
             clips=self.clips,
@@ -402,27 +404,35 @@ class Params(Section):
         return self.saved.task or next(iter(self.tasks))
 
 
-def load_params(path: Path = Path("params.yaml")) -> Params:
-    params = parse(Params, read_yaml(path), str(path))
-    if params.saved.task not in (None, *params.tasks):
-        raise unknown("saved.task", str(params.saved.task), params.tasks)
-    if params.saved.regime not in (None, *(regimes := params.tasks[params.saved_task].regimes)):
-        raise unknown("saved.regime", str(params.saved.regime), regimes)
-    for name, task in params.tasks.items():
-        if name in ("saved", "zero_shot"):
-            raise UserError(f"models/{name} is not a task's. Rename tasks.{name}.")
-        for dataset in task.datasets:
-            if dataset not in params.datasets:
-                raise unknown(f"The datasets of tasks.{name}", dataset, params.datasets)
-        for streams in (task.ablations and task.ablations.streams) or ():
-            for stream in set(streams) - set(params.streams):
+def _check_task(params: Params, name: str) -> None:
+    task = params.tasks[name]
+    if name in (paths.SAVED_MODEL_DIR.name, paths.ZERO_SHOT_MODELS_DIR.name):
+        raise UserError(f"The folder models/{name} is reserved. Rename tasks.{name}.")
+    for dataset in task.datasets:
+        if dataset not in params.datasets:
+            raise unknown(f"The datasets of tasks.{name}", dataset, params.datasets)
+    if task.ablations and task.ablations.streams:
+        for stream in chain.from_iterable(task.ablations.streams):
+            if stream not in params.streams:
                 raise unknown(f"tasks.{name}.ablations.streams", stream, params.streams)
-        if task.published and params.published is None:
-            raise UserError(
-                f"tasks.{name} is a published split. Set `published` to github or a folder."
-            )
+    if task.published and params.published is None:
+        raise UserError(
+            f"tasks.{name} is a published split. Set `published` to github or a folder."
+        )
+
+
+def load_params(path: Path = paths.PARAMS_FILE) -> Params:
+    """Reads the params, and checks that each section's names exist in the others."""
+    params = parse(Params, read_yaml(path), str(path))
+    if params.saved_task not in params.tasks:
+        raise unknown("saved.task", params.saved_task, params.tasks)
+    regimes = params.tasks[params.saved_task].regimes
+    if params.saved.regime is not None and params.saved.regime not in regimes:
+        raise unknown("saved.regime", params.saved.regime, regimes)
+    for name in params.tasks:
+        _check_task(params, name)
     if params.filter.clusters == "published" and params.published is None:
         raise UserError("filter.clusters is published. Set `published` to github or a folder.")
-    if params.views.stream not in (None, *params.streams):
-        raise unknown("views.stream (null for no views)", str(params.views.stream), params.streams)
+    if params.views.stream is not None and params.views.stream not in params.streams:
+        raise unknown("views.stream (null for no views)", params.views.stream, params.streams)
     return params

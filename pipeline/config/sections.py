@@ -19,7 +19,7 @@ Schema = TypeVar("Schema", bound=Section)
 
 
 def read_yaml(path: Path) -> Any:
-    """As YAML 1.2, like DVC: `1e-4` is a number, and `on` and `off` are words."""
+    """Reads YAML 1.2, as DVC does: `1e-4` is a number, and `on` and `off` are words."""
     try:
         return YAML(typ="safe", pure=True).load(path)
     except (OSError, YAMLError) as error:
@@ -27,7 +27,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse(schema: type[Schema], values: object, source: str, *under: str) -> Schema:
-    """Checks `values`, found in the file `source` under those keys, and lists every fault."""
+    """Checks the values found in `source` under those keys. The error lists every fault."""
     try:
         return schema.model_validate(values)
     except ValidationError as error:
@@ -46,7 +46,7 @@ def parse(schema: type[Schema], values: object, source: str, *under: str) -> Sch
                 found = "" if isinstance(fault["input"], dict) else f" (found {fault['input']!r})"
                 advice = fault["msg"].removeprefix("Value error, ") + found + "."
             faults.append(f"\n  {key}: {advice}")
-        raise UserError(f"Mend {source}:{''.join(faults)}") from error
+        raise UserError(f"Invalid {source}:{''.join(faults)}") from error
 
 
 def _keys(schema: type[Section]) -> Iterator[str]:

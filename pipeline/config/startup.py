@@ -1,4 +1,4 @@
-"""For a process that is ours alone: a command or a stage."""
+"""Process-wide setup for a command or a stage. The library never calls this."""
 
 import atexit
 import errno
@@ -26,7 +26,7 @@ def prepare_process() -> None:
     sys.excepthook = _explain
     if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack the letters of a name.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Going through torch's objects, as they are made and at exit, took a quarter of a command.
+    # Collecting torch's many objects, on import and at exit, takes a quarter of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
 
@@ -40,7 +40,7 @@ def _explain(
     elif isinstance(error, UserError):
         print(f"ERROR: {error}", file=sys.stderr)
     elif isinstance(error, BrokenPipeError):
-        _discard_output()  # The reader, such as `head`, has had enough.
+        _discard_output()  # The reader, such as `head`, has closed the pipe.
     elif isinstance(error, OSError) and error.errno in _ADVICE:
         _discard_output()
         place = f": {error.filename}" if error.filename else ""

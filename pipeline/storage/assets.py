@@ -43,8 +43,15 @@ KINETICS_400_CLASSES = Pinned(
 )
 VECTOR_SUFFIXES = (".txt", ".zip", ".vec")
 _TRANSFORMERS_FILES = (
-    *("config.json", "*processor_config.json", "*.safetensors", "*.safetensors.index.json"),
-    *("tokenizer*.json", "*tokens*.json", "vocab.*", "merges.txt", "*.model"),
+    "config.json",
+    "*processor_config.json",
+    "*.safetensors",
+    "*.safetensors.index.json",
+    "tokenizer*.json",
+    "*tokens*.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
 )
 _NOT_OF_THE_MODEL = re.compile(r"(?i)^(?:\.|readme|licen[cs]e|notes?\b|__pycache__)|\.md$")
 
@@ -61,7 +68,7 @@ SPACY_PACKAGES = {
 
 
 def existing(path: str, setting: str) -> Path:
-    """A path from the params that has to exist."""
+    """Finds a path from the params, and raises an error that names the setting if it is absent."""
     found = locate(path)
     if not found.exists():
         raise UserError(f"{setting} is '{path}', which does not exist. Correct it in params.yaml.")
@@ -75,6 +82,7 @@ def _checksum(path: Path, algorithm: str) -> str:
 
 
 def supply(setting: str) -> str:
+    """The advice for a download that fails."""
     return f"Download it yourself and set {setting} to its path."
 
 
@@ -99,7 +107,7 @@ def _hub_revision(name: str) -> tuple[str, str]:
 
 
 def is_cached(name: str) -> bool:
-    """Raises ValueError if that is no name for a model on huggingface.co."""
+    """Whether a model from huggingface.co is on disk. An invalid name raises ValueError."""
     from huggingface_hub import try_to_load_from_cache
 
     repository, revision = _hub_revision(name)
@@ -122,7 +130,7 @@ def hub_model(name: str, setting: str) -> Path:
                 )
         except (OSError, ValueError) as error:
             raise UserError(
-                f"{setting} is '{name}', which is no folder and cannot be downloaded from "
+                f"{setting} is '{name}', which is not a folder and cannot be downloaded from "
                 f"huggingface.co.{suggest(name, HUB_COMMITS)} Check the name and the connection, "
                 "or set it to a folder that holds the model."
             ) from error
@@ -132,16 +140,10 @@ def hub_model(name: str, setting: str) -> Path:
 
 
 def model_files(folder: Path) -> list[Path]:
-    """Those that decide what a model computes. A README, a licence or a note does not."""
+    """The files that decide what a model computes, without any README, licence or note."""
     if (folder / "config.json").exists():
-        return sorted(
-            {
-                file
-                for pattern in _TRANSFORMERS_FILES
-                for file in folder.glob(pattern)
-                if file.name[0] != "."
-            }
-        )
+        matches = {file for pattern in _TRANSFORMERS_FILES for file in folder.glob(pattern)}
+        return sorted(file for file in matches if not file.name.startswith("."))
     files = (path for path in folder.rglob("*") if path.is_file())
     return sorted(
         file
@@ -168,7 +170,7 @@ def folder_fingerprint(folder: Path) -> str:
 
 
 def whole_folder_fingerprint(folder: Path) -> str:
-    """By which release 0.1.0 named a model, in the features and models that it stored."""
+    """A model's fingerprint as release 0.1.0 computed it, to match what that release stored."""
     return _files_fingerprint(folder, sorted(path for path in folder.rglob("*") if path.is_file()))
 
 

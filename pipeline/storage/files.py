@@ -1,4 +1,4 @@
-"""Where things are kept, how they are fingerprinted, and writes that a kill cannot tear."""
+"""Where files are kept, how they are fingerprinted, and atomic writes."""
 
 import errno
 import hashlib
@@ -16,7 +16,7 @@ from pipeline.errors import UserError
 
 
 class EncodingError(UserError):
-    pass
+    """A file is not text in any encoding that we read."""
 
 
 def study_root() -> Path:
@@ -25,28 +25,28 @@ def study_root() -> Path:
 
 
 def cache() -> Path:
-    """What all of a user's studies share."""
+    """The folder of downloaded models, which all of a user's studies share."""
     return Path(os.environ.get("ADVERBS_CACHE") or platformdirs.user_cache_dir("pseudo-adverbs"))
 
 
 def store(*parts: str) -> Path:
-    """A folder in the store of slow work, which outlives reruns and experiments."""
+    """A folder in the store of slow work, which survives reruns and experiments."""
     root = study_root()
-    usual = ".store" if (root / "dvc.yaml").exists() else cache() / "store"
-    folder = root.joinpath(os.environ.get("ADVERBS_STORE", usual), *parts)
+    default = ".store" if (root / "dvc.yaml").exists() else cache() / "store"
+    folder = root.joinpath(os.environ.get("ADVERBS_STORE", default), *parts)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
 
 def locate(path: str) -> Path:
-    """A path from the params. An experiment's copy has its own outputs, but no ignored files."""
+    """Finds a path from the params. A queued experiment reads ignored files from the study."""
     here = Path(path).expanduser()
     return here if here.exists() else study_root() / here
 
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yields a scratch path for a file or folder, which becomes `path` once it is whole."""
+    """Yields a scratch path for a file or folder, which becomes `path` once it is complete."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".partial-") as scratch:
@@ -55,7 +55,7 @@ def atomic(path: Path) -> Iterator[Path]:
             try:
                 partial.replace(path)
             except OSError:
-                # Folders are named by their inputs, so another process's is as good.
+                # Folders are named by their inputs, so another process wrote the same content.
                 if not (partial.is_dir() and path.is_dir()):
                     raise
     except OSError as error:
@@ -67,13 +67,13 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def is_within(path: Path, folder: Path) -> bool:
-    """As the two are written, or once links are followed."""
+    """Whether the path is in the folder, either as written or after following links."""
     pairs = (os.path.abspath(path), os.path.abspath(folder)), (path.resolve(), folder.resolve())  # noqa: PTH100
     return any(Path(inner).is_relative_to(outer) for inner, outer in pairs)
 
 
 def require_writable(folder: Path) -> None:
-    """Finds out before the slow work whether its results can be kept."""
+    """Checks, before any slow work, that its results can be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
@@ -82,7 +82,7 @@ def require_writable(folder: Path) -> None:
 
 
 def read_text(path: Path) -> str:
-    """In any of the encodings that spreadsheets and editors write."""
+    """Reads text in any of the encodings that spreadsheets and editors write."""
     guesses = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
     if (best := guesses.best()) is None:
         raise EncodingError(
@@ -110,5 +110,5 @@ def file_sha256(path: Path) -> str:
 
 
 def fingerprint(*values: object) -> str:
-    """A short name for JSON values, the same on every machine."""
+    """A short hash of JSON values, which is the same on every machine."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:24]

@@ -1,4 +1,4 @@
-"""The tables through which the packages meet. docs/formats.md explains their columns."""
+"""The tables through which the packages meet. docs/reference/formats.md explains them."""
 
 import pyarrow as pa
 
@@ -57,7 +57,7 @@ CLIPS = Table(
     | {"arrays": pa.list_(pa.string())}
     | _strings("arrays_sha256", "dropped", "detail")
     | _BOX
-    | _floats("stated_rate"),  # Of a folder of frames.
+    | _floats("stated_rate"),  # The frame rate of a folder of frames.
     version=3,
 )
 STORED_FEATURES = Table(

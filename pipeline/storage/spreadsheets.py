@@ -21,23 +21,23 @@ from pipeline.errors import UserError
 from pipeline.storage.files import read_text, write_text
 from pipeline.storage.tables import ROWS_PER_CHUNK, frame_of
 
-Cells = Iterable[Sequence[Any]]  # Rows of cells, with the header somewhere near the top.
-Rows = Iterator[tuple[int, Sequence[Any]]]  # Those rows, numbered.
+CellRows = Iterable[Sequence[Any]]  # The header is somewhere near the top.
+NumberedRows = Iterator[tuple[int, Sequence[Any]]]
 Required = Sequence[str | tuple[str, ...]]
 OtherNames = Mapping[str, Sequence[str]] | None
 MAX_ROWS_ABOVE_HEADER = 100
 _ID_COLUMNS = ("clip_id", "video_id", "youtube_id")
-_HARMLESS_ID = r"[A-Za-z0-9_.-]+"  # With no brackets, bars or spaces, it can call nothing.
+_HARMLESS_ID = r"[A-Za-z0-9_.-]+"  # A formula cannot call a function with these alone.
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`rows` has the columns asked for, as text, and each one's `row` number in the file."""
+    """A table from a user's file. `rows` has its cells as text, and a `row` number for each."""
 
     path: Path
     header: list[str]
     rows: pd.DataFrame
-    headings: list[str]  # The header, before any heading was taken to stand for another.
+    headings: list[str]  # The header as written, before other names were applied.
 
     def refuse(self, is_faulty: pd.Series, column: str, fault: str) -> None:
         """Raises an error that names the first faulty row, if there is one."""
@@ -50,13 +50,13 @@ class Sheet:
         raise UserError(f"{self.path}, row {row}: {column} {found}, which {fault}.{others}")
 
 
-def _delimited(path: Path) -> Iterator[Cells]:
+def _delimited(path: Path) -> Iterator[CellRows]:
     text = read_text(path)
     for separator in ",;\t|":
         yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=True)
 
 
-def _workbook(path: Path) -> Iterator[Cells]:
+def _workbook(path: Path) -> Iterator[CellRows]:
     with CalamineWorkbook.from_path(path) as book:
         for sheet in book.sheets_metadata:
             if sheet.visible == SheetVisibleEnum.Visible:
@@ -64,7 +64,7 @@ def _workbook(path: Path) -> Iterator[Cells]:
                 yield cells.to_python(False, preserve_errors=True)
 
 
-def _json_lines(path: Path) -> Iterator[Cells]:
+def _json_lines(path: Path) -> Iterator[CellRows]:
     text = read_text(path)
 
     def records() -> Iterator[dict[str, Any]]:
@@ -72,38 +72,38 @@ def _json_lines(path: Path) -> Iterator[Cells]:
             try:
                 yield {**json.loads(line.strip() or "{}")}
             except (ValueError, TypeError) as error:
-                raise UserError(f"{path}, row {row}: not a JSON object. Mend it.") from error
+                raise UserError(f"{path}, row {row}: not a JSON object. Correct it.") from error
 
     keys = list({key: None for record in records() for key in record})
-    yield _headed(keys, ([record.get(key) for key in keys] for record in records()))
+    yield _with_header(keys, ([record.get(key) for key in keys] for record in records()))
 
 
-def _parquet(path: Path) -> Iterator[Cells]:
+def _parquet(path: Path) -> Iterator[CellRows]:
     with path.open("rb") as file:
         table = pq.ParquetFile(file).read()
     batches = table.to_batches(ROWS_PER_CHUNK)
     rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    yield _headed(table.column_names, rows)
+    yield _with_header(table.column_names, rows)
 
 
-def _headed(header: Sequence[str], rows: Cells) -> Cells:
+def _with_header(header: Sequence[str], rows: CellRows) -> CellRows:
     yield header
     yield from rows
 
 
-# Each gives the places where the table may be: a workbook's sheets, or a text under each separator.
-LAYOUTS: dict[str, Callable[[Path], Iterator[Cells]]] = {
+# A reader yields each candidate table: a workbook's sheets, or a text split by each separator.
+READERS: dict[str, Callable[[Path], Iterator[CellRows]]] = {
     **dict.fromkeys([".csv", ".tsv", ".txt"], _delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], _workbook),
     **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
     ".parquet": _parquet,
 }
-TABLE_SUFFIXES = frozenset(LAYOUTS) - {".txt"}  # In a folder, a text file is usually a note.
+TABLE_SUFFIXES = frozenset(READERS) - {".txt"}  # In a folder, a text file is usually a note.
 
 
-def _text(cell: Any) -> str:
+def _cell_text(cell: Any) -> str:
     if isinstance(cell, str):
-        # The mark with which write_csv and others keep text from being run as a formula.
+        # A leading quote stops a spreadsheet from running text as a formula. It is not content.
         return (cell[1:] if cell[:2] in ("'=", "'+", "'-", "'@") else cell).strip()
     if isinstance(cell, float) and math.isnan(cell):
         return ""
@@ -111,43 +111,43 @@ def _text(cell: Any) -> str:
         return str(int(cell))
     if isinstance(cell, datetime.timedelta):
         return str(cell.total_seconds())
-    return "" if cell is None else cell.value if isinstance(cell, CellError) else str(cell)
+    if isinstance(cell, CellError):
+        return cell.value
+    return "" if cell is None else str(cell)
 
 
 def _column_name(cell: Any) -> str:
-    return "_".join(
-        re.findall(
-            r"[^\W_]+",
-            re.sub(r"(?<=[a-z])(?=[A-Z])", " ", _text(cell).replace("YouTube", "youtube")).lower(),
-        )
-    )
+    """Turns a heading such as "Clip ID" or "clipId" into clip_id."""
+    heading = _cell_text(cell).replace("YouTube", "youtube")
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)
+    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
 class _Header(NamedTuple):
     row: int
-    headings: list[str]  # As written, in the form of column names.
-    names: list[str]  # The same, with those that stand for a column under its name.
-    lacking: list[tuple[str, ...]]
-    rows_below: Rows
+    headings: list[str]  # The cells, in lower case and joined by underscores.
+    names: list[str]  # The headings, after other names were applied.
+    missing: list[tuple[str, ...]]
+    rows_below: NumberedRows
 
 
 def _headers(path: Path, required: Required, other_names: OtherNames) -> Iterator[_Header]:
-    """Each row that may be a header. The caller reads on from one that lacks nothing."""
-    layout = LAYOUTS.get(path.suffix.lower(), _delimited)
-    first_row = int(layout not in (_json_lines, _parquet))  # Their header is not a row.
-    for cells in layout(path):
+    """Yields each row that may be the header, with the required columns that it is missing."""
+    reader = READERS.get(path.suffix.lower(), _delimited)
+    first_row = int(reader not in (_json_lines, _parquet))  # Their header is not a row.
+    for cells in reader(path):
         rows = enumerate(cells, first_row)
         for row, headings in _possible_headers(rows):
             names = _renamed(headings, other_names)
-            lacking = [group for group in _groups(required) if set(group).isdisjoint(names)]
-            yield _Header(max(row, 1), headings, names, lacking, rows)
-            if not lacking and layout is _delimited:
+            missing = [group for group in _column_choices(required) if set(group).isdisjoint(names)]
+            yield _Header(max(row, 1), headings, names, missing, rows)
+            if not missing and reader is _delimited:
                 return
-            if not lacking:
+            if not missing:
                 break
 
 
-def _groups(required: Required) -> list[tuple[str, ...]]:
+def _column_choices(required: Required) -> list[tuple[str, ...]]:
     return [(group,) if isinstance(group, str) else group for group in required]
 
 
@@ -161,9 +161,9 @@ def _renamed(header: list[str], other_names: OtherNames) -> list[str]:
 
 
 def has_columns(path: Path, required: Required, other_names: OtherNames = None) -> bool:
-    """From the header alone. A file that is no table has none."""
+    """Whether the file is a table with these columns. Only its header is read."""
     try:
-        return any(not header.lacking for header in _headers(path, required, other_names))
+        return any(not header.missing for header in _headers(path, required, other_names))
     except (CalamineError, pa.ArrowException, OSError, UserError):
         return False
 
@@ -175,49 +175,46 @@ def read_sheet(
     other_names: OtherNames = None,
     with_others: bool = False,
 ) -> Sheet:
-    """Only empty cells are null. A required name has no empty cell; a tuple needs any one column.
+    """Reads a user's table as text. Only an empty cell is missing: "none" and "NA" are words.
 
-    `other_names` has, in order of preference, the headings that may stand for a column.
+    A name in `required` is a column that must have no empty cell, and a tuple is a choice of
+    columns. `other_names` lists the headings that may stand for a column, in order of preference.
     `with_others` adds the columns that were not asked for.
     """
-    groups = _groups(required)
+    groups = _column_choices(required)
     names = [*(name for group in groups for name in group), *optional]
     if not path.is_file():
-        raise UserError(f"{path} is missing. It should have the columns {_listed(groups)}.")
+        raise UserError(f"{path} is missing. It needs the columns {_describe_columns(groups)}.")
 
-    found, nearest = [], (len(groups), 1, groups)
+    sheets = []
+    nearest = (len(groups), 1, groups)  # The row that is missing the fewest columns.
     try:
         for header in _headers(path, required, other_names):
-            nearest = min(nearest, (len(header.lacking), header.row, header.lacking))
-            if not header.lacking:
-                found.append(
-                    Sheet(
-                        path,
-                        header.names,
-                        _frame(path, header, names, with_others),
-                        header.headings,
-                    )
-                )
+            nearest = min(nearest, (len(header.missing), header.row, header.missing))
+            if not header.missing:
+                rows = _read_rows(path, header, names, with_others)
+                sheets.append(Sheet(path, header.names, rows, header.headings))
     except (CalamineError, pa.ArrowException, OSError) as error:
         raise UserError(f"{path} cannot be read: {error}. Save it again.") from error
-    if not found:
-        raise UserError(
-            f"{path}, row {nearest[1]}: the header lacks {_listed(nearest[2])}. Add it."
-        )
-    if len(found) > 1:
-        raise UserError(f"{path} has {len(found)} sheets with these columns. Keep or show one.")
-    for name in (name for name in required if isinstance(name, str)):
-        found[0].refuse(
-            found[0].rows[name].isna(), name, "is not allowed. Fill it in, or remove the row"
-        )
-    return found[0]
+    if not sheets:
+        _, row, missing = nearest
+        columns = _describe_columns(missing)
+        raise UserError(f"{path}, row {row}: the header lacks {columns}. Add it.")
+    if len(sheets) > 1:
+        raise UserError(f"{path} has {len(sheets)} sheets with these columns. Keep or show one.")
+    sheet = sheets[0]
+    for name in required:
+        if isinstance(name, str):
+            fault = "is not allowed. Fill it in, or remove the row"
+            sheet.refuse(sheet.rows[name].isna(), name, fault)
+    return sheet
 
 
-def _listed(groups: Sequence[tuple[str, ...]]) -> str:
+def _describe_columns(groups: Sequence[tuple[str, ...]]) -> str:
     return ", ".join(g[0] if len(g) == 1 else f"one of ({', '.join(g)})" for g in groups)
 
 
-def _possible_headers(rows: Rows) -> Iterator[tuple[int, list[str]]]:
+def _possible_headers(rows: NumberedRows) -> Iterator[tuple[int, list[str]]]:
     try:
         for row, cells in islice(rows, MAX_ROWS_ABOVE_HEADER + 1):
             yield row, list(map(_column_name, cells))
@@ -225,7 +222,7 @@ def _possible_headers(rows: Rows) -> Iterator[tuple[int, list[str]]]:
         return  # Quotes fall in odd places when the separator is the wrong one.
 
 
-def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> pd.DataFrame:
+def _read_rows(path: Path, header: _Header, names: list[str], with_others: bool) -> pd.DataFrame:
     if repeated := [name for name in names if header.names.count(name) > 1]:
         raise UserError(f"{path} has two columns named {repeated[0]}. Keep one.")
     present = [name for name in names if name in header.names]
@@ -236,7 +233,7 @@ def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> 
     as_written = [header.headings[place] for place in places[: len(present)]]
 
     def is_heading(texts: list[str | None]) -> bool:
-        """The header again, where two files were joined."""
+        """Whether the row repeats the header, as it does where two files were joined."""
         return all(
             text and _column_name(text) == heading
             for text, heading in zip(texts, as_written, strict=False)
@@ -246,18 +243,18 @@ def _frame(path: Path, header: _Header, names: list[str], with_others: bool) -> 
         row = 0
         try:
             for row, cells in header.rows_below:
-                if any(map(_text, cells[len(header.names) :])):
+                if any(map(_cell_text, cells[len(header.names) :])):
                     raise UserError(f"{path}, row {row}: more cells than columns. Quote the text.")
                 wanted = [cells[place] if place < len(cells) else None for place in places]
                 if any(isinstance(cell, list | dict) for cell in wanted[: len(present)]):
                     raise UserError(
                         f"{path}, row {row}: a cell holds a list. Give each item a row."
                     )
-                texts = [_text(cell) or None for cell in wanted]
+                texts = [_cell_text(cell) or None for cell in wanted]
                 if any(texts[: len(present)]) and not is_heading(texts):
                     yield [*texts, row]
         except csv.Error as error:
-            raise UserError(f"{path}, row {row + 1}: {error}. Mend its quotes.") from error
+            raise UserError(f"{path}, row {row + 1}: {error}. Check its quotes.") from error
 
     columns = dict.fromkeys(present + others, pa.string()) | {"row": pa.int64()}
     absent = {name: pd.Series(dtype="str") for name in names if name not in present}
