@@ -1,14 +1,17 @@
-"""The same work on this machine, or spread over a Ray cluster. docs/cluster.md has the setup."""
+"""Runs work on a Ray cluster if one is named, and otherwise on this machine.
+
+Ray places the work, and moves it when a node dies. docs/how-to/use-a-cluster.md has the setup.
+"""
 
 import logging
 import os
 import socket
-from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from pipeline.compute.allocator import keep_freed_memory
 from pipeline.errors import UserError
 from pipeline.storage.files import store, study_root
 
@@ -16,16 +19,16 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Callable[[Sequence[Item]], Iterator[Result]]
 
-TRIES_PER_TASK = 4  # More deaths than this are the task's doing, and not the nodes'.
+RETRIES = 3  # If a process dies more often than this, its work is probably the cause.
 _SHARED_VARIABLES = ("ADVERBS_CACHE", "HF_HOME")
 
 _address: str | None = None
-_ray: Any = None  # The module, once there has been work for it.
+_ray: Any = None  # The Ray module, once it is connected.
 
 
 @contextmanager
 def using_ray(address: str | None) -> Iterator[None]:
-    """Within this, work goes to the cluster at `address`, if any. Only work connects to it."""
+    """Sends work inside the block to the cluster at `address`. It connects only if work comes."""
     global _address, _ray
     _address = address
     try:
@@ -37,7 +40,7 @@ def using_ray(address: str | None) -> Iterator[None]:
 
 
 def connect() -> Any:
-    """Ray, or None for local work. Call it from the main thread first."""
+    """Returns the Ray module, or None for local work. The main thread must call this first."""
     global _ray
     if _address and not _ray:
         try:
@@ -46,7 +49,7 @@ def connect() -> Any:
             raise UserError("Ray is an extra. Install it: pip install -e '.[ray]'") from error
         variables = {name: os.environ[name] for name in _SHARED_VARIABLES if name in os.environ}
         variables |= {"DVC_ROOT": str(study_root()), "ADVERBS_STORE": str(store())}
-        # Workers run this very code, even when it is a queued experiment's copy.
+        # Workers get this copy of the code, which may be that of a queued experiment.
         environment = {"py_modules": [str(Path(__file__).parents[1])], "env_vars": variables}
         try:
             if _address != "auto":  # Ray itself would go on trying for many minutes.
@@ -61,119 +64,127 @@ def connect() -> Any:
     return _ray
 
 
-def _result(ray: Any, reference: Any) -> Any:
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    """Turns the failures that a user can correct into UserErrors. A bug keeps its traceback."""
+    errors = _ray.exceptions
     try:
-        return ray.get(reference)
-    except ray.exceptions.RayTaskError as error:
+        yield
+    except errors.RayTaskError as error:
         if isinstance(error.cause, UserError):
             raise UserError(f"On a node of the cluster: {error.cause}") from error
         raise
+    except (errors.RayActorError, errors.WorkerCrashedError, errors.OutOfMemoryError) as error:
+        raise UserError(f"A worker of the cluster died and Ray gave up on it: {error}") from error
 
 
-def call(work: Callable[..., Result], *arguments: object) -> Result:
-    """For work that needs no model. Ray runs it again elsewhere if its node dies."""
-    if not (ray := connect()):
-        return work(*arguments)
-    task = ray.remote(_call).options(max_retries=TRIES_PER_TASK - 1, scheduling_strategy="SPREAD")
-    return _result(ray, task.remote(work, *arguments))
-
-
-def call_each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    """All at once on the connected cluster: each on a GPU if it has any, or else on a core."""
-    gpus = int(_ray.cluster_resources().get("GPU", 0) > 0)
-    task = _ray.remote(_call).options(max_retries=TRIES_PER_TASK - 1, num_gpus=gpus)
-    running = [task.remote(work, item) for item in items]
-    while running:
-        (done,), running = _ray.wait(running)
-        _result(_ray, done)
-
-
-def _call(work: Callable[..., Result], *arguments: object) -> Result:
+def _run_task(work: Callable[..., Result], *arguments: object) -> Result:
+    keep_freed_memory()
     return work(*arguments)
 
 
-class Post(NamedTuple):
-    """A place for one worker."""
+def call(work: Callable[..., Result], *arguments: object) -> Result:
+    """Returns `work(*arguments)` from any node. It suits work that loads no model."""
+    if not connect():
+        return work(*arguments)
+    task = _ray.remote(max_retries=RETRIES, scheduling_strategy="SPREAD")(_run_task)
+    with _explaining_errors():
+        return _ray.get(task.remote(work, *arguments))
 
-    node: str
-    number: int
-    cores: int
-    gpus: int
+
+def call_each(calls: Sequence[Callable[[], None]]) -> None:
+    """Makes the calls on the connected cluster, each on a GPU if it has any, or else on a core."""
+    # A process keeps the first GPU that it uses, so it must not get a second task. Ray ensures
+    # that with max_calls=1, which it accepts here but not in `.options`.
+    on_gpu = {"num_gpus": 1, "max_calls": 1} if _ray.cluster_resources().get("GPU") else {}
+    task = _ray.remote(max_retries=RETRIES, **on_gpu)(_run_task)
+    with _explaining_errors():
+        _ray.get([task.remote(work) for work in calls])
 
 
 class _Worker:
-    """Stays alive between tasks, and so do the models that they load."""
+    """A Ray actor. It keeps its GPU, and the models that `work` loads, from task to task."""
 
     def __init__(self, work: Work[Any, Any]) -> None:
+        keep_freed_memory()
         self._work = work
 
     def run(self, items: Sequence[Any]) -> list[Any]:
         return list(self._work(items))
 
 
-def _posts(ray: Any) -> Iterator[Post]:
-    """One for each GPU, with its share of the node's cores. With no GPU anywhere, one a node."""
-    nodes = {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
-    any_gpu = any(resources.get("GPU") for resources in nodes.values())
-    for node, resources in nodes.items():
-        workers = int(resources.get("GPU", 0)) if any_gpu else 1
-        for number in range(workers if resources.get("CPU") else 0):
-            yield Post(node, number, int(resources["CPU"] / workers), int(any_gpu))
+class WorkerSize(NamedTuple):
+    cores: int
+    gpus: int
+
+    @classmethod
+    def for_nodes(cls, nodes: list[dict[str, float]]) -> "WorkerSize":
+        """One GPU with its share of the cores or, if no node has a GPU, all the cores of a node.
+
+        The smallest node decides, so that Ray can restart a worker on any other node.
+        """
+        if not nodes:
+            raise UserError("The cluster has no node with a CPU. Add one, and run again.")
+        if shares := [node["CPU"] // node["GPU"] for node in nodes if node.get("GPU")]:
+            return cls(int(min(shares)), gpus=1)
+        return cls(int(min(node["CPU"] for node in nodes)), gpus=0)
+
+    def count_on(self, nodes: list[dict[str, float]]) -> int:
+        """How many workers of this size the nodes can hold."""
+        if self.gpus:
+            return sum(int(node.get("GPU", 0)) for node in nodes)
+        return sum(int(node["CPU"] // self.cores) for node in nodes)
 
 
-def _start(ray: Any, post: Post, work: Work[Any, Any]) -> Any:
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-    here = NodeAffinitySchedulingStrategy(post.node, soft=False)
-    needs = {"num_cpus": post.cores, "num_gpus": post.gpus, "scheduling_strategy": here}
-    threads = dict.fromkeys(["ADVERBS_CORES", "OMP_NUM_THREADS"], str(max(post.cores, 1)))
-    return ray.remote(_Worker).options(**needs, runtime_env={"env_vars": threads}).remote(work)
+def _node_resources() -> list[dict[str, float]]:
+    resources = [node["Resources"] for node in _ray.nodes() if node["Alive"]]
+    return [node for node in resources if node.get("CPU")]
 
 
 def spread(work: Work[Item, Result], items: Sequence[Item], per_core: float) -> Generator[Result]:
-    """The results of `work` on all items, in any order. A task has `per_core` for each core.
+    """Yields the results of `work` for all items, in any order. It suits work that loads models.
 
-    Nodes may come and go meanwhile.
+    A worker gets `per_core` items for each of its cores at a time, and at least one.
     """
-    if not items or not (ray := connect()):
-        yield from work(items) if items else ()
+    if not items:
         return
-    workers: dict[Post, Any] = {}
-    try:
-        yield from _dispatch(ray, workers, work, items, per_core)
-    finally:
-        for worker in workers.values():  # The next work needs their cores.
-            ray.kill(worker)
+    if connect():
+        yield from _in_actor_pool(work, items, per_core)
+    else:
+        yield from work(items)
 
 
-def _dispatch(
-    ray: Any,
-    workers: dict[Post, Any],
-    work: Work[Item, Result],
-    items: Sequence[Item],
-    per_core: float,
+def _in_actor_pool(
+    work: Work[Item, Result], items: Sequence[Item], per_core: float
 ) -> Iterator[Result]:
-    faults = ray.exceptions
-    deaths = faults.RayActorError, faults.ActorUnschedulableError, faults.ObjectLostError
-    waiting = deque((item, 1) for item in items)  # With the number of its next try.
-    running: dict[Any, tuple[Post, list[tuple[Item, int]]]] = {}
-    while waiting or running:
-        posts = list(_posts(ray))
-        if not posts:
-            raise UserError("The cluster has no node with a CPU to offer. Add one, and run again.")
-        busy = {post for post, _ in running.values()}
-        for post in (post for post in posts if waiting and post not in busy):
-            # Tasks shrink towards the end, so that no worker is left with a long one.
-            size = max(min(round(per_core * post.cores), len(waiting) // len(posts)), 1)
-            task = [waiting.popleft() for _ in range(size)]
-            workers[post] = workers.get(post) or _start(ray, post, work)
-            running[workers[post].run.remote([item for item, _ in task])] = post, task
-        for reference in ray.wait(list(running), timeout=10)[0]:
-            post, task = running.pop(reference)
-            try:
-                yield from _result(ray, reference)
-            except (*deaths, faults.OutOfMemoryError) as error:
-                if max(tries for _, tries in task) >= TRIES_PER_TASK:
-                    raise UserError(f"A task died {TRIES_PER_TASK} times: {error}") from error
-                waiting.extend((item, tries + 1) for item, tries in task)
-                ray.kill(workers.pop(post))
+    nodes = _node_resources()
+    size = WorkerSize.for_nodes(nodes)
+    per_task = max(min(round(per_core * size.cores), len(items) // size.count_on(nodes)), 1)
+    tasks = [items[first : first + per_task] for first in range(0, len(items), per_task)]
+    threads = dict.fromkeys(["ADVERBS_CORES", "OMP_NUM_THREADS"], str(max(size.cores, 1)))
+    actor = _ray.remote(
+        num_cpus=size.cores,
+        num_gpus=size.gpus,
+        max_restarts=RETRIES,
+        max_task_retries=-1,  # A task is tried for as long as its worker is restarted.
+        runtime_env={"env_vars": threads},
+    )(_Worker)
+    pool = _ray.util.ActorPool([])
+    for task in tasks:
+        pool.submit(lambda worker, task: worker.run.remote(task), task)
+    workers: list[Any] = []
+    try:
+        for _ in tasks:
+            # Nodes may have joined since the last task ended.
+            while len(workers) < min(size.count_on(_node_resources()), len(tasks)):
+                workers.append(actor.remote(work))
+                pool.push(workers[-1])
+            # This makes room for Ray to restart the workers of nodes that have died.
+            while idle := pool.pop_idle():
+                _ray.kill(idle)
+            with _explaining_errors():
+                results = pool.get_next_unordered()
+            yield from results
+    finally:
+        for worker in workers:
+            _ray.kill(worker)

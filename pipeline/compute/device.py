@@ -1,26 +1,34 @@
-"""Where tensors live."""
+"""Chooses the device for tensors, and moves them to it."""
+
+from contextlib import AbstractContextManager
+from functools import partial
 
 import torch
 
+from pipeline.compute.overrides import overridden
+
 
 def best_device() -> torch.device:
-    """CUDA when present. An empty CUDA_VISIBLE_DEVICES forces the CPU."""
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    # TF32 convolutions are the default, and keep only three digits.
-    torch.backends.cudnn.allow_tf32 = False
-    return torch.device("cuda")
+    """CUDA if it is available. An empty CUDA_VISIBLE_DEVICES forces the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def full_float32() -> AbstractContextManager[None]:
+    """Stops cuDNN from rounding convolutions to TF32, which keeps only three digits."""
+    setting = torch.backends.cudnn.conv, "fp32_precision"
+    return overridden("TF32", partial(getattr, *setting), partial(setattr, *setting), "ieee")
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
-    """Without instructions of its own, bfloat16 is emulated, and far slower than float32."""
+    """Whether the device has bfloat16 instructions. Emulation is far slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return any(map(torch.cpu.get_capabilities().get, ("avx512_bf16", "amx_bf16")))
+    capabilities = torch.cpu.get_capabilities()
+    return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
 
 
 def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Without waiting for the device, which a copy from memory that is not pinned may do."""
+    """Copies a tensor to the device without waiting for it. That needs pinned memory."""
     if tensor.is_cpu and device.type == "cuda":
         tensor = tensor.pin_memory()
     return tensor.to(device, non_blocking=True)

@@ -1,53 +1,79 @@
-"""One run on several cores, with the bytes that it would have on one.
+"""Runs torch work in threads, with results that do not depend on the number of cores.
 
-Torch's own threads cut a sum where their number says, and so round it differently. Here sizes
-alone say where work is cut, so a run does not depend on how many others share the machine.
+Torch divides a sum among its own threads, so their number changes the rounding. Here every
+torch operation uses one thread, and only the size of the work decides how it is divided.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from threading import get_ident
 from typing import TypeVar
 
 import torch
 
+from pipeline.compute.device import full_float32
+from pipeline.compute.overrides import overridden
+
 Result = TypeVar("Result")
 
+# The pool of the open `using_cores` block, and how many threads it adds to the caller's own.
 _pool: ThreadPoolExecutor | None = None
-_helpers = 0
+_extra_threads = 0
 
 
-def _start_thread() -> None:
+def torch_threads(count: int) -> AbstractContextManager[None]:
+    """Gives torch this many threads inside the block. Torch keeps a count for each thread."""
+    name = "torch threads", get_ident()
+    return overridden(name, torch.get_num_threads, torch.set_num_threads, count)
+
+
+def _prepare_thread() -> None:
     torch.set_num_threads(1)
-    torch.set_grad_enabled(False)  # Parts run inside an autograd function, or outside training.
+    torch.set_grad_enabled(False)  # The work is inside an autograd function, or is not training.
+
+
+@contextmanager
+def tensor_pool(cores: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool of threads. Inside the block, each torch operation uses one thread and no TF32."""
+    with (
+        torch_threads(1),
+        full_float32(),
+        ThreadPoolExecutor(cores, initializer=_prepare_thread) as pool,
+    ):
+        yield pool
 
 
 @contextmanager
 def using_cores(cores: int) -> Iterator[None]:
-    global _pool, _helpers
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
+    """Lets `in_parts` use this many cores inside the block."""
+    global _pool, _extra_threads
     try:
-        with ThreadPoolExecutor(cores, initializer=_start_thread) as _pool:
-            _helpers = cores - 1
+        with tensor_pool(cores) as _pool:
+            _extra_threads = cores - 1
             yield
     finally:
-        _pool, _helpers = None, 0
-        torch.set_num_threads(before)
+        _pool = None
+        _extra_threads = 0
 
 
 def in_parts(work: Callable[[slice], Result], size: int, most_parts: int) -> list[Result]:
-    """The results on equal parts of `range(size)`. A power of two of them suits most machines."""
-    parts = 1 << (max(min(most_parts, size), 1).bit_length() - 1)
-    waiting, results = iter(range(parts)), dict[int, Result]()
+    """Divides `range(size)` into equal parts, and returns the result of `work` on each.
+
+    The number of parts is a power of two, which most machines can share evenly among cores.
+    """
+    limit = max(min(most_parts, size), 1)
+    parts = 2 ** (limit.bit_length() - 1)
+    waiting = iter(range(parts))
+    results: dict[int, Result] = {}
 
     def take_parts() -> None:
-        for n in waiting:
-            results[n] = work(slice(size * n // parts, size * (n + 1) // parts))
+        for part in waiting:
+            results[part] = work(slice(size * part // parts, size * (part + 1) // parts))
 
-    # This thread works too: waking another takes as long as a small part.
-    helping = [_pool.submit(take_parts) for _ in range(min(_helpers, parts - 1))] if _pool else []
-    take_parts()
-    for helper in helping:
-        helper.result()
-    return [results[n] for n in range(parts)]
+    threads = min(_extra_threads, parts - 1)
+    futures = [_pool.submit(take_parts) for _ in range(threads)] if _pool else []
+    take_parts()  # This thread works too, because waking another takes as long as a small part.
+    for future in futures:
+        future.result()
+    return [results[part] for part in range(parts)]

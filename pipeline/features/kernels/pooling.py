@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.kernels.compiled import compiled
+from pipeline.compute.compiled import compiled
 
 Triple = tuple[int, int, int]
 

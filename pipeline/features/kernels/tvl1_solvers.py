@@ -13,7 +13,7 @@ from numba.extending import overload, register_jitable
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.kernels.compiled import compiled
+from pipeline.compute.compiled import compiled
 
 # NumPy's float32, since a Python float would make the compiled loops work in double precision.
 _TAU, _LAMBDA, _THETA = np.array([0.25, 0.15, 0.3], np.float32)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.kernels.compiled import compiled
+from pipeline.compute.compiled import compiled
 
 TILE_PX = 4  # Of output. Larger tiles save little more, and lose digits.
 FLOATS_PER_STRIP = 1 << 22  # Larger strips leave the cache, and smaller ones reread the kernel.
