@@ -1,9 +1,9 @@
-"""Extracts or imports every stream from every clip, decoding each clip once."""
+"""Extracts or imports every stream of every clip. Each clip is decoded once."""
 
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
-from pipeline.features.gather import gather_features
+from pipeline.features.extract import write_features
 from pipeline.features.streams import open_streams
 from pipeline.storage.schemas import CLIPS, FEATURE_STATUS
 from pipeline.storage.tables import kept
@@ -12,10 +12,9 @@ from stages import run
 
 def main(params: Params) -> None:
     clips = CLIPS.read_all(map(paths.clips_file, params.datasets))
+    streams = open_streams(params.streams)
     with using_ray(params.ray):
-        status = gather_features(
-            clips, open_streams(params.streams), params.views, paths.FEATURES_DIR
-        )
+        status = write_features(clips, streams, paths.FEATURES_DIR, params.views)
     FEATURE_STATUS.write(status, paths.FEATURE_STATUS_FILE)
     print(f"{len(kept(status)):,} of {len(status):,} clips have features.")
 

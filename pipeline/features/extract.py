@@ -1,42 +1,70 @@
-"""Runs streams over clips on one machine: a decoder for each core, feeding one pool of threads."""
+"""The path from clips to features. It has three steps, and each uses the one before it.
 
+1. `extract_clips` decodes clips and runs the streams on this machine.
+2. `ExtractedClips` does that for what the store lacks, here or on a cluster, and stores it.
+3. `write_features` does that for a table of clips, and writes a folder of features.
+"""
+
+import hashlib
+import time
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
-import torch
+import pandas as pd
+from tqdm import tqdm
 
-from pipeline.compute.threads import cores, in_threads, keep_freed_memory
+from pipeline.compute import cluster
+from pipeline.compute.overrides import one_opencv_thread
+from pipeline.compute.tensor_threads import tensor_pool
+from pipeline.compute.threads import cores, in_threads
+from pipeline.config.params import Views
 from pipeline.errors import UserError
-from pipeline.features.streams.base import Rows
-from pipeline.features.views import View
+from pipeline.features.arrays import FeatureArray
+from pipeline.features.shards import FeatureWriter, Manifest, ShardWriter, read_our_json
+from pipeline.features.store import FeatureStore
+from pipeline.features.streams.base import Stream
+from pipeline.features.streams.imported import Imported
+from pipeline.features.streams.quality import FrameRate
+from pipeline.features.views import View, quality_view, training_views
+from pipeline.storage.schemas import FEATURE_STATUS
+from pipeline.storage.tables import kept, records
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError
 from pipeline.video.isolation import isolated
+from pipeline.video.misread import misread_among
+from pipeline.video.places import clip_key, source_of
 from pipeline.video.sampling import Sampling, snippets_at_speeds
 from pipeline.video.snippet import Snippet
 
 # A decoder is at most two batches ahead, so memory does not depend on the length of a video.
 SNIPPETS_PER_BATCH = 8
+SAVE_EVERY_SECONDS = 20  # A kill loses this much work, and the clips in progress.
+CLIPS_PER_CORE = 4  # The size of one task on a cluster.
+LEAST_DISTINCT_VALUES = 16  # Features with fewer say too little to identify a clip.
+_FRAME_RATE = "frame rate"  # The name of a stream in the params cannot hold a space.
+
+ClipRow = dict[str, Any]  # A row of a CLIPS table.
+ClipFeatures = dict[str, FeatureArray]  # By the name of the view.
 
 
-class Job(NamedTuple):
+class ClipJob(NamedTuple):
+    """A clip to decode, and the names of the views to compute from it."""
+
     key: str
-    path: Path  # Absolute.
+    path: Path  # It must be absolute.
     span: Span
-    views: list[str]  # Those that the store lacks.
+    views: list[str]
 
 
-Outcome = dict[str, Rows] | BadClipError
-
-
-def _batches(job: Job, samplings: set[Sampling]) -> Iterator[tuple[Sampling, list[Snippet]]]:
+def _batches(job: ClipJob, samplings: set[Sampling]) -> Iterator[tuple[Sampling, list[Snippet]]]:
+    """Decodes the clip once, and yields batches of snippets for each way of sampling it."""
     pending: dict[Sampling, list[Snippet]] = {sampling: [] for sampling in sorted(samplings)}
     with closing(isolated(snippets_at_speeds, job.path, job.span, list(pending))) as snippets:
         for sampling, snippet in snippets:
@@ -44,69 +72,215 @@ def _batches(job: Job, samplings: set[Sampling]) -> Iterator[tuple[Sampling, lis
             if len(pending[sampling]) == SNIPPETS_PER_BATCH:
                 yield sampling, pending[sampling]
                 pending[sampling] = []
-    yield from ((sampling, last) for sampling, last in pending.items() if last)
+    yield from ((sampling, batch) for sampling, batch in pending.items() if batch)
 
 
-def _extract(job: Job, views: dict[str, View], pool: ThreadPoolExecutor, stop: Event) -> Outcome:
+def _extract_clip(
+    job: ClipJob, all_views: Mapping[str, View], pool: ThreadPoolExecutor, stop: Event
+) -> ClipFeatures | BadClipError:
     if not job.path.exists():
         raise UserError(f"{job.path} is not there. Restore it or, on a cluster, share its folder.")
-    embedders = {name: views[name].for_clip(job.key) for name in job.views}
+    views = {name: all_views[name] for name in job.views}
+    embed = {name: view.for_clip(job.key) for name, view in views.items()}
     # Thousands of small arrays would lie between the networks' large ones, and fragment the heap.
-    parts = {name: bytearray() for name in job.views}
+    buffers = {name: bytearray() for name in views}
     widths: dict[str, int] = {}
-    started: deque[tuple[str, Future[Rows]]] = deque()
+    running: deque[tuple[str, Future[FeatureArray]]] = deque()
 
-    def collect(leaving: int) -> None:
-        while len(started) > leaving:
-            name, future = started.popleft()
+    def collect_oldest(count: int) -> None:
+        for _ in range(count):
+            name, future = running.popleft()
             rows = future.result()
             if not rows.size or not np.isfinite(rows).all():
                 raise BadClipError("not_finite", f"the {name} stream gave NaN, infinity or nothing")
-            parts[name] += rows.astype(np.float32).tobytes()
+            buffers[name] += rows.astype(np.float32).tobytes()
             widths[name] = rows.shape[1]
 
     try:
-        for sampling, batch in _batches(job, {views[name].sampling for name in job.views}):
+        for sampling, batch in _batches(job, {view.sampling for view in views.values()}):
             if stop.is_set():
                 raise BadClipError("not_tried", "the run stopped first")
-            earlier = len(started)
-            for name in (name for name in job.views if views[name].sampling == sampling):
-                size = views[name].stream.snippets_per_call
-                calls = (batch[first : first + size] for first in range(0, len(batch), size))
-                started.extend((name, pool.submit(embedders[name], call)) for call in calls)
-            collect(leaving=len(started) - earlier)
-        collect(leaving=0)
+            from_last_batch = len(running)
+            for name, view in views.items():
+                if view.sampling == sampling:
+                    size = view.stream.snippets_per_call
+                    parts = (batch[first : first + size] for first in range(0, len(batch), size))
+                    running.extend((name, pool.submit(embed[name], part)) for part in parts)
+            collect_oldest(from_last_batch)
+        collect_oldest(len(running))
     except BadClipError as error:
-        return BadClipError(error.reason, str(error))  # A traceback would keep the frames alive.
+        return BadClipError(error.reason, str(error))  # Its traceback would keep the video alive.
     finally:
-        for _, rows in started:
-            rows.cancel()
+        for _, future in running:
+            future.cancel()
     return {
-        name: np.frombuffer(parts[name], np.float32).reshape(-1, widths[name]) for name in parts
+        name: np.frombuffer(buffer, np.float32).reshape(-1, widths[name])
+        for name, buffer in buffers.items()
     }
 
 
-@contextmanager
-def side_by_side() -> Iterator[ThreadPoolExecutor]:
-    """Whole snippets side by side use the cores better than threads within each operation."""
-    keep_freed_memory()
-    torch_threads, opencv_threads = torch.get_num_threads(), cv2.getNumThreads()
-    torch.set_num_threads(1)
-    cv2.setNumThreads(1)
-    try:
-        with ThreadPoolExecutor(cores(), initializer=torch.set_num_threads, initargs=(1,)) as pool:
-            yield pool
-    finally:
-        torch.set_num_threads(torch_threads)
-        cv2.setNumThreads(opencv_threads)
+def extract_clips(
+    views: Mapping[str, View], jobs: Sequence[ClipJob]
+) -> Generator[tuple[str, ClipFeatures | BadClipError]]:
+    """Yields each job's key, in order, with its features or the reason why it has none.
 
-
-def extract_clips(views: dict[str, View], jobs: Sequence[Job]) -> Generator[tuple[str, Outcome]]:
-    """Each clip's key with its features, or why it has none."""
+    Each core has a decoder, and all feed one pool of threads. Whole snippets side by side use
+    the cores better than threads within each operation.
+    """
     for stream in {views[name].stream for job in jobs for name in job.views}:
         stream.ensure_loaded()
     stop = Event()
-    with side_by_side() as pool:
+    with one_opencv_thread(), tensor_pool(cores()) as pool:
         yield from in_threads(
-            lambda job: (job.key, _extract(job, views, pool, stop)), jobs, cores(), stop=stop
+            lambda job: (job.key, _extract_clip(job, views, pool, stop)), jobs, cores(), stop=stop
         )
+
+
+class ExtractedClips:
+    """The features of some clips, in the store. Making one extracts whatever the store lacks."""
+
+    def __init__(self, clips: Sequence[ClipRow], views: Mapping[str, View]) -> None:
+        self._stores = {
+            name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
+        }
+        self._failures: dict[str, BadClipError] = {}
+        if jobs := self._missing_work({clip_key(clip): clip for clip in clips}):
+            self._extract(jobs, views)
+
+    def features_of(self, clip: ClipRow) -> ClipFeatures:
+        """Raises BadClipError if the clip could not be extracted."""
+        key = clip_key(clip)
+        if key in self._failures:
+            raise self._failures[key]
+        return {name: store[key] for name, store in self._stores.items()}
+
+    def _missing_work(self, clips: dict[str, ClipRow]) -> list[ClipJob]:
+        """What was never stored, and what release 0.1.0 stored from videos that it misread."""
+        old_keys = {key for store in self._stores.values() for key in store.from_first_release}
+        old_clips = [clips[key] for key in sorted(old_keys & clips.keys())]
+        misread = misread_among({clip["sha256"]: source_of(clip)[0] for clip in old_clips})
+        jobs = []
+        for key, clip in clips.items():
+            was_misread = clip["sha256"] in misread
+            missing = [
+                name
+                for name, store in self._stores.items()
+                if key not in store or (was_misread and key in store.from_first_release)
+            ]
+            if missing:
+                jobs.append(ClipJob(key, *source_of(clip), missing))
+        return jobs
+
+    def _extract(self, jobs: list[ClipJob], views: Mapping[str, View]) -> None:
+        results = cluster.spread(partial(extract_clips, views), jobs, CLIPS_PER_CORE)
+        saved_at = time.monotonic()
+        with ExitStack() as cleanup:
+            cleanup.callback(self._save)
+            cleanup.callback(results.close)
+            for key, result in tqdm(results, "Extracting", len(jobs), unit=" clips", mininterval=1):
+                if isinstance(result, BadClipError):
+                    self._failures[key] = result
+                    continue
+                for name, rows in result.items():
+                    self._stores[name].add(key, rows)
+                if time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
+                    self._save()
+                    saved_at = time.monotonic()
+
+    def _save(self) -> None:
+        for store in self._stores.values():
+            store.save()
+
+
+def _plan_views(
+    streams: Mapping[str, Stream | Imported], settings: Views | None
+) -> tuple[dict[str, View], Manifest]:
+    """All the views to extract, plain and augmented, and the manifest that lists them."""
+    plain = {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
+    if settings is None or settings.stream is None:
+        return plain, Manifest(list(streams), None, {}, "views.stream is null")
+    if settings.stream not in plain:
+        reason = f"the {settings.stream} features are imported, so there is no video to augment"
+        return plain, Manifest(list(streams), None, {}, reason)
+    augmented = training_views(settings.stream, plain[settings.stream].stream, settings.draws)
+    names_by_kind: dict[str, list[str]] = {}
+    for name, view in augmented.items():
+        names_by_kind.setdefault(str(view.kind), []).append(name)
+    return augmented | plain, Manifest(list(streams), settings.stream, names_by_kind, None)
+
+
+def _features_sha256(arrays: list[FeatureArray]) -> str | None:
+    """Identifies a clip by its features, which a copy shares even in another container.
+
+    Features with hardly any variety, such as the motion of a still picture, identify nothing.
+    """
+    first_second = np.concatenate([rows[0] for rows in arrays])
+    if len(np.unique(first_second)) < LEAST_DISTINCT_VALUES:
+        return None
+    return hashlib.sha256(b"".join(rows.tobytes() for rows in arrays)).hexdigest()
+
+
+def _require_usable_clip(clips: list[ClipRow]) -> None:
+    if all(clip["dropped"] for clip in clips):
+        example = clips[0]
+        raise UserError(
+            f"None of the {len(clips)} clips can be used. For example, {example['clip_id']} is "
+            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check the files "
+            "and, in a study, each dataset's `clips` and `missing_clips`."
+        )
+
+
+def write_features(
+    clips: pd.DataFrame,
+    streams: Mapping[str, Stream | Imported],
+    out: Path,
+    view_settings: Views | None = None,
+    layout: type[FeatureWriter] = ShardWriter,
+) -> pd.DataFrame:
+    """Writes the features of a CLIPS table under `out`, and returns a FEATURE_STATUS table.
+
+    A clip gets every stream or none. If there are no streams, the frame rate of each second is
+    written instead, so that every clip is still checked and its length is known.
+    """
+    streams = streams or {"rate": FrameRate()}
+    imported = {name: stream for name, stream in streams.items() if isinstance(stream, Imported)}
+    views, manifest = _plan_views(streams, view_settings)
+    writers = {name: layout(out, name, stream.identity) for name, stream in imported.items()}
+    for name, view in views.items():
+        earlier_identity = read_our_json(layout.identity_file(out, name))
+        writers[name] = layout(out, name, view.identity_like(earlier_identity))
+    if views:
+        views[_FRAME_RATE] = quality_view(views, FrameRate())
+    extracted = ExtractedClips(records(kept(clips).dropna(subset="path")), views)
+
+    def write_clip(clip: ClipRow) -> None:
+        if views and clip["path"] is None:
+            raise BadClipError("not_in_folder", "it has arrays but no video")
+        features = extracted.features_of(clip)
+        for name, stream in imported.items():
+            features[name] = stream.read(clip["clip_id"], clip["arrays"] or [])
+        if views:
+            clip["frame_rate"] = round(float(np.median(features[_FRAME_RATE])), 1)
+        lengths = {name: len(features[name]) for name in streams}
+        if len(set(lengths.values())) > 1:
+            clip["detail"] = f"trimmed to the shortest of {lengths}"
+        clip["features_sha256"] = _features_sha256([features[name] for name in streams])
+        for name, writer in writers.items():
+            writer.add((clip["dataset"], clip["clip_id"]), features[name][: min(lengths.values())])
+
+    status = records(clips)
+    for clip in tqdm(status, "Writing", unit=" clips", mininterval=1, delay=2):
+        try:
+            if not clip["dropped"]:
+                write_clip(clip)
+        except BadClipError as error:
+            clip.update(dropped=error.reason, detail=str(error))
+    _require_usable_clip(status)
+    for writer in writers.values():
+        writer.finish()
+    if layout.has_index:
+        manifest.write(out)
+    return FEATURE_STATUS.of(status)
+
+
+Job = ClipJob

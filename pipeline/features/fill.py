@@ -8,7 +8,8 @@ from typing import Any
 from tqdm import tqdm
 
 from pipeline.compute import cluster
-from pipeline.features.extract import Job, extract_clips
+from pipeline.features.extract import ClipJob as Job
+from pipeline.features.extract import extract_clips
 from pipeline.features.store import FeatureStore
 from pipeline.features.views import View
 from pipeline.video.faults import BadClipError

@@ -1,52 +1,48 @@
-"""A study's features as DVC tracks them: for each stream, NPY shards and a Parquet index."""
+"""Folders of features. Each stream has NPY shards and a Parquet index, or one file per clip."""
 
-import io
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pipeline.errors import UserError
+from pipeline.features.arrays import FeatureArray, npy_bytes
 from pipeline.storage.files import write_bytes, write_json
 from pipeline.storage.schemas import FEATURE_INDEX
 
 Clip = tuple[str, str]  # dataset, clip_id
-ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.
 
 FORMAT_VERSION = 1
+ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.
+MANIFEST_FILE = "manifest.json"
+INDEX_FILE = "index.parquet"
+IDENTITY_FILE = "stream.json"
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """Which folders of shards there are."""
+    """Lists the streams and views in a folder of shards."""
 
     streams: list[str]
-    viewed_stream: str | None
-    views: dict[str, list[str]]  # The draws of each kind of view of that stream,
-    why_no_views: str | None  # or the reason why there are none.
+    viewed_stream: str | None  # The stream that has augmented views.
+    views: dict[str, list[str]]  # The folders of each kind of view, one for each draw.
+    why_no_views: str | None
 
     def write(self, features: Path) -> None:
-        write_json(features / "manifest.json", {"format_version": FORMAT_VERSION, **asdict(self)})
+        write_json(features / MANIFEST_FILE, {"format_version": FORMAT_VERSION, **asdict(self)})
 
     @classmethod
     def read(cls, features: Path) -> Self:
-        fields = json.loads((features / "manifest.json").read_bytes())
+        fields = json.loads((features / MANIFEST_FILE).read_bytes())
         if fields.pop("format_version") != FORMAT_VERSION:
             raise UserError(f"{features} was written by a later release. Upgrade.")
         return cls(**fields)
-
-
-def npy_bytes(rows: NDArray[np.float32]) -> memoryview:
-    content = io.BytesIO()
-    np.save(content, rows)
-    return content.getbuffer()
 
 
 def refuse_other_features(
@@ -55,117 +51,188 @@ def refuse_other_features(
     offered: Mapping[str, object],
     advice: str = "Use the same weights and release, or train it again.",
 ) -> None:
-    """Compares two identities."""
-    for key in (key for key in {**offered, **held} if held.get(key) != offered.get(key)):
+    """Raises an error that names the first difference between two identities."""
+    if keys := [key for key in {**offered, **held} if held.get(key) != offered.get(key)]:
         raise UserError(
-            f"{holder} features whose {key} is {held.get(key)}, and these would have "
-            f"{offered.get(key)}. {advice}"
+            f"{holder} features whose {keys[0]} is {held.get(keys[0])}, and these would have "
+            f"{offered.get(keys[0])}. {advice}"
         )
 
 
-def read_record(record: Path) -> dict[str, Any]:
-    """The JSON that an earlier run left there, or nothing. Anybody else's file is refused."""
-    if not record.exists():
-        return {}
-    with suppress(ValueError):
-        fields = json.loads(record.read_bytes())
-        if isinstance(fields, dict) and "format_version" in fields:
-            return fields
-    raise not_ours(record)
-
-
-def not_ours(file: Path) -> UserError:
+def foreign_file_error(file: Path) -> UserError:
     return UserError(
         f"{file} is not from `adverbs`, and would be overwritten. Choose another folder."
     )
 
 
-def claim(record: Path, identity: Mapping[str, object]) -> Callable[[], None]:
-    """Refuses to mix features with those that `record` describes. The result writes it, once."""
-    ours = {"format_version": FORMAT_VERSION, **identity}
-    theirs = read_record(record) or ours
-    refuse_other_features(
-        f"{record.parent} holds", theirs, ours, "They cannot be mixed, so choose another folder."
-    )
-    return cache(partial(write_json, record, ours))
+def read_our_json(file: Path) -> dict[str, Any]:
+    """The JSON that an earlier run wrote, or {} if there is none. Any other file is refused."""
+    if not file.exists():
+        return {}
+    with suppress(ValueError):
+        fields = json.loads(file.read_bytes())
+        if isinstance(fields, dict) and "format_version" in fields:
+            return fields
+    raise foreign_file_error(file)
 
 
-def _places_by_clip(index: pd.DataFrame) -> dict[Clip, tuple[str, int, int]]:
-    """The shard, first row and number of rows of each clip in a FEATURE_INDEX table."""
-    rows = zip(*(index[column].tolist() for column in FEATURE_INDEX.columns), strict=True)
-    return {(dataset, clip): (shard, first, count) for dataset, clip, shard, first, count in rows}
+def read_identity(folder: Path) -> dict[str, Any]:
+    """The identity of the stream whose shards are in `folder`."""
+    fields = json.loads((folder / IDENTITY_FILE).read_bytes())
+    return {key: value for key, value in fields.items() if key != "format_version"}
 
 
-class ShardWriter:
-    """Adds to a stream's folder. The index changes last, so it never names rows that are gone."""
+class FeatureWriter(ABC):
+    """Adds one stream's features to the folder `out`. Each subclass is one layout of files."""
 
-    @staticmethod
-    def record_file(out: Path, stream: str) -> Path:
-        return out / stream / "stream.json"
+    has_index = False  # Whether a manifest lists the streams, and an index the clips.
 
     def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
-        self._folder = out / stream
-        self._record = claim(self.record_file(out, stream), identity)
-        earlier = FEATURE_INDEX.read_or_empty(self._folder / "index.parquet")
-        self._places = _places_by_clip(earlier)
-        self._earlier_shards = set(earlier["shard"])
-        self._number = 1 + max((int(Path(name).stem) for name in self._earlier_shards), default=-1)
-        self._pending: list[NDArray[np.float32]] = []
-        self._filled = 0
+        """Refuses a folder that holds this stream with another identity."""
+        self._out = out
+        self._stream = stream
+        self._identity = {"format_version": FORMAT_VERSION, **identity}
+        self._has_written_identity = False
+        file = self.identity_file(out, stream)
+        if earlier := read_our_json(file):
+            advice = "They cannot be mixed, so choose another folder."
+            refuse_other_features(f"{file.parent} holds", earlier, self._identity, advice)
 
-    def _holds(self, clip: Clip, rows: NDArray[np.float32]) -> bool:
-        if clip not in self._places:
+    def _write_array(self, file: Path, array: FeatureArray) -> None:
+        if not self._has_written_identity:
+            write_json(self.identity_file(self._out, self._stream), self._identity)
+            self._has_written_identity = True
+        write_bytes(file, npy_bytes(array))
+
+    @staticmethod
+    @abstractmethod
+    def identity_file(out: Path, stream: str) -> Path: ...
+
+    @staticmethod
+    @abstractmethod
+    def data_files(out: Path, stream: str, clip_ids: Iterable[str]) -> list[Path]:
+        """The files that writing these clips could replace."""
+
+    @abstractmethod
+    def add(self, clip: Clip, rows: FeatureArray) -> None: ...
+
+    def finish(self) -> None:  # noqa: B027  Not every layout holds rows back.
+        """Writes what is still in memory."""
+
+
+class PerClipWriter(FeatureWriter):
+    """Writes one file for each clip and stream, as other research code expects."""
+
+    @staticmethod
+    def identity_file(out: Path, stream: str) -> Path:
+        return out / f"{stream}.json"
+
+    @staticmethod
+    def data_files(out: Path, stream: str, clip_ids: Iterable[str]) -> list[Path]:
+        return [out / f"{clip_id}_{stream}.npy" for clip_id in clip_ids]
+
+    def add(self, clip: Clip, rows: FeatureArray) -> None:
+        _, clip_id = clip
+        (file,) = self.data_files(self._out, self._stream, [clip_id])
+        self._write_array(file, rows)
+
+
+class _Location(NamedTuple):
+    shard: str
+    first_row: int
+    rows: int
+
+    def within(self, shard: FeatureArray) -> FeatureArray:
+        return shard[self.first_row : self.first_row + self.rows]
+
+
+def _locations(index: pd.DataFrame) -> dict[Clip, _Location]:
+    """Where a FEATURE_INDEX table says that each clip is."""
+    rows = zip(*(index[column].tolist() for column in FEATURE_INDEX.columns), strict=True)
+    return {(dataset, clip_id): _Location(*location) for dataset, clip_id, *location in rows}
+
+
+class ShardWriter(FeatureWriter):
+    """Writes shards. The index is written last, so it never names rows that do not exist."""
+
+    has_index = True
+
+    @staticmethod
+    def identity_file(out: Path, stream: str) -> Path:
+        return out / stream / IDENTITY_FILE
+
+    @staticmethod
+    def data_files(out: Path, stream: str, clip_ids: Iterable[str]) -> list[Path]:
+        return [out / stream / INDEX_FILE, *(out / stream).glob("[0-9]*.npy")]
+
+    def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
+        super().__init__(out, stream, identity)
+        self._folder = out / stream
+        self._locations = _locations(FEATURE_INDEX.read_or_empty(self._folder / INDEX_FILE))
+        self._earlier_shards = {location.shard for location in self._locations.values()}
+        self._start_shard(1 + max((int(Path(s).stem) for s in self._earlier_shards), default=-1))
+
+    def _start_shard(self, number: int) -> None:
+        self._number = number
+        self._shard = f"{number:05d}.npy"
+        self._pending: list[FeatureArray] = []
+        self._pending_rows = 0
+
+    def _write_shard(self) -> None:
+        self._write_array(self._folder / self._shard, np.concatenate(self._pending))
+        self._start_shard(self._number + 1)
+
+    def _already_holds(self, clip: Clip, rows: FeatureArray) -> bool:
+        if clip not in self._locations:
             return False
-        name, first, length = self._places[clip]
+        location = self._locations[clip]
         try:
-            shard = np.load(self._folder / name, mmap_mode="r")
+            shard = np.load(self._folder / location.shard, mmap_mode="r")
         except (OSError, ValueError, EOFError):
             return False
-        return np.array_equal(shard[first : first + length], rows)
+        return np.array_equal(location.within(shard), rows)
 
-    def add(self, clip: Clip, rows: NDArray[np.float32]) -> None:
-        if self._holds(clip, rows):
+    def add(self, clip: Clip, rows: FeatureArray) -> None:
+        if self._already_holds(clip, rows):
             return
-        self._places[clip] = (f"{self._number:05d}.npy", self._filled, len(rows))
+        self._locations[clip] = _Location(self._shard, self._pending_rows, len(rows))
         self._pending.append(rows)
-        self._filled += len(rows)
-        if self._filled >= ROWS_PER_SHARD:
-            self._flush()
-
-    def _flush(self) -> None:
-        self._record()
-        content = npy_bytes(np.concatenate(self._pending))
-        write_bytes(self._folder / f"{self._number:05d}.npy", content)
-        self._pending, self._number, self._filled = [], self._number + 1, 0
+        self._pending_rows += len(rows)
+        if self._pending_rows >= ROWS_PER_SHARD:
+            self._write_shard()
 
     def finish(self) -> None:
         if self._pending:
-            self._flush()
-        index = FEATURE_INDEX.of((*clip, *place) for clip, place in self._places.items())
-        FEATURE_INDEX.write(index, self._folder / "index.parquet")
-        for replaced in self._earlier_shards - set(index["shard"]):
-            (self._folder / replaced).unlink(missing_ok=True)
+            self._write_shard()
+        index = FEATURE_INDEX.of((*clip, *location) for clip, location in self._locations.items())
+        FEATURE_INDEX.write(index, self._folder / INDEX_FILE)
+        for unused in self._earlier_shards - set(index["shard"]):
+            (self._folder / unused).unlink(missing_ok=True)
 
 
 class ShardReader:
-    """Some clips of a stream's folder. It holds no file open, so what was read leaves memory."""
+    """Reads some clips of one stream. It keeps no file open, so what was read leaves memory."""
 
     def __init__(self, folder: Path, clips: Sequence[Clip]) -> None:
-        places = _places_by_clip(FEATURE_INDEX.read(folder / "index.parquet"))
-        self._folder, self._places = folder, [places[clip] for clip in clips]
-        self.lengths = np.array([rows for _, _, rows in self._places])
+        locations = _locations(FEATURE_INDEX.read(folder / INDEX_FILE))
+        self._folder = folder
+        self._locations = [locations[clip] for clip in clips]
+        self.lengths = np.array([location.rows for location in self._locations])
         self.width: int = self.read([0])[0].shape[1] if clips else 0
 
     def identity(self) -> dict[str, Any]:
-        record = json.loads((self._folder / "stream.json").read_bytes())
-        return {key: value for key, value in record.items() if key != "format_version"}
+        return read_identity(self._folder)
 
-    def read(self, positions: Iterable[int]) -> list[NDArray[np.float32]]:
-        """Seconds x width for each clip, as views of the files on disk."""
-        shard = cache(lambda name: np.asarray(np.load(self._folder / name, mmap_mode="r")))
-        places = map(self._places.__getitem__, positions)
-        return [shard(name)[first : first + rows] for name, first, rows in places]
+    def read(self, positions: Iterable[int]) -> list[FeatureArray]:
+        """The features of the clips at these positions, as views of the files on disk."""
+        locations = [self._locations[position] for position in positions]
+        shards = {
+            name: np.asarray(np.load(self._folder / name, mmap_mode="r"))
+            for name in {location.shard for location in locations}
+        }
+        return [location.within(shards[location.shard]) for location in locations]
 
 
-def read_features(folder: Path, clips: Sequence[Clip]) -> list[NDArray[np.float32]]:
+def read_features(folder: Path, clips: Sequence[Clip]) -> list[FeatureArray]:
+    """A seconds x channels array for each (dataset, clip_id), from one stream's folder."""
     return ShardReader(folder, clips).read(range(len(clips)))

@@ -1,65 +1,71 @@
-"""Features of every clip ever extracted, keyed by what decides them."""
+"""The features of every clip that was ever extracted, keyed by everything that decides them."""
 
 import hashlib
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pipeline.features.shards import npy_bytes
+from pipeline.features.arrays import FeatureArray, npy_bytes
 from pipeline.storage.files import file_sha256, fingerprint, store, write_bytes, write_json
 from pipeline.storage.schemas import STORED_FEATURES
-from pipeline.storage.tables import records
 
 FORMAT_VERSION = 1
 
+Identity = dict[str, object]
+IndexRow = tuple[str, int, int]  # A clip's key, its first row and its number of rows.
+
 
 class FeatureStore:
-    """One stream's shards: an NPY file of rows, and an index whose arrival marks it complete."""
+    """The stored features of one view, by clip key.
 
-    def __init__(
-        self, identity: dict[str, object], earlier_identity: dict[str, object] | None = None
-    ) -> None:
-        """What was stored under `earlier_identity` is read too."""
+    Each save writes an NPY shard and then its index, so a shard with an index is complete.
+    """
+
+    def __init__(self, identity: Identity, earlier_identity: Identity | None = None) -> None:
+        """It also reads what release 0.1.0 stored under `earlier_identity`."""
         self._folder = store("features", fingerprint(identity))
         self._identity = identity
         write_json(self._folder / "stream.json", {"format_version": FORMAT_VERSION, **identity})
-        self._places: dict[str, tuple[Path, slice]] = {}
-        self._unsaved: dict[str, NDArray[np.float32]] = {}
-        self.from_first_release: set[str] = set()  # Keys, some of them of misread files.
+        self._locations: dict[str, tuple[Path, slice]] = {}
+        self._unsaved: dict[str, FeatureArray] = {}
+        # The keys that only release 0.1.0 has stored. It decoded some videos wrongly.
+        self.from_first_release: set[str] = set()
         if earlier_identity and earlier_identity != identity:
             self._open(earlier_identity)
         self._open(identity)
 
-    def _open(self, identity: dict[str, object]) -> None:
-        for index in sorted(self._folder.with_name(fingerprint(identity)).glob("*.parquet")):
-            # Both files are named by hashes. A damaged or foreign pair is passed over, and its
-            # clips are redone. The earliest indices were named without their stream.
-            shard_hash, _, index_hash = index.stem.partition("-")
-            shard = index.with_name(f"{shard_hash}.npy")
-            rows = [tuple(row.values()) for row in records(STORED_FEATURES.read_or_empty(index))]
-            is_ours = index_hash in (fingerprint(rows, identity), fingerprint(rows))
-            if is_ours and shard.exists() and file_sha256(shard) == shard_hash:
-                if STORED_FEATURES.stored_version(index) == STORED_FEATURES.version:
-                    self._register(shard, rows)
-                else:
-                    rows = [row for row in rows if row[0] not in self]
-                    self._register(shard, rows)
-                    self.from_first_release.update(key for key, _, _ in rows)
+    def _open(self, identity: Identity) -> None:
+        """Skips a shard or index that does not match its hash, so its clips are extracted again."""
+        for file in sorted(self._folder.with_name(fingerprint(identity)).glob("*.parquet")):
+            shard_hash, _, index_hash = file.stem.partition("-")
+            shard = file.with_name(f"{shard_hash}.npy")
+            table = STORED_FEATURES.read_or_empty(file)
+            index = list(zip(*(table[column].tolist() for column in table), strict=True))
+            if index_hash != fingerprint(index, identity):
+                continue
+            if not shard.exists() or file_sha256(shard) != shard_hash:
+                continue
+            if STORED_FEATURES.stored_version(file) == STORED_FEATURES.version:
+                self._register(shard, index)
+            else:
+                index = [row for row in index if row[0] not in self]
+                self._register(shard, index)
+                self.from_first_release.update(key for key, _, _ in index)
 
-    def _register(self, shard: Path, index: list[tuple[str, int, int]]) -> None:
+    def _register(self, shard: Path, index: list[IndexRow]) -> None:
         for key, first_row, rows in index:
-            self._places[key] = shard, slice(first_row, first_row + rows)
+            self._locations[key] = shard, slice(first_row, first_row + rows)
             self.from_first_release.discard(key)
 
     def __contains__(self, key: str) -> bool:
-        return key in self._places
+        return key in self._locations
 
-    def __getitem__(self, key: str) -> NDArray[np.float32]:
-        shard, rows = self._places[key]
+    def __getitem__(self, key: str) -> FeatureArray:
+        shard, rows = self._locations[key]
         return np.array(np.load(shard, mmap_mode="r")[rows])
 
-    def add(self, key: str, rows: NDArray[np.float32]) -> None:
+    def add(self, key: str, rows: FeatureArray) -> None:
+        """The rows can be read after the next `save`."""
         self._unsaved[key] = rows
 
     def save(self) -> None:

@@ -1,21 +1,28 @@
-"""A vector for each action's name, from word vectors or a sentence encoder."""
+"""Vectors for the names of actions and adverbs, from word vectors or a sentence encoder."""
 
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 
 from pipeline.errors import UserError
-from pipeline.features.backbones.hub import load_hub_model
+from pipeline.features.backbones.hub import load_hub_model, load_tokenizer
 from pipeline.storage import assets
 from pipeline.storage.files import locate
+from pipeline.storage.schemas import ACTION_VECTORS
+from pipeline.storage.tables import kept, labelled
 
 SETTING = "text.encoder"
 LEAST_WORDS_OF_DESCRIPTION = 6
 GLOVE_MEMBER = "glove.6B.300d.txt"
+
+Vectors = dict[str, NDArray[np.float32]]
 
 
 def find_encoder(encoder: str) -> Path:
@@ -27,17 +34,16 @@ def find_encoder(encoder: str) -> Path:
     return assets.hub_model(encoder, SETTING)
 
 
-def known_vectors(names: list[str], encoder: str) -> dict[str, NDArray[np.float32]]:
-    """Leaves out the names with a word that a file of word vectors lacks."""
+def known_vectors(names: list[str], encoder: str) -> Vectors:
+    """A vector for each name, except those with a word that a file of word vectors lacks."""
     path = find_encoder(encoder)
     if path.is_file():
         return _average_words(names, path)
     return dict(zip(names, _encode_sentences(names, path), strict=True))
 
 
-def embed_names(
-    names: list[str], encoder: str, optional: Sequence[str] = ()
-) -> dict[str, NDArray[np.float32]]:
+def embed_names(names: list[str], encoder: str, optional: Sequence[str] = ()) -> Vectors:
+    """A vector for every name, and for those of the `optional` names that have one."""
     vectors = known_vectors([*names, *optional], encoder)
     if missing := sorted(set(names) - vectors.keys()):
         raise UserError(
@@ -45,6 +51,17 @@ def embed_names(
             f"lexicon, or set {SETTING} to a sentence encoder."
         )
     return vectors
+
+
+def embed_annotations(annotations: pd.DataFrame, encoder: str) -> pd.DataFrame:
+    """An ACTION_VECTORS table of the actions, the adverbs and phrases such as "fold gently"."""
+    labels = labelled(annotations)[["action", "adverb", "antonym"]].drop_duplicates()
+    texts = set()
+    for action, adverb, antonym in labels.itertuples(index=False):
+        texts |= {adverb, antonym, f"{action} {adverb}", f"{action} {antonym}"}
+    actions = sorted(kept(annotations)["action"].unique())
+    vectors = embed_names(actions, encoder, optional=sorted(texts))
+    return ACTION_VECTORS.of((text, vector.tolist()) for text, vector in vectors.items())
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -59,32 +76,38 @@ def _words(text: str) -> list[str]:
     return [bare for word in text.lower().split() if (bare := word.strip('.,;:()"“”'))]
 
 
-def _average_words(names: list[str], path: Path) -> dict[str, NDArray[np.float32]]:
-    wanted = {word for name in names for word in _words(name)}
-    vectors = {}
+def _read_word_vectors(words: set[str], path: Path) -> Vectors:
+    vectors: Vectors = {}
     for line in _lines(path):
         word, _, numbers = line.partition(" ")
-        if word in wanted:
+        if word in words and word not in vectors:
             vectors[word] = np.array(numbers.split(), np.float32)
-            wanted.remove(word)
-            if not wanted:
+            if len(vectors) == len(words):
                 break
-    # A name needs all of its words, but a description can do without a rare one.
-    found = {name: [vectors[word] for word in _words(name) if word in vectors] for name in names}
-    return {
-        name: np.mean(own, axis=0)
-        for name, own in found.items()
-        if own and (len(own) == len(_words(name)) or len(own) >= LEAST_WORDS_OF_DESCRIPTION)
-    }
+    return vectors
+
+
+def _average_words(names: list[str], path: Path) -> Vectors:
+    word_vectors = _read_word_vectors({word for name in names for word in _words(name)}, path)
+    averages = {}
+    for name in names:
+        words = _words(name)
+        vectors = [word_vectors[word] for word in words if word in word_vectors]
+        # A short name needs all of its words, but a description can do without a rare one.
+        if vectors and len(vectors) >= min(len(words), LEAST_WORDS_OF_DESCRIPTION):
+            averages[name] = np.mean(vectors, axis=0)
+    return averages
+
+
+@lru_cache(maxsize=1)
+def _sentence_encoder(folder: Path) -> tuple[Any, Any]:
+    return load_hub_model(folder, SETTING), load_tokenizer(folder)
 
 
 @torch.inference_mode()
 def _encode_sentences(names: list[str], folder: Path) -> NDArray[np.float32]:
-    from transformers import AutoTokenizer
-
-    model = load_hub_model(folder, SETTING)
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-    # One at a time, so that a name's vector does not depend on the others, even in its last bit.
+    model, tokenizer = _sentence_encoder(folder.absolute())
+    # Names go one at a time, so that the other names cannot change even the last bit of a vector.
     states = [
         model(**tokenizer(name, truncation=True, return_tensors="pt")).last_hidden_state
         for name in names

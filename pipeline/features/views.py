@@ -1,4 +1,4 @@
-"""A stream on the clip as it is, or on one of the views that FixMatch and TCL train on."""
+"""A view is a stream on the plain clip, or on one of the changed clips of FixMatch and TCL."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.features.streams.base import Rows, Stream
+from pipeline.features.arrays import FeatureArray
+from pipeline.features.streams.base import Stream
 from pipeline.storage.files import fingerprint
 from pipeline.video import augment, decode
 from pipeline.video.sampling import Sampling
@@ -18,8 +19,8 @@ _AUGMENTATIONS = {"weak": augment.draw_weak, "strong": augment.draw_strong}
 @dataclass(frozen=True)
 class View:
     stream: Stream
-    kind: str | None = None  # weak, strong or fast
-    draw: int = 0
+    kind: str | None = None  # "weak", "strong", "fast", or None for the plain clip.
+    draw: int = 0  # Which of the random augmentations of that kind.
 
     @property
     def sampling(self) -> Sampling:
@@ -27,6 +28,7 @@ class View:
 
     @property
     def identity(self) -> dict[str, Any]:
+        """Everything but the clip that decides the features."""
         identity = self.stream.identity | {"decoder_version": decode.ALGORITHM_VERSION}
         if self.stream.samples_whole:
             identity["sampling"] = "whole"
@@ -37,18 +39,21 @@ class View:
 
     @property
     def earlier_identity(self) -> dict[str, Any]:
+        """The identity that release 0.1.0 gave the same features."""
         return self.identity | self.stream.earlier_identity()
 
     def identity_like(self, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Its identity as the release that wrote `stored` would have put it."""
-        if any(stored.get(key) != value for key, value in self.identity.items()):
-            earlier = self.earlier_identity
-            if all(stored.get(key) == value for key, value in earlier.items()):
-                return earlier
-        return self.identity
+        """The earlier identity if only that agrees with `stored`, and otherwise the current one."""
+        if self.identity.items() <= stored.items():
+            return self.identity
+        earlier = self.earlier_identity
+        return earlier if earlier.items() <= stored.items() else self.identity
 
-    def for_clip(self, clip_key: str) -> Callable[[Sequence[Snippet]], Rows]:
-        """The clip's key seeds its augmentation, so neither order nor company can change it."""
+    def for_clip(self, clip_key: str) -> Callable[[Sequence[Snippet]], FeatureArray]:
+        """The function from this clip's snippets to features.
+
+        The clip's key seeds the augmentation, so the other clips in a run cannot change it.
+        """
         if self.kind not in _AUGMENTATIONS:
             return self.stream
         seed = int(fingerprint(clip_key, self.kind, self.draw), 16)
@@ -56,16 +61,20 @@ class View:
         return lambda snippets: self.stream([augment.augmented(s, augmentation) for s in snippets])
 
 
-def beside(views: Mapping[str, View], stream: Stream) -> View:
-    """A stream that only inspects a clip, on the snippets that those views already get."""
+def quality_view(views: Mapping[str, View], stream: Stream) -> View:
+    """A view for one of `streams.quality`, on snippets that are decoded for `views` anyway."""
     stream.samples_whole = all(view.stream.samples_whole for view in views.values())
     return View(stream)
 
 
 def training_views(name: str, stream: Stream, draws: int) -> dict[str, View]:
+    """The changed views of the stream `name`, by the name of each one's folder."""
     counts = {"weak": draws, "strong": draws, "fast": 1}
     return {
         f"{name}.{kind}{draw}": View(stream, kind, draw)
         for kind, count in counts.items()
         for draw in range(count)
     }
+
+
+beside = quality_view

@@ -1,25 +1,51 @@
-"""Loads a transformers model, and refuses one that would be partly random."""
+"""Loads transformers models from a folder. Code that comes with a model is never run."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from pipeline.compute.overrides import overridden
 from pipeline.errors import UserError
 
 
-def load_hub_model(folder: Path, setting: str) -> Any:
-    import transformers  # Takes seconds.
+@contextmanager
+def _quiet_transformers() -> Iterator[Any]:
+    """Yields the transformers module, with its warnings and progress bars off for the block."""
+    import transformers  # It takes seconds to import.
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    logging: Any = transformers.logging
+
+    def show_bars(is_shown: bool) -> None:
+        if is_shown:
+            logging.enable_progress_bar()
+        else:
+            logging.disable_progress_bar()
+
+    with (
+        overridden("transformers log", logging.get_verbosity, logging.set_verbosity, logging.ERROR),
+        overridden("transformers bars", logging.is_progress_bar_enabled, show_bars, False),
+    ):
+        yield transformers
+
+
+def load_hub_model(folder: Path, setting: str) -> Any:
+    """Refuses a model with missing weights, which transformers would fill with random ones."""
     try:
-        model, loading = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True
-        )
+        with _quiet_transformers() as transformers:
+            model, loading = transformers.AutoModel.from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
     except (OSError, ValueError) as error:
         raise UserError(f"{setting}: transformers cannot load {folder}: {error}") from error
     # Classifiers are often saved without a pooler, and we read the layer before it.
     if missing := sorted(key for key in loading["missing_keys"] if "pooler" not in key):
         raise UserError(f"{setting}: the weights lack {missing[0]}. Choose a complete model.")
     return model.eval()
+
+
+def load_tokenizer(folder: Path) -> Any:
+    with _quiet_transformers() as transformers:
+        return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)

@@ -1,46 +1,50 @@
-"""What a feature stream provides."""
+"""The interface of a feature stream."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pipeline.config.sections import Section
-from pipeline.video.snippet import Snippet
-
-Rows = NDArray[np.float32]  # seconds x width
+from pipeline.features.arrays import FeatureArray
+from pipeline.video.snippet import Snippet, centre
 
 
 class Stream(ABC):
-    """Making one finds its weights, so that a missing model stops the run before any work."""
+    """Turns each second of video into a row of numbers. A subclass needs only `__call__`."""
 
-    Settings: ClassVar[type[Section]]
-    # All that decides the numbers: settings, weight hashes and a version, which is raised when
-    # the same snippet would give other features. Stored features are keyed by it.
-    identity: dict[str, Any]
-    # A stream that gains nothing from a batch takes fewer, and its clip is shared among the cores.
+    Settings: ClassVar[type[Section]] = Section
+    # A stream that gains nothing from a batch takes fewer, so that cores can share one clip.
     snippets_per_call = 8
+    samples_whole = False  # Whether the setting `sampling`, which every stream has, is "whole".
     is_loaded = False
-    samples_whole = False  # The setting `sampling`, which every stream has.
+
+    def __init__(self, settings: Any, key: str) -> None:
+        """A subclass finds its weights here, so that a missing model stops a run at its start.
+
+        `key` is the place of `settings` in the params, for messages.
+        """
+        self.settings = settings
+        # Everything that decides the numbers. It keys the stored features. A built-in stream puts
+        # its settings, weight hashes and version here, and raises that version when they change.
+        self.identity: dict[str, Any] = {}
+
+    def load(self) -> None:  # noqa: B027  Most streams need no preparation.
+        """Does slow preparation, once, on the machine that extracts."""
 
     @abstractmethod
-    def __init__(self, settings: Any, key: str) -> None:
-        """`key` is the place of `settings` in params.yaml, for messages."""
-
-    def earlier_identity(self) -> dict[str, Any]:
-        """Under which release 0.1.0 stored the same features."""
-        return self.identity
-
-    def load(self) -> None:  # noqa: B027
-        """Slow preparation, on the machine that extracts. Until then a stream is small to send."""
+    def __call__(self, snippets: Sequence[Snippet]) -> FeatureArray:
+        """Returns one row for each snippet. Several threads call this at once."""
 
     def ensure_loaded(self) -> None:
         if not self.is_loaded:
             self.load()
             self.is_loaded = True
 
-    @abstractmethod
-    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        """A row for each snippet. Several threads call this at once."""
+    def earlier_identity(self) -> dict[str, Any]:
+        """The identity under which release 0.1.0 stored the same features."""
+        return self.identity
+
+
+def central_square(picture: Any, side_px: int) -> Any:
+    """The middle of an array or tensor whose first two axes are height and width."""
+    return picture[centre(picture.shape[0], picture.shape[1], side_px)]

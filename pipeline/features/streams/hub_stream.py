@@ -1,4 +1,4 @@
-"""What the streams with a model from huggingface.co share."""
+"""The base class of the streams that run a model from huggingface.co."""
 
 import json
 from collections.abc import Sequence
@@ -12,13 +12,14 @@ from torch import Tensor
 from pipeline.compute.device import best_device
 from pipeline.errors import UserError
 from pipeline.features.backbones.hub import load_hub_model
-from pipeline.features.streams.base import Stream
+from pipeline.features.streams.base import Stream, central_square
 from pipeline.storage import assets
-from pipeline.video.snippet import SHORT_SIDE_PX, Image, centre
+from pipeline.video.snippet import SHORT_SIDE_PX, Image
 
 
 class HubStream(Stream):
     def __init__(self, settings: Any, key: str) -> None:
+        super().__init__(settings, key)
         self._setting = f"{key}.model"
         self._folder = assets.hub_model(settings.model, self._setting).absolute()
         try:
@@ -42,11 +43,12 @@ class HubStream(Stream):
         self._model = load_hub_model(self._folder, self._setting).to(best_device())
 
     def _pixels(self, images: Sequence[Image], size_px: int) -> Tensor:
-        """Each picture's central square, as images x RGB x height x width on the device."""
+        """Each image's central square, normalised: images x RGB x height x width, on the device."""
         method = cv2.INTER_AREA if size_px < SHORT_SIDE_PX else cv2.INTER_CUBIC
-        squares = [image[centre(image.shape[0], image.shape[1], SHORT_SIDE_PX)] for image in images]
+        squares = [central_square(image, SHORT_SIDE_PX) for image in images]
         resized = np.stack(
             [cv2.resize(s, (size_px, size_px), interpolation=method) for s in squares]
         )
         mean, deviation = self._statistics
-        return ((torch.from_numpy(resized).to(mean.device) / 255 - mean) / deviation).movedim(-1, 1)
+        pixels = torch.from_numpy(resized).to(mean.device) / 255
+        return ((pixels - mean) / deviation).movedim(-1, 1)

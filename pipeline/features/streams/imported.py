@@ -9,7 +9,7 @@ from pydantic import Field
 
 from pipeline.config.sections import Section
 from pipeline.errors import UserError
-from pipeline.features.streams.base import Rows
+from pipeline.features.arrays import FeatureArray
 from pipeline.storage.files import locate
 from pipeline.video.faults import BadClipError
 
@@ -24,11 +24,13 @@ class Imported:
     Settings = ImportedSettings
 
     def __init__(self, settings: ImportedSettings, key: str) -> None:
-        self._suffix, self._key = settings.suffix, key
-        self._first: tuple[str, int] | None = None
+        self._suffix = settings.suffix
+        self._key = key
+        self._first_array: tuple[str, int] | None = None  # Its path and its number of channels.
         self.identity = {"network": "imported", "suffix": settings.suffix}
 
-    def read(self, clip_id: str, arrays: list[str]) -> Rows:
+    def read(self, clip_id: str, arrays: list[str]) -> FeatureArray:
+        """The clip's features, from the one of its files `arrays` that has this stream's suffix."""
         stem = clip_id + self._suffix
         paths = [path for path in arrays if Path(path).stem == stem]
         if not paths:
@@ -36,16 +38,18 @@ class Imported:
         if len(paths) > 1:
             raise UserError(f"{' and '.join(paths)} could each be {stem}. Keep one.")
         rows = _load(locate(paths[0]))
-        first_path, width = self._first = self._first or (paths[0], rows.shape[1])
+        if self._first_array is None:
+            self._first_array = paths[0], rows.shape[1]
+        first_path, width = self._first_array
         if rows.shape[1] != width:
             raise UserError(
                 f"{self._key}: {paths[0]} has {rows.shape[1]} channels and {first_path} has "
-                f"{width}. Arrays have to be seconds x channels, from one backbone."
+                f"{width}. Arrays must be seconds x channels, from one backbone."
             )
         return rows
 
 
-def _load(path: Path) -> Rows:
+def _load(path: Path) -> FeatureArray:
     try:
         with path.open("rb") as file:
             content = np.load(file)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pipeline.config.sections import Section
+from pipeline.features.arrays import FeatureArray
 from pipeline.features.backbones.flow import flow_fields, rough_dis
-from pipeline.features.streams.base import Rows, Stream
+from pipeline.features.streams.base import Stream
 from pipeline.video.snippet import FRAME_RATE, Snippet
 
 Array = NDArray[Any]
@@ -23,18 +24,13 @@ STILL_SPEED = 0.03  # About what compression noise gives in a still picture.
 _TINY = 1e-8
 
 
-class MotionSettings(Section):
-    pass
-
-
 class Motion(Stream):
-    Settings = MotionSettings
     snippets_per_call = 2
 
-    def __init__(self, settings: MotionSettings, key: str) -> None:
+    def __init__(self, settings: Section, key: str) -> None:
         self.identity = {"network": "motion", "version": 2}
 
-    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
+    def __call__(self, snippets: Sequence[Snippet]) -> FeatureArray:
         return np.array([list(describe_motion(s).values()) for s in snippets], np.float32)
 
 

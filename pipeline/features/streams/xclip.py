@@ -1,4 +1,4 @@
-"""X-CLIP (Ni et al., 2022), shown frames from all through each snippet."""
+"""X-CLIP (Ni et al., 2022), on frames spread evenly over each snippet."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,8 @@ import torch
 
 from pipeline.config.sections import Section
 from pipeline.errors import UserError
-from pipeline.features.streams.base import Rows
+from pipeline.features.arrays import FeatureArray
+from pipeline.features.backbones.hub import load_tokenizer
 from pipeline.features.streams.hub_stream import HubStream
 from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
 
@@ -19,7 +20,7 @@ class XClipSettings(Section):
 
 
 class XClip(HubStream):
-    """The video's place in the space that the model shares with text."""
+    """The video's vector in the space that the model shares with text."""
 
     Settings = XClipSettings
     snippets_per_call = 2
@@ -30,28 +31,27 @@ class XClip(HubStream):
         if config.get("model_type") != "xclip":
             raise UserError(f"{key}.model: {settings.model} is not an X-CLIP model. Choose one.")
         vision = config["vision_config"]
-        self._size_px, frames = vision.get("image_size", 224), vision.get("num_frames", 8)
-        self._places = np.arange(frames) * SNIPPET_FRAMES // frames
+        self._size_px = vision.get("image_size", 224)
+        frames = vision.get("num_frames", 8)
+        self._frame_indices = np.arange(frames) * SNIPPET_FRAMES // frames
         self.identity |= {"network": "xclip", "version": 1}
 
     @torch.inference_mode()
-    def __call__(self, snippets: Sequence[Snippet]) -> Rows:
-        images = [s.images[s.picks[place]] for s in snippets for place in self._places]
+    def __call__(self, snippets: Sequence[Snippet]) -> FeatureArray:
+        images = [s.images[s.picks[index]] for s in snippets for index in self._frame_indices]
         pixels = self._pixels(images, self._size_px).unflatten(0, (len(snippets), -1))
         return self._model.get_video_features(pixels).pooler_output.cpu().numpy()
 
     @torch.inference_mode()
-    def text_vectors(self, texts: list[str]) -> Rows:
-        """Scaled so that their products with a unit video vector are the model's logits."""
-        from transformers import AutoTokenizer
-
+    def text_vectors(self, texts: list[str]) -> FeatureArray:
+        """A vector for each text. Its product with a unit video vector is the model's logit."""
         self.ensure_loaded()
-        tokenizer, vectors = AutoTokenizer.from_pretrained(self._folder), []
+        tokenizer = load_tokenizer(self._folder)
+        vectors = []
         for first in range(0, len(texts), TEXTS_PER_CALL):
             part = texts[first : first + TEXTS_PER_CALL]
             tokens = tokenizer(part, padding=True, truncation=True, return_tensors="pt")
-            vectors.append(
-                self._model.get_text_features(**tokens.to(self._model.device)).pooler_output
-            )
+            output = self._model.get_text_features(**tokens.to(self._model.device))
+            vectors.append(output.pooler_output)
         unit = torch.nn.functional.normalize(torch.cat(vectors))
         return (unit * self._model.logit_scale.exp()).cpu().numpy()
