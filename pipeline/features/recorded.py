@@ -57,7 +57,7 @@ def reopen_streams(
             sha256 = str(identities.get(name, {}).get("file_sha256"))
             values["file"] = trusted_file(str(values["file"]), sha256, model_folder)
     views = {}
-    for name, stream in open_streams(settings, f"the model in {model_folder}").items():
+    for name, stream in open_streams(settings, f"model in {model_folder}").items():
         if isinstance(stream, Imported):
             raise UserError(
                 f"{model_folder} was trained on imported {name} features, which it cannot "

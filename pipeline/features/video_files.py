@@ -99,7 +99,7 @@ def extract_videos(
     clips = _clips_of(videos, frame_rate, layout)
     _refuse_overwriting(out, clips["clip_id"].tolist(), settings, layout)
     require_writable(out)
-    streams = open_streams(settings, "the options")
+    streams = open_streams(settings, "options")
     if imported := [name for name, stream in streams.items() if isinstance(stream, Imported)]:
         raise UserError(f"--stream {imported[0]} is imported, and cannot be extracted.")
     status = write_features(clips, streams, out, layout=layout)
