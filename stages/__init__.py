@@ -3,8 +3,8 @@
 import sys
 from collections.abc import Callable
 
+from pipeline.compute.startup import prepare_process
 from pipeline.config.params import load_params
-from pipeline.config.startup import prepare_process
 
 prepare_process()
 

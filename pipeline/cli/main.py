@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from pipeline.config.startup import prepare_process
+from pipeline.compute.startup import prepare_process
 
 
 def _add_places(parser: argparse.ArgumentParser) -> None:

@@ -29,15 +29,10 @@ LAYERS = [
     {"study"},
     {"cli"},
 ]
-# No stage lists these, since they hold messages and paths and compute nothing.
-UNLISTED = {
-    ROOT / name
-    for name in (
-        "pipeline/__init__.py",
-        "pipeline/errors.py",
-        "pipeline/paths.py",
-        "stages/__init__.py",
-    )
+# No stage lists these, since they hold messages, paths and process setup, and compute nothing.
+UNLISTED = {ROOT / "stages/__init__.py"} | {
+    ROOT / "pipeline" / f"{name}.py"
+    for name in ("__init__", "errors", "paths", "compute/startup", "compute/allocator")
 }
 
 

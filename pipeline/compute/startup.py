@@ -8,6 +8,7 @@ import os
 import sys
 from types import TracebackType
 
+from pipeline.compute.allocator import keep_freed_memory
 from pipeline.errors import UserError
 
 _NO_ROOM = "Free some room and run again: finished work is kept."
@@ -29,6 +30,7 @@ def prepare_process() -> None:
     # Collecting torch's many objects, on import and at exit, takes a quarter of a command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    keep_freed_memory()
 
 
 def _explain(
