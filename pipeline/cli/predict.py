@@ -1,75 +1,79 @@
-"""adverbs predict"""
+"""The command `adverbs predict`."""
 
 import json
 import sys
+from argparse import ArgumentParser
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pipeline.cli import options
 from pipeline.errors import UserError
-from pipeline.inference.predict import Prediction, Predictor, Segment
-from pipeline.video.folder import videos_among
 
-LEAST_ACTION_CONFIDENCE = 0.5  # For a second action in the same video.
+if TYPE_CHECKING:
+    from pipeline.inference.predict import PairPrediction, Prediction, Segment
+
 PAIRS_IN_TIMELINE = 3
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_videos(parser)
+    action = parser.add_mutually_exclusive_group()
+    action.add_argument("--action", metavar="VERB", help="default: the likeliest known action")
+    action.add_argument(
+        "--classes", metavar="A,B,C", help="find the actions among these, as `adverbs actions` does"
+    )
+    options.add_saved_model(parser)
+    options.add_json(parser)
+    options.add_frame_rate(parser)
 
 
 def _clock(seconds: int) -> str:
     return f"{seconds // 60}:{seconds % 60:02d}"
 
 
-def _moment(part: Segment) -> str:
-    surest = sorted((p for p in part.pairs if p.winner), key=lambda p: -(p.confidence or 0))
-    manners = ", ".join(f"{p.winner} {p.confidence:.0%}" for p in surest[:PAIRS_IN_TIMELINE])
-    when = f"{_clock(part.start_seconds)}-{_clock(part.end_seconds)}"
-    if part.familiar:
-        return f"  {when}  {part.action}: {manners}"
-    return f"  {when}  {part.action}: {manners}  (a guess)" if manners else f"  {when}  unfamiliar"
+def _answered_pairs(segment: "Segment") -> list["PairPrediction"]:
+    """Returns the pairs that have a winner, the most confident first."""
+    pairs = [pair for pair in segment.pairs if pair.winner]
+    return sorted(pairs, key=lambda pair: pair.confidence or 0, reverse=True)
 
 
-def _lines(found: Prediction) -> Iterator[str]:
-    ranked = ", ".join(f"{action} {chance:.0%}" for action, chance in found.actions.items())
-    if not found.familiar and not any(pair.winner for pair in found.pairs):
-        yield f"{found.video}: unfamiliar"
+def _is_shown(segment: "Segment") -> bool:
+    return segment.familiar or bool(_answered_pairs(segment))
+
+
+def _timeline_line(segment: "Segment") -> str:
+    span = f"{_clock(segment.start_seconds)}-{_clock(segment.end_seconds)}"
+    if not _is_shown(segment):
+        return f"  {span}  unfamiliar"
+    pairs = _answered_pairs(segment)[:PAIRS_IN_TIMELINE]
+    adverbs = ", ".join(f"{pair.winner} {pair.confidence:.0%}" for pair in pairs)
+    guess = "" if segment.familiar else "  (a guess)"
+    return f"  {span}  {segment.action}: {adverbs}{guess}"
+
+
+def _lines(prediction: "Prediction") -> Iterator[str]:
+    if not _is_shown(prediction):
+        yield f"{prediction.video}: unfamiliar"
+    elif prediction.actions:
+        actions = ", ".join(f"{name} {score:.0%}" for name, score in prediction.actions.items())
+        yield f"{prediction.video}: {prediction.action} ({actions})"
     else:
-        yield (
-            f"{found.video}: {found.action} ({ranked})"
-            if ranked
-            else f"{found.video}: {found.action}"
-        )
-    yield from (f"  {note}" for note in found.notes)
-    width = max(len(adverb) for pair in found.pairs for adverb in pair.adverbs)
-    for pair in sorted((p for p in found.pairs if p.winner), key=lambda p: -(p.confidence or 0)):
+        yield f"{prediction.video}: {prediction.action}"
+    yield from (f"  {note}" for note in prediction.notes)
+    width = max(len(adverb) for pair in prediction.pairs for adverb in pair.adverbs)
+    for pair in _answered_pairs(prediction):
         (loser,) = set(pair.adverbs) - {pair.winner}
         seconds = ", ".join(map(_clock, pair.seconds))
-        if not (pair.grounded and found.familiar):
+        if not (pair.grounded and prediction.familiar):
             seconds += "  (a guess)"
         yield f"  {pair.winner:{width}} {pair.confidence:4.0%}  not {loser:{width}}  at {seconds}"
-    unanswered = ["/".join(pair.adverbs) for pair in found.pairs if not pair.winner]
-    if unanswered and found.familiar:
-        yield f"  Training gives no ground for '{found.action}' with: {', '.join(unanswered)}"
-    if any(part.familiar or any(pair.winner for pair in part.pairs) for part in found.timeline):
-        yield from map(_moment, found.timeline)
-
-
-def _with_recognised_actions(
-    predictor: Predictor, files: list[Path], classes: str, guess: bool
-) -> Iterator[Prediction | UserError]:
-    from pipeline.datasets.actions.classes import classes_from
-    from pipeline.zero_shot.recognise import Recogniser
-
-    for file, scores in zip(
-        files,
-        Recogniser(classes_from(classes), frame_rate=predictor.frame_rate).recognise_each(files),
-        strict=True,
-    ):
-        if isinstance(scores, UserError):
-            yield scores
-            continue
-        first, *others = scores
-        verbs = [first, *(name for name in others if scores[name] >= LEAST_ACTION_CONFIDENCE)]
-        for found in predictor.predict_each([file] * len(verbs), verbs, guess):
-            yield found if isinstance(found, UserError) else replace(found, actions=scores)
+    unanswered = ["/".join(pair.adverbs) for pair in prediction.pairs if not pair.winner]
+    if unanswered and prediction.familiar:
+        yield f"  No training labels for '{prediction.action}' with: {', '.join(unanswered)}"
+    if any(map(_is_shown, prediction.timeline)):
+        yield from map(_timeline_line, prediction.timeline)
 
 
 def run(
@@ -81,16 +85,23 @@ def run(
     as_json: bool,
     frame_rate: float | None,
 ) -> None:
-    files, predictor, failed = videos_among(videos, frame_rate), Predictor(model, frame_rate), False
-    outcomes = (
-        predictor.predict_each(files, [action] * len(files), guess)
-        if classes is None
-        else _with_recognised_actions(predictor, files, classes, guess)
-    )
-    for found in outcomes:
-        if isinstance(found, UserError):
-            print(f"ERROR: {found}", file=sys.stderr)
-            failed = True
+    from pipeline.datasets.actions.classes import classes_from
+    from pipeline.inference.predict import Predictor
+    from pipeline.video.folder import videos_among
+
+    files = videos_among(videos, frame_rate)
+    predictor = Predictor(model, frame_rate)
+    if classes is None:
+        outcomes = predictor.predict_each(files, [action] * len(files), guess)
+    else:
+        outcomes = predictor.predict_among(files, classes_from(classes), guess)
+    status = 0
+    for outcome in outcomes:
+        if isinstance(outcome, UserError):
+            print(f"ERROR: {outcome}", file=sys.stderr)
+            status = 1
+        elif as_json:
+            print(json.dumps(asdict(outcome)), flush=True)
         else:
-            print(json.dumps(asdict(found)) if as_json else "\n".join(_lines(found)), flush=True)
-    sys.exit(int(failed))
+            print("\n".join(_lines(outcome)), flush=True)
+    sys.exit(status)

@@ -1,19 +1,44 @@
-"""adverbs search"""
+"""The command `adverbs search`."""
 
 import json
 import sys
+from argparse import ArgumentParser
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from pipeline.cli import options
 from pipeline.errors import UserError
-from pipeline.inference.search import Hit, Index
+
+if TYPE_CHECKING:
+    from pipeline.inference.search import Hit
 
 
-def _line(hit: Hit) -> str:
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("query", nargs="?", help='such as "fold gently", "fold" or "gently"')
+    parser.add_argument(
+        "--in", type=Path, dest="videos", metavar="VIDEO_DIR", help="default: the study's clips"
+    )
+    parser.add_argument("--top", type=int, default=10, metavar="N", help="default: %(default)s")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "--unusual", action="store_true", help="list clips whose adverb is rare for their action"
+    )
+    mode.add_argument(
+        "--describe",
+        action="store_true",
+        help="describe the query, or else the clips, as a known action and an adverb",
+    )
+    options.add_saved_model(parser)
+    options.add_json(parser)
+    options.add_frame_rate(parser)
+
+
+def _line(hit: "Hit") -> str:
     span = "" if hit.end_seconds is None else f"  {hit.start_seconds or 0:g}-{hit.end_seconds:g} s"
-    manner = f" {hit.adverb}" if hit.adverb else ""
+    adverb = f" {hit.adverb}" if hit.adverb else ""
     guess = "" if hit.familiar and hit.grounded else "  (a guess)"
-    return f"{hit.score:4.0%}  {hit.action}{manner}  {hit.video or hit.clip_id}{span}{guess}"
+    return f"{hit.score:4.0%}  {hit.action}{adverb}  {hit.video or hit.clip_id}{span}{guess}"
 
 
 def run(
@@ -29,16 +54,19 @@ def run(
 ) -> None:
     if query is None and not (unusual or describe):
         raise UserError('Say what to look for, as in: adverbs search "fold gently"')
+    from pipeline.inference.search import Index
+
     index = Index.of_folder(videos, model, frame_rate) if videos else Index.of_study(".", model)
-    if unusual or describe:
-        results = (index.unusual if unusual else index.describe)(query, top, guess)
+    if unusual:
+        results = index.unusual(query, top, guess)
+    elif describe:
+        results = index.describe(query, top, guess)
     else:
         results = index.search(str(query), top, guess)
-    if index.unreadable:
-        count, first = len(index.unreadable), index.unreadable[0]
-        print(f"{count:,} of the videos cannot be read; {first}, for one.", file=sys.stderr)
+    if bad := index.unreadable:
+        print(f"{len(bad):,} of the videos cannot be read. The first is {bad[0]}.", file=sys.stderr)
     if as_json:
         print(json.dumps(asdict(results)))
     else:
-        lines = list(map(_line, results.hits)) or [f"None of the {len(index):,} clips fits."]
+        lines = list(map(_line, results.hits)) or [f"None of the {len(index):,} clips matches."]
         print("\n".join([*results.notes, *lines]))

@@ -1,1 +1,1 @@
-"""The saved model at work: predicting, searching and describing."""
+"""Saves a trained model, and uses it to predict adverbs and to search clips."""

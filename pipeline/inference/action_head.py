@@ -1,6 +1,7 @@
-"""Which known action a clip shows: a logistic regression on its mean features.
+"""Predicts which known action a clip shows, by logistic regression on its mean features.
 
-Every method gets the same one, since most of them have no score for an action.
+Most methods have no score for an action, so every saved model gets this classifier.
+Sizes: N clips, C channels, A actions.
 """
 
 from dataclasses import dataclass, replace
@@ -12,8 +13,8 @@ from torch.nn import functional
 
 from pipeline.inference.calibration import fit_temperature
 from pipeline.learning.data.clips import Rows
+from pipeline.learning.kernels.linear import linear
 from pipeline.learning.models.inputs import StreamLayout
-from pipeline.learning.models.linear import linear
 from pipeline.learning.models.probe import minimise
 
 LOGIT_PRIOR_VARIANCE = 100
@@ -21,34 +22,39 @@ LOGIT_PRIOR_VARIANCE = 100
 
 @dataclass(frozen=True)
 class ActionHead:
-    mean: Tensor  # Channels
-    scale: Tensor  # Under which no training clip is further than 1 from the mean.
-    weight: Tensor  # Actions x channels
-    bias: Tensor
+    mean: Tensor  # C
+    scale: Tensor  # C. It puts every training clip within a distance of 1 from the mean.
+    weight: Tensor  # A x C
+    bias: Tensor  # A
 
     def logits(self, means: Tensor) -> Tensor:
+        """Returns N x A logits for N x C mean features."""
         return functional.linear(means - self.mean, self.weight, self.bias)
 
     def distance(self, means: Tensor) -> Tensor:
+        """Returns each clip's scaled distance from the mean of the training clips."""
         return ((means - self.mean) * self.scale).norm(dim=1)
 
     @classmethod
     def fit(cls, means: Tensor, widths: list[int], actions: int, rows: dict[str, Rows]) -> Self:
-        """Action-only rows teach it too, and validation rows set its temperature."""
-        training, held_out = rows["labelled"] + rows["action_only"], rows["validation"]
+        """Trains on labelled and action-only rows, and fits a temperature on validation rows."""
+        training = rows["labelled"] + rows["action_only"]
         clip, action = torch.stack([training.clip, training.action]).unique(dim=1)
         layout = StreamLayout(widths, heads=1, standardise=True)
         layout.measure([means[clip]])
         scale = layout.scale * (LOGIT_PRIOR_VARIANCE / min(widths) / len(widths)) ** 0.5
+        # The last input is always 1, so the last column of the parameters is the bias.
         inputs = functional.pad((means[clip] - layout.mean) * scale, (0, 1), value=1)
-        unit = torch.zeros(actions, inputs.shape[1], requires_grad=True)
+        parameters = torch.zeros(actions, inputs.shape[1], requires_grad=True)
 
         def loss() -> Tensor:
-            fit = functional.cross_entropy(linear(inputs, unit), action, reduction="sum")
-            return fit + unit.square().sum() / 2
+            error = functional.cross_entropy(linear(inputs, parameters), action, reduction="sum")
+            return error + parameters.square().sum() / 2
 
-        minimise(loss, unit)
-        reach = inputs[:, :-1].norm(dim=1).max().clamp(min=1e-6)
-        head = cls(layout.mean, scale / reach, unit.detach()[:, :-1] * scale, unit.detach()[:, -1])
-        temperature = fit_temperature(head.logits(means[held_out.clip]), held_out.action)
+        minimise(loss, parameters)
+        fitted = parameters.detach()
+        largest_distance = inputs[:, :-1].norm(dim=1).max().clamp(min=1e-6)
+        head = cls(layout.mean, scale / largest_distance, fitted[:, :-1] * scale, fitted[:, -1])
+        validation = rows["validation"]
+        temperature = fit_temperature(head.logits(means[validation.clip]), validation.action)
         return replace(head, weight=head.weight / temperature, bias=head.bias / temperature)

@@ -1,4 +1,8 @@
-"""Scales that turn scores into chances, fitted on rows that the model did not train on."""
+"""Turns scores into probabilities, with scales fitted on rows that the model did not train on.
+
+A *margin* is the score of a pair's first adverb minus that of its second. A row's *sign* is 1 if
+its label is the first adverb, -1 if it is the second, and 0 if it belongs to another pair.
+"""
 
 from typing import NamedTuple
 
@@ -8,90 +12,97 @@ from torch.nn import functional
 
 from pipeline.learning.models.probe import balanced, minimise
 
-# The prior on the logarithm of a pair's slope, for leads of unit size.
-SLOPE_PRIOR_MEAN, SLOPE_PRIOR_DEVIATION = 0.4, 1.2
+# The normal prior on the logarithm of a pair's slope, for margins of size 1.
+SLOPE_PRIOR_MEAN = 0.4
+SLOPE_PRIOR_DEVIATION = 1.2
 TEMPERATURE_PRIOR_DEVIATION = 0.7
-# With so many labelled groups for its rarer adverb, a pair is as likely learnt as not.
+# With this many labelled groups for its rarer adverb, a pair is learnt with probability 1/2.
 GROUPS_FOR_EVEN_ODDS = 20
-CHANCE_OF_LUCK = 0.1  # That a pair with no labels is right all the same, or as steadily wrong.
-HELD_OUT_WEIGHT = 0.5  # Folds train on one another's rows, so they are not independent evidence.
-LEAST_TRUST = 0.02  # Clips can still be ranked, at a confidence of 51% or less.
+# The probability that a pair with no labels is right by luck. It is as likely to be wrong by luck.
+LUCK_PROBABILITY = 0.1
+HELD_OUT_WEIGHT = 0.5  # Folds train on each other's rows, so they are not independent evidence.
+MIN_TRUST = 0.02  # Clips can still be ranked, at a confidence of 51% or less.
 
 
 class Calibration(NamedTuple):
-    slope: float  # From a pair's lead to its log odds, if the model has learnt the pair.
-    trust: float  # The chance that it has. Confidence never exceeds (1 + trust) / 2.
+    slope: float  # Turns a margin into log odds, if the model has learnt the pair.
+    trust: float  # The probability that the pair is learnt. Confidence is at most (1 + trust) / 2.
 
 
 def calibrate_pair(
-    leads: Tensor, signs: Tensor, groups: Tensor, usual_lead: float, labelled_groups: int
+    margins: Tensor, signs: Tensor, groups: Tensor, typical_margin: float, labelled_groups: int
 ) -> Calibration:
-    """From one pair's held-out rows, and the labelled groups of its rarer adverb.
+    """Fits one pair on its held-out rows. `labelled_groups` counts those of its rarer adverb.
 
-    It weighs three accounts of the leads: they point the right way, the wrong way, or nowhere.
-    An adverb weighs as much as its antonym, as in the accuracy, so nothing here changes a winner.
+    It compares three hypotheses: the margins point the right way, the wrong way, or nowhere.
+    Both adverbs have the same weight, as in the accuracy, so calibration never changes a winner.
     """
-    weights, sides = torch.zeros_like(leads), []
-    for on_side in (signs > 0, signs < 0):
-        _, group, rows = groups[on_side].unique(return_inverse=True, return_counts=True)
-        weights[on_side] = 1 / (rows[group] * len(rows))  # A group counts once.
-        sides.append(len(rows))
-    # As many rows, evenly divided between the two adverbs, would say as much.
-    evidence = 4 * sides[0] * sides[1] / max(sum(sides), 1)
-    weights *= HELD_OUT_WEIGHT * evidence / 2
+    weights = torch.zeros_like(margins)
+    group_counts = []
+    for has_adverb in (signs > 0, signs < 0):
+        _, group, sizes = groups[has_adverb].unique(return_inverse=True, return_counts=True)
+        weights[has_adverb] = 1 / (sizes[group] * len(sizes))  # Each group counts once.
+        group_counts.append(len(sizes))
+    # This many groups would give the same evidence if half of them had each adverb.
+    effective_groups = 4 * group_counts[0] * group_counts[1] / max(sum(group_counts), 1)
+    weights *= HELD_OUT_WEIGHT * effective_groups / 2
 
+    # The slope is integrated over a grid that covers four standard deviations of its prior.
     deviations = torch.linspace(-4, 4, 161)
     log_slopes = SLOPE_PRIOR_MEAN + SLOPE_PRIOR_DEVIATION * deviations
     log_prior = (-deviations.square() / 2).log_softmax(dim=0)
-    margins = log_slopes.exp()[:, None] * leads * signs / usual_lead
-    right, wrong = (log_prior + functional.logsigmoid(m) @ weights for m in (margins, -margins))
+    log_odds = log_slopes.exp()[:, None] * margins * signs / typical_margin
+    right = log_prior + functional.logsigmoid(log_odds) @ weights
+    wrong = log_prior + functional.logsigmoid(-log_odds) @ weights
     nowhere = torch.tensor(0.5).log() * weights.sum()
+    log_likelihoods = torch.stack([right.logsumexp(dim=0), wrong.logsumexp(dim=0), nowhere])
 
     learnt = labelled_groups / (labelled_groups + GROUPS_FOR_EVEN_ODDS)
-    luck = CHANCE_OF_LUCK * (1 - learnt)
+    luck = LUCK_PROBABILITY * (1 - learnt)
     priors = torch.tensor([learnt + luck, luck, 1 - learnt - 2 * luck])
-    fits = torch.stack([right.logsumexp(dim=0), wrong.logsumexp(dim=0), nowhere])
-    is_right, is_wrong, _ = (priors.log() + fits).softmax(dim=0).tolist()
-    seen = max(evidence, 2 * labelled_groups)
-    most = seen / (seen + 2)  # Laplace's rule: after n successes, the next has (n + 1) / (n + 2).
-    slope = float((right.softmax(dim=0) @ log_slopes).exp()) / usual_lead
-    return Calibration(slope, max(min(is_right - is_wrong, most), LEAST_TRUST))
+    p_right, p_wrong, _ = (priors.log() + log_likelihoods).softmax(dim=0).tolist()
+    # By Laplace's rule, the probability of a success after n successes is (n + 1) / (n + 2).
+    trials = max(effective_groups, 2 * labelled_groups)
+    max_trust = trials / (trials + 2)
+    slope = float((right.softmax(dim=0) @ log_slopes).exp()) / typical_margin
+    return Calibration(slope, max(min(p_right - p_wrong, max_trust), MIN_TRUST))
 
 
-def calibrated(leads: Tensor, slopes: list[float], trusts: list[float] | None) -> Tensor:
-    """Log odds, with pairs on the last axis. Models of format 1 have no trusts."""
-    log_odds = leads * torch.tensor(slopes)
+def calibrated(margins: Tensor, slopes: list[float], trusts: list[float] | None) -> Tensor:
+    """Returns log odds, with pairs on the last axis. Models of format 1 have no trusts."""
+    log_odds = margins * torch.tensor(slopes)
     if trusts is None:
         return log_odds
     return 2 * (torch.tensor(trusts) * (log_odds / 2).tanh()).atanh()
 
 
-def fit_temperature(logits: Tensor, answers: Tensor) -> float:
+def fit_temperature(logits: Tensor, targets: Tensor) -> float:
+    """Returns the number by which to divide a classifier's logits to calibrate them."""
     logarithm = torch.zeros(1, requires_grad=True)
 
     def loss() -> Tensor:
-        fit = functional.cross_entropy(logits / logarithm.exp(), answers, reduction="sum")
-        return fit + (logarithm / TEMPERATURE_PRIOR_DEVIATION).square().sum() / 2
+        error = functional.cross_entropy(logits / logarithm.exp(), targets, reduction="sum")
+        return error + (logarithm / TEMPERATURE_PRIOR_DEVIATION).square().sum() / 2
 
     minimise(loss, logarithm)
     return float(logarithm.detach().exp())
 
 
 def reliability(log_odds: Tensor, signs: Tensor) -> list[tuple[str, int, float, float]]:
-    """For each band of confidence: its name and rows, the mean confidence and the share right."""
-    weights, confidence = balanced(signs)[signs != 0], log_odds[signs != 0].abs().sigmoid()
-    right = ((log_odds * signs)[signs != 0].sign() + 1) / 2
-    band = ((confidence - 0.5) * 10).long().clamp(max=4)
+    """Returns the name, row count, mean confidence and accuracy of each band of confidence."""
+    is_labelled = signs != 0
+    weights = balanced(signs)[is_labelled]
+    confidence = log_odds[is_labelled].abs().sigmoid()
+    credit = ((log_odds * signs)[is_labelled].sign() + 1) / 2  # A tie is half right.
+    bands = ((confidence - 0.5) * 10).long().clamp(max=4)
 
-    def mean(values: Tensor, n: int) -> float:
-        return float((values * weights)[band == n].sum() / weights[band == n].sum())
-
-    return [
-        (
-            f"{50 + 10 * n} to {60 + 10 * n}%",
-            int((band == n).sum()),
-            mean(confidence, n),
-            mean(right, n),
+    table = []
+    for band in bands.unique().tolist():
+        in_band = bands == band
+        mean_confidence, accuracy = (
+            float((values * weights)[in_band].sum() / weights[in_band].sum())
+            for values in (confidence, credit)
         )
-        for n in band.unique().tolist()
-    ]
+        name = f"{50 + 10 * band} to {60 + 10 * band}%"
+        table.append((name, int(in_band.sum()), mean_confidence, accuracy))
+    return table

@@ -1,4 +1,4 @@
-"""Whether a clip is like those that a model was trained on.
+"""Decides whether a clip is like the clips that a model was trained on.
 
 Sizes: N clips, C channels, S streams.
 """
@@ -11,20 +11,21 @@ from torch import Tensor
 
 from pipeline.learning.models.inputs import floored
 
-MOST_CLIPS_KEPT = 2000
-# A clip is unfamiliar if, in any stream, it is this many times as far from the nearest training
-# clip as all but this share of the training clips are from those of other groups.
-MARGIN, OUTLYING_SHARE = 1.25, 0.05
+MAX_KNOWN_CLIPS = 2000
+# Each training clip has a distance to its nearest neighbour in another group. A stream's limit is
+# this quantile of those distances, times this factor.
+LIMIT_QUANTILE = 0.95
+LIMIT_FACTOR = 1.25
 
 
-def _nearest(
-    clips: Tensor, known: Tensor, widths: list[int], barred: Tensor | None = None
+def _nearest_distances(
+    clips: Tensor, known_clips: Tensor, widths: list[int], excluded: Tensor | None = None
 ) -> Tensor:
-    """N x S distances. `barred` marks the pairs of clips that may not be compared."""
-    streams = zip(clips.split(widths, dim=1), known.split(widths, dim=1), strict=True)
+    """Returns N x S distances. `excluded` marks the pairs of clips that are not compared."""
+    streams = zip(clips.split(widths, dim=1), known_clips.split(widths, dim=1), strict=True)
     distances = torch.stack([torch.cdist(*stream) for stream in streams], dim=2)
-    if barred is not None:
-        distances[barred] = torch.inf
+    if excluded is not None:
+        distances[excluded] = torch.inf
     return distances.amin(dim=1)
 
 
@@ -32,28 +33,33 @@ def _nearest(
 class Familiarity:
     centre: Tensor  # C
     spread: Tensor  # C
-    known_clips: Tensor  # N x C: mean features of training clips, standardised.
+    known_clips: Tensor  # N x C: the standardised mean features of training clips.
     limits: Tensor  # S
 
     @classmethod
     def fit(cls, means: Tensor, groups: Tensor, widths: list[int]) -> Self:
-        """From each training clip's mean features and group."""
-        chosen = torch.randperm(len(means), generator=torch.Generator().manual_seed(0))
-        means, groups = means[chosen[:MOST_CLIPS_KEPT]], groups[chosen[:MOST_CLIPS_KEPT]]
+        """Sets the limits from each training clip's mean features and group."""
+        order = torch.randperm(len(means), generator=torch.Generator().manual_seed(0))
+        means = means[order[:MAX_KNOWN_CLIPS]]
+        groups = groups[order[:MAX_KNOWN_CLIPS]]
         if len(groups.unique()) == 1:
             groups = torch.arange(len(groups))
         deviation, centre = torch.std_mean(means, dim=0, correction=0)
         spread = floored(deviation, widths)
         clips = (means - centre) / spread
 
-        apart = _nearest(clips, clips, widths, groups[:, None] == groups).nan_to_num(posinf=0)
+        is_same_group = groups[:, None] == groups
+        distances = _nearest_distances(clips, clips, widths, is_same_group).nan_to_num(posinf=0)
+        limits = LIMIT_FACTOR * distances.quantile(LIMIT_QUANTILE, dim=0)
         # Repeated takes lie close together, which must not make every other clip unfamiliar.
         radii = [part.square().sum(dim=1).mean().sqrt() for part in clips.split(widths, dim=1)]
-        limits = (MARGIN * apart.quantile(1 - OUTLYING_SHARE, dim=0)).maximum(torch.stack(radii))
-        # A stray training clip vouches for nothing, not even for itself.
-        return cls(centre, spread, clips[(apart <= limits).all(dim=1)].half(), limits.clamp(min=1))
+        limits = limits.maximum(torch.stack(radii))
+        # An outlier among the training clips must not make other outliers familiar.
+        is_typical = (distances <= limits).all(dim=1)
+        return cls(centre, spread, clips[is_typical].half(), limits.clamp(min=1))
 
     def holds(self, means: Tensor, widths: list[int]) -> Tensor:
-        """For each of N clips."""
-        distances = _nearest((means - self.centre) / self.spread, self.known_clips.float(), widths)
+        """Returns whether each clip is near some training clip in every stream."""
+        clips = (means - self.centre) / self.spread
+        distances = _nearest_distances(clips, self.known_clips.float(), widths)
         return (distances <= self.limits).all(dim=1)

@@ -1,4 +1,4 @@
-"""Works out the rows of a search index, from videos or from a study's features."""
+"""Computes the rows of a search index, from videos or from a study's features."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,14 +13,15 @@ from pipeline.learning.data.features import Features
 from pipeline.storage.schemas import CLIP_KEY, SEARCH_INDEX
 from pipeline.storage.tables import records
 
-ACTIONS_KEPT = 8  # Of each clip. It is not found under a less likely one.
+ACTIONS_KEPT = 8  # A search finds a clip only under this many of its likeliest actions.
 
 
-def _judged(
+def _score_clips(
     model: SavedModel, clips: Sequence[Tensor], familiar: list[bool]
 ) -> Iterator[dict[str, Any]]:
-    chances = model.action_chances(clips)
-    best = chances.topk(min(ACTIONS_KEPT, chances.shape[1]))
+    """Yields the index's columns of scores for each clip."""
+    probabilities = model.action_chances(clips)
+    best = probabilities.topk(min(ACTIONS_KEPT, probabilities.shape[1]))
     columns = best.indices, best.values, model.log_odds(clips, best.indices).flatten(1)
     for row in zip(*(column.tolist() for column in columns), familiar, strict=True):
         yield dict(zip(["actions", "chances", "log_odds", "familiar"], row, strict=True))
@@ -29,51 +30,52 @@ def _judged(
 def index_videos(
     model: SavedModel, stamps: dict[str, str], frame_rate: float | None
 ) -> pd.DataFrame:
-    """From each video's path and stamp. Features go through the store, so a kill loses little."""
+    """Returns a row for each window of the videos. `stamps` maps each video's path to its stamp.
+
+    Features are kept in the store, so an interrupted run loses little work.
+    """
+    # Indexing a study's features does not need the video libraries, which are slow to import.
     from pipeline.features.fill import fill_stores
     from pipeline.features.store import FeatureStore
+    from pipeline.inference.windows import cut_into_windows, views_to_extract
     from pipeline.video.folder import whole_clip
     from pipeline.video.places import clip_key
 
     clips = [whole_clip(Path(video), frame_rate) for video in stamps]
-    views = model.views_with_contrast
+    views = views_to_extract(model)
     stores = {
         name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
     }
     failures = fill_stores(clips, views, stores)
 
     def rows() -> Iterator[dict[str, Any]]:
-        for clip, (video, stamp) in zip(clips, stamps.items(), strict=True):
-            row = {"video": video, "stamp": stamp}
-            if failure := failures.get(key := clip_key(clip)):
-                yield row | {"dropped": failure.reason}
+        for key, video in zip(map(clip_key, clips), stamps, strict=True):
+            row = {"video": video, "stamp": stamps[video]}
+            if key in failures:
+                yield row | {"dropped": failures[key].reason}
                 continue
-            features = {name: store[key] for name, store in stores.items()}
-            seconds = model.joined(features)
-            windows = model.description.windows(len(seconds))
-            judged = _judged(
-                model,
-                [seconds[start:end] for start, end in windows],
-                model.familiar_windows(features),
-            )
-            for (start, end), scores in zip(windows, judged, strict=True):
+            windows = cut_into_windows(model, {name: store[key] for name, store in stores.items()})
+            starts, ends, features, familiar = zip(*windows, strict=True)
+            scored = _score_clips(model, features, list(familiar))
+            for start, end, scores in zip(starts, ends, scored, strict=True):
                 yield row | scores | {"start_seconds": start, "end_seconds": end}
 
     return SEARCH_INDEX.of(rows())
 
 
 def index_features(model: SavedModel, folder: Path, clips: pd.DataFrame) -> pd.DataFrame:
-    """`clips` has the key of each, and the index's columns that say where it is."""
+    """Returns a row for each clip. `clips` has its key, stamp, video and span."""
     features = Features(folder, list(clips[CLIP_KEY].itertuples(index=False, name=None)))
     streams = tuple(model.description.streams)
     for name in streams:
         if name not in features.manifest.streams:
             raise UserError(f"This study has no {name} features. Search its videos with --in.")
         model.check_stream(name, features.identity(name))
-    judged = (
-        row
+    scored = (
+        scores
         for block in features.by_clip(streams)
-        for row in _judged(model, block, model.are_familiar(block))
+        for scores in _score_clips(model, block, model.are_familiar(block))
     )
-    places = records(clips)
-    return SEARCH_INDEX.of(place | row for place, row in zip(places, judged, strict=True))
+    return SEARCH_INDEX.of(
+        clip | scores for clip, scores in zip(records(clips), scored, strict=True)
+    )

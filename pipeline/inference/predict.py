@@ -1,158 +1,194 @@
-"""How the action in a video is done."""
+"""Predicts how the action in a video is done."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
+from pipeline import paths
 from pipeline.errors import UserError
 from pipeline.features.extract import Job, extract_clips
 from pipeline.features.streams.frame_rate import FrameRate
-from pipeline.features.views import beside
-from pipeline.inference.description import SAVED_MODEL
+from pipeline.features.views import View, beside
 from pipeline.inference.saved import SavedModel
+from pipeline.inference.terms import Query
+from pipeline.inference.windows import Window, cut_into_windows, views_to_extract
 from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError
 
-ACTIONS_RANKED, SECONDS_NAMED = 5, 3
-_RATE = "frame rate"
-VideoPath = str | PathLike[str]
+ACTIONS_LISTED = 5
+SECONDS_LISTED = 3
+MIN_EXTRA_ACTION_CONFIDENCE = 0.5  # For each recognised action after a video's likeliest.
+_FRAME_RATE = "frame rate"  # No stream in the params can have this name.
+AnyPath = str | PathLike[str]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PairPrediction:
     adverbs: tuple[str, str]
     grounded: bool  # Whether training had a label of this pair for this action.
-    winner: str | None  # None if not grounded or not familiar, unless a guess is asked for.
+    winner: str | None  # None if not grounded or not familiar, unless the caller asks to guess.
     confidence: float | None  # From 0.5 to 1.
-    seconds: list[int]  # Those that counted most, from the start of the video.
+    seconds: list[int]  # The seconds that counted most, from the start of the video.
 
 
 @dataclass(frozen=True)
 class Segment:
     start_seconds: int
     end_seconds: int
-    action: str  # At which the pairs are judged.
-    actions: dict[str, float]  # The likeliest, unless the action was given.
-    pairs: list[Verdict]
-    attention: list[float]  # Each second's share.
-    familiar: bool  # Whether it is like the training clips.
+    action: str  # The action whose adverbs are predicted.
+    actions: dict[str, float]  # The likeliest actions. Empty if the caller named the action.
+    pairs: list[PairPrediction]
+    attention: list[float]  # The share of each second.
+    familiar: bool  # Whether the segment is like the training clips.
 
 
 @dataclass(frozen=True)
 class Prediction(Segment):
-    """The whole video."""
+    """The prediction for a whole video."""
 
     video: str
-    timeline: list[Segment]  # Empty unless it is at least twice as long as a training clip.
+    timeline: list[Segment]  # Empty unless the video is at least twice as long as a training clip.
     calibrated: bool
     notes: list[str]
 
 
-class Predictor:
-    """Keeps its networks loaded from one call to the next."""
+class _ExtractedVideo(NamedTuple):
+    path: str
+    windows: list[Window]
+    frame_rate: float
 
-    def __init__(self, model: VideoPath = SAVED_MODEL, frame_rate: float | None = None) -> None:
-        """With a `frame_rate`, a folder of numbered frames is a video too."""
+
+class Predictor:
+    """Predicts adverbs with a saved model. Its networks stay loaded from one call to the next."""
+
+    def __init__(
+        self, model: AnyPath = paths.SAVED_MODEL_DIR, frame_rate: float | None = None
+    ) -> None:
+        """With a `frame_rate`, a folder of numbered frames counts as a video."""
         self.frame_rate = frame_rate
         self.model = SavedModel(Path(model))
 
-    def predict(
-        self, video: VideoPath, action: str | None = None, guess: bool = False
-    ) -> Prediction:
-        """Raises UserError if the video cannot be read."""
+    def predict(self, video: AnyPath, action: str | None = None, guess: bool = False) -> Prediction:
+        """Returns the prediction for one video. Raises UserError if the video cannot be read."""
         (outcome,) = self.predict_each([video], [action], guess)
         if isinstance(outcome, UserError):
             raise outcome
         return outcome
 
     def predict_each(
-        self, videos: Sequence[VideoPath], actions: Sequence[str | None], guess: bool = False
+        self, videos: Sequence[AnyPath], actions: Sequence[str | None], guess: bool = False
     ) -> Iterator[Prediction | UserError]:
-        """In order, with videos decoded side by side. One that cannot be read gives its error."""
-        for video in (video for video in videos if not Path(video).exists()):
-            raise UserError(f"{video} does not exist.")
-        queries = {verb: self.model.terms.action(verb) for verb in set(actions) if verb is not None}
-        views = self.model.views_with_contrast | {_RATE: beside(self.model.views, FrameRate())}
-        jobs = [
-            Job(str(video), Path(video).absolute(), Span(frame_rate=self.frame_rate), list(views))
-            for video in videos
-        ]
-        for (video, features), verb in zip(extract_clips(views, jobs), actions, strict=True):
-            if isinstance(features, BadClipError):
-                yield UserError(f"{video} is {features.reason}: {features}.")
+        """Yields a prediction for each video in order, or an error if it cannot be read."""
+        for video in videos:
+            if not Path(video).exists():
+                raise UserError(f"{video} does not exist.")
+        queries = {verb: self.model.terms.action(verb) for verb in set(actions)}
+        for extracted, verb in zip(self._extract(videos), actions, strict=True):
+            if isinstance(extracted, UserError):
+                yield extracted
+            else:
+                yield self._predict_video(extracted, queries[verb], guess)
+
+    def predict_among(
+        self, videos: Sequence[Path], classes: dict[str, str], guess: bool = False
+    ) -> Iterator[Prediction | UserError]:
+        """Recognises which of `classes` each video shows, and yields a prediction for each one."""
+        from pipeline.zero_shot.recognise import Recogniser
+
+        recognised = Recogniser(classes, frame_rate=self.frame_rate).recognise_each(videos)
+        for video, scores in zip(videos, recognised, strict=True):
+            if isinstance(scores, UserError):
+                yield scores
                 continue
-            action, notes = (
-                (None, []) if verb is None else (queries[verb].action, queries[verb].notes)
-            )
-            if np.median(features[_RATE]) < SLOWEST_TRUSTED_RATE:
-                slow = f"It has under {SLOWEST_TRUSTED_RATE} pictures a second, too few for motion."
-                notes = [*notes, slow]
-            yield self._prediction(video, features, action, guess, notes)
+            (extracted,) = self._extract([video])
+            if isinstance(extracted, UserError):
+                yield extracted
+                continue
+            for rank, (verb, confidence) in enumerate(scores.items()):
+                if rank == 0 or confidence >= MIN_EXTRA_ACTION_CONFIDENCE:
+                    query = self.model.terms.action(verb)
+                    yield replace(self._predict_video(extracted, query, guess), actions=scores)
 
-    def _prediction(
-        self,
-        video: str,
-        features: dict[str, Any],
-        action: str | None,
-        guess: bool,
-        notes: list[str],
-    ) -> Prediction:
-        seconds, familiar = self.model.joined(features), self.model.familiar_windows(features)
-        windows = self.model.description.windows(len(seconds))
-        timeline = [
-            self._segment(seconds[start:end], start, action, guess, is_familiar)
-            for (start, end), is_familiar in zip(windows, familiar, strict=True)
-        ]
-        if len(timeline) > 1:
-            whole = self._segment(seconds, 0, action, guess, 2 * sum(familiar) > len(familiar))
-        else:
-            whole = timeline.pop()
-        if not (calibrated := self.model.description.calibration_rows > 0):
-            notes = [*notes, "Confidences are not calibrated: training had no validation rows."]
-        if not whole.familiar:
+    @cached_property
+    def _views(self) -> dict[str, View]:
+        return views_to_extract(self.model) | {_FRAME_RATE: beside(self.model.views, FrameRate())}
+
+    def _extract(self, videos: Sequence[AnyPath]) -> Iterator[_ExtractedVideo | UserError]:
+        span = Span(frame_rate=self.frame_rate)
+        jobs = [Job(str(path), Path(path).absolute(), span, list(self._views)) for path in videos]
+        for path, features in extract_clips(self._views, jobs):
+            if isinstance(features, BadClipError):
+                yield UserError(f"{path} is {features.reason}: {features}.")
+            else:
+                frame_rate = float(np.median(features[_FRAME_RATE]))
+                yield _ExtractedVideo(path, cut_into_windows(self.model, features), frame_rate)
+
+    def _predict_video(self, video: _ExtractedVideo, query: Query, guess: bool) -> Prediction:
+        windows = video.windows
+        features = torch.cat([window.features for window in windows])
+        is_familiar = sum(window.familiar for window in windows) > len(windows) / 2
+        whole = self._predict_window(Window(0, len(features), features, is_familiar), query, guess)
+        timeline = []
+        if len(windows) > 1:
+            timeline = [self._predict_window(window, query, guess) for window in windows]
+
+        notes = list(query.notes)
+        if video.frame_rate < SLOWEST_TRUSTED_RATE:
+            notes.append(
+                f"The video has under {SLOWEST_TRUSTED_RATE} frames a second, "
+                "which is too few to measure motion."
+            )
+        calibrated = self.model.description.calibration_rows > 0
+        if not calibrated:
+            notes.append("Confidences are not calibrated, because training had no validation rows.")
+        if not is_familiar:
             outcome = "these answers are guesses" if guess else "it gets no answer without --guess"
-            notes = [*notes, f"It is unlike every training clip, so {outcome}."]
+            notes.append(f"The video is unlike every training clip, so {outcome}.")
         return Prediction(
-            **vars(whole), video=video, timeline=timeline, calibrated=calibrated, notes=notes
+            **vars(whole), video=video.path, timeline=timeline, calibrated=calibrated, notes=notes
         )
 
-    def _segment(
-        self, seconds: Tensor, start: int, action: str | None, guess: bool, familiar: bool
-    ) -> Segment:
-        known, ranked = self.model.description, {}
-        if action is None:
-            best = self.model.action_chances([seconds])[0].topk(
-                min(ACTIONS_RANKED, len(known.actions))
-            )
-            ranked = {
-                known.actions[n]: round(float(chance), 4) for chance, n in zip(*best, strict=True)
-            }
-            action = next(iter(ranked))
-        index = known.actions.index(action)
-        log_odds = self.model.log_odds([seconds], torch.tensor([[index]]))[0, 0]
-        shares, grounded = (
-            self.model.scorer.attention(seconds, index),
-            known.grounded[index].tolist(),
-        )
+    def _likeliest_actions(self, window: Window) -> dict[str, float]:
+        names = self.model.description.actions
+        best = self.model.action_chances([window.features])[0].topk(min(ACTIONS_LISTED, len(names)))
+        return {names[n]: round(float(p), 4) for p, n in zip(*best, strict=True)}
 
-        def verdict(pair: int) -> Verdict:
-            adverbs = known.pairs[pair]
-            if not ((grounded[pair] and familiar) or guess) or log_odds[pair] == 0:
-                return Verdict(adverbs, grounded[pair], None, None, [])
-            most = shares[pair].topk(min(SECONDS_NAMED, len(seconds)))
-            counted = most.indices[most.values >= 0.999 / len(seconds)].sort().values + start
+    def _predict_window(self, window: Window, query: Query, guess: bool) -> Segment:
+        description = self.model.description
+        start, end, features, is_familiar = window
+        likeliest = {} if query.action else self._likeliest_actions(window)
+        action = query.action or next(iter(likeliest))
+        index = description.actions.index(action)
+        log_odds = self.model.log_odds([features], torch.tensor([[index]]))[0, 0]
+        attention = self.model.scorer.attention(features, index)  # Pairs x seconds
+        grounded = description.grounded[index].tolist()
+
+        pairs = []
+        for pair, adverbs in enumerate(description.pairs):
+            may_answer = guess or (grounded[pair] and is_familiar)
+            if not may_answer or log_odds[pair] == 0:
+                pairs.append(PairPrediction(adverbs, grounded[pair], None, None, []))
+                continue
+            winner = adverbs[1] if log_odds[pair] < 0 else adverbs[0]
             confidence = round(float(log_odds[pair].abs().sigmoid()), 4)
-            winner = adverbs[int(log_odds[pair] < 0)]
-            return Verdict(adverbs, grounded[pair], winner, confidence, counted.tolist())
+            seconds = [start + second for second in _top_seconds(attention[pair])]
+            pairs.append(PairPrediction(adverbs, grounded[pair], winner, confidence, seconds))
 
-        attention = (shares[grounded] if any(grounded) else shares).mean(dim=0)
-        pairs = list(map(verdict, range(len(known.pairs))))
-        rounded = [round(share, 4) for share in attention.tolist()]
-        return Segment(start, start + len(seconds), action, ranked, pairs, rounded, familiar)
+        if any(grounded):
+            attention = attention[grounded]
+        shares = [round(share, 4) for share in attention.mean(dim=0).tolist()]
+        return Segment(start, end, action, likeliest, pairs, shares, is_familiar)
+
+
+def _top_seconds(attention: torch.Tensor) -> list[int]:
+    """Returns the seconds with the most attention, among those with at least an even share."""
+    top = attention.topk(min(SECONDS_LISTED, len(attention)))
+    even_share = 0.999 / len(attention)  # A little less, to allow for rounding.
+    return sorted(top.indices[top.values >= even_share].tolist())

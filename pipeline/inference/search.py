@@ -1,6 +1,6 @@
-"""Clips ranked by an action and a manner. Only filling the index needs torch.
+"""Ranks clips by an action and an adverb. Searching an existing index does not import torch.
 
-Sizes: N clips, K likeliest actions of each, P antonym pairs.
+Sizes: N clips, K likeliest actions of each clip, P antonym pairs, A actions.
 """
 
 from dataclasses import dataclass
@@ -13,9 +13,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pipeline import paths
 from pipeline.errors import UserError
-from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.terms import Query, Terms
+from pipeline.learning.models.descriptions import SavedDescription
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX
 from pipeline.storage.tables import kept, records
@@ -23,21 +24,22 @@ from pipeline.video.folder import videos_under
 from pipeline.video.frame_folders import frames_in
 
 Array = NDArray[Any]
-Place = str | PathLike[str]
-UNUSUAL_BELOW = 1 / 3  # The share of an action's training clips that have the adverb.
+AnyPath = str | PathLike[str]
+# An adverb is unusual for an action if less than this share of its training clips get it.
+UNUSUAL_BELOW = 1 / 3
 
 
 @dataclass(frozen=True)
 class Hit:
-    video: str | None  # None for a clip that has features alone.
-    clip_id: str | None  # In a study.
-    start_seconds: float | None  # None if the video is the clip.
+    video: str | None  # None for a clip that has features but no video.
+    clip_id: str | None  # None outside a study.
+    start_seconds: float | None  # None if the clip is the whole video.
     end_seconds: float | None
     action: str
     adverb: str | None
-    score: float  # The chance of the action, times that of the adverb.
-    grounded: bool
-    familiar: bool  # Whether it is like the training clips.
+    score: float  # The probability of the action times that of the adverb.
+    grounded: bool  # Whether training had a label of the adverb's pair for this action.
+    familiar: bool  # Whether the clip is like the training clips.
 
 
 @dataclass(frozen=True)
@@ -52,211 +54,222 @@ def _sigmoid(log_odds: Array) -> Array:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)
 
 
+def _for_both_adverbs(of_first: Array) -> Array:
+    """Adds a last axis, with the probabilities of each pair's first and second adverb."""
+    return np.stack([of_first, 1 - of_first], axis=-1)
+
+
+def _top_positions(scores: Array, top: int) -> Array:
+    """Returns the positions of the highest positive scores. Ties keep their order."""
+    if top < 1:
+        raise UserError(f"The number of hits must be at least 1, not {top}.")
+    lowest = np.partition(scores, -top)[-top] if top < len(scores) else 0
+    positions = np.flatnonzero((scores >= lowest) & (scores > 0))
+    return positions[np.argsort(-scores[positions], kind="stable")][:top]
+
+
 def _stamp(video: Path, frame_rate: float | None) -> str:
+    """Returns a text that changes when the video does, without reading the video."""
     if video.is_dir():
         return fingerprint(frame_rate, [_stamp(frame, None) for frame in frames_in(video)])
     status = video.stat()
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def _index_file(description: SavedDescription, source: Path) -> Path:
+    key = fingerprint(description.key, str(source.resolve()), SEARCH_INDEX.version)
+    return store("indices") / f"{key}.parquet"
+
+
 class Index:
-    def __init__(self, model: Place, table: pd.DataFrame) -> None:
-        """From a SEARCH_INDEX table of that model's."""
-        self._folder, self._known = Path(model), Description.read(Path(model))
-        self._terms, self._places = Terms(self._known, self._folder), kept(table)
+    """One model's scores for a set of clips. Open it with `of_folder` or `of_study`."""
+
+    def __init__(self, model: Path, description: SavedDescription, table: pd.DataFrame) -> None:
+        """`table` is a SEARCH_INDEX table from the model in the folder `model`."""
+        self._model = model
+        self._description = description
+        self._terms = Terms(description, model)
         self.unreadable: list[str] = table.dropna(subset="dropped")["video"].to_list()
-        if self._places.empty:
-            raise UserError(f"None of the videos can be read; {self.unreadable[0]}, for one.")
-        self._actions, self._chances, log_odds = (
-            self._places[column].list.flatten().to_numpy().reshape(len(self), -1)
-            for column in ("actions", "chances", "log_odds")
-        )
-        self._log_odds = log_odds.reshape(*self._actions.shape, -1)  # N x K x P
-        self._familiar = self._places["familiar"].to_numpy(bool)
+        rows = kept(table)
+        if rows.empty:
+            raise UserError(f"None of the videos can be read. The first is {self.unreadable[0]}.")
+
+        def matrix(column: str) -> Array:
+            return rows[column].list.flatten().to_numpy().reshape(len(rows), -1)
+
+        self._clips = rows[["video", "clip_id", "start_seconds", "end_seconds", "familiar"]]
+        self._familiar = rows["familiar"].to_numpy(bool)
+        self._actions = matrix("actions")  # N x K
+        self._action_probabilities = matrix("chances")  # N x K
+        self._log_odds = matrix("log_odds").reshape(*self._actions.shape, -1)  # N x K x P
 
     def __len__(self) -> int:
-        return len(self._places)
-
-    @staticmethod
-    def _cache(model: Place, source: Path) -> Path:
-        key = fingerprint(
-            Description.read(Path(model)).key, str(source.resolve()), SEARCH_INDEX.version
-        )
-        return store("indices") / f"{key}.parquet"
+        return len(self._clips)
 
     @classmethod
     def of_folder(
-        cls, videos: Place, model: Place = SAVED_MODEL, frame_rate: float | None = None
+        cls,
+        videos: AnyPath,
+        model: AnyPath = paths.SAVED_MODEL_DIR,
+        frame_rate: float | None = None,
     ) -> Self:
-        """Only videos that are new or changed since the last call are read."""
+        """Indexes a folder. Only videos that are new or changed since the last call are read."""
+        description = SavedDescription.read(Path(model))
         folder = Path(videos).resolve()
-        cache = cls._cache(model, folder)
-        stamps = {
-            str(video): _stamp(video, frame_rate) for video in videos_under(folder, frame_rate)
-        }
+        stamps = {str(file): _stamp(file, frame_rate) for file in videos_under(folder, frame_rate)}
         if not stamps:
             raise UserError(f"{videos} is not a folder with videos in it.")
-        earlier = SEARCH_INDEX.read_or_empty(cache)
-        table = earlier[earlier["stamp"] == earlier["video"].map(stamps)]
+        index_file = _index_file(description, folder)
+        stored = SEARCH_INDEX.read_or_empty(index_file)
+        table = stored[stored["stamp"] == stored["video"].map(stamps)]
         indexed = set(table["video"])
-        if new := {video: stamp for video, stamp in stamps.items() if video not in indexed}:
+        new_stamps = {video: stamp for video, stamp in stamps.items() if video not in indexed}
+        if new_stamps:
             from pipeline.inference.indexing import index_videos
             from pipeline.inference.saved import SavedModel
 
-            table = pd.concat([table, index_videos(SavedModel(Path(model)), new, frame_rate)])
-        table = table.sort_values(["video", "start_seconds"], ignore_index=True)
-        if new or len(table) != len(earlier):
-            SEARCH_INDEX.write(table, cache)
-        return cls(model, table)
+            new_rows = index_videos(SavedModel(Path(model)), new_stamps, frame_rate)
+            table = pd.concat([table, new_rows]).sort_values(["video", "start_seconds"])
+        if new_stamps or len(table) != len(stored):
+            SEARCH_INDEX.write(table, index_file)
+        return cls(Path(model), description, table)
 
     @classmethod
-    def of_study(cls, study: Place = ".", model: Place | None = None) -> Self:
-        """All of its clips that have features, whatever their role in training."""
-        data, model = Path(study, "data"), model or Path(study, SAVED_MODEL)
-        cache = cls._cache(model, data)
-        if not (status_file := data / "features/status.parquet").exists():
+    def of_study(cls, study: AnyPath = ".", model: AnyPath | None = None) -> Self:
+        """Indexes all of a study's clips that have features, whatever their role in training."""
+        root = Path(study)
+        model = Path(model or root / paths.SAVED_MODEL_DIR)
+        description = SavedDescription.read(model)
+        features_dir = root / paths.FEATURES_DIR
+        status_file = root / paths.FEATURE_STATUS_FILE
+        if not status_file.exists():
             raise UserError("There are no features here. Run this in a study, or give --in DIR.")
-        with_features = kept(FEATURE_STATUS.read(status_file))[CLIP_KEY]
-        files = [data / f"clips/{name}.parquet" for name in sorted(set(with_features["dataset"]))]
-        sources = [*files, status_file, *sorted(data.glob("features/*/stream.json"))]
+        keys = kept(FEATURE_STATUS.read(status_file))[CLIP_KEY]
+        clips_files = [root / paths.clips_file(name) for name in sorted(keys["dataset"].unique())]
+        sources = [*clips_files, status_file, *sorted(features_dir.glob("*/stream.json"))]
         stamp = fingerprint(list(map(file_sha256, sources)))
-        table = SEARCH_INDEX.read_or_empty(cache)
+        index_file = _index_file(description, features_dir)
+        table = SEARCH_INDEX.read_or_empty(index_file)
         if not (table["stamp"] == stamp).any():
             from pipeline.inference.indexing import index_features
             from pipeline.inference.saved import SavedModel
             from pipeline.video.places import file_of
 
-            clips = with_features.merge(CLIPS.read_all(files), on=CLIP_KEY)
+            clips = keys.merge(CLIPS.read_all(clips_files), on=CLIP_KEY)
             videos = [
-                clip["path"] and str(file_of(clip["origin"], clip["path"], Path(study)))
+                str(file_of(clip["origin"], clip["path"], root)) if clip["path"] else None
                 for clip in records(clips[["origin", "path"]])
             ]
-            places = clips[[*CLIP_KEY, "start_seconds", "end_seconds"]]
-            places = places.assign(stamp=stamp, video=videos)
-            table = index_features(SavedModel(Path(model)), data / "features", places)
-            SEARCH_INDEX.write(table, cache)
-        return cls(model, table)
-
-    def _rows_of(self, action: str | None) -> tuple[Array, Array]:
-        """The clips that may show it, and its rank in each. With none, each clip's likeliest."""
-        if action is None:
-            return np.arange(len(self)), np.zeros(len(self), int)
-        clip, rank = np.nonzero(self._actions == self._known.actions.index(action))
-        return clip, rank
-
-    def _hit(self, clip: int, rank: int, adverb: str | None, score: float) -> Hit:
-        action = self._actions[clip, rank]
-        grounded = adverb is None or self._known.grounded[action, self._known.place_of(adverb)[0]]
-        (place,) = records(self._places.iloc[[clip]])
-        video, clip_id, start, end = (
-            place[c] for c in ("video", "clip_id", "start_seconds", "end_seconds")
-        )
-        name = self._known.actions[action]
-        return Hit(
-            video,
-            clip_id,
-            start,
-            end,
-            name,
-            adverb,
-            round(float(score), 4),
-            bool(grounded),
-            bool(self._familiar[clip]),
-        )
-
-    @staticmethod
-    def _best(scores: Array, top: int) -> Array:
-        if top < 1:
-            raise UserError(f"{top} hits were asked for. Ask for at least one.")
-        least = np.partition(scores, -top)[-top] if top < len(scores) else 0
-        chosen = np.flatnonzero((scores >= least) & (scores > 0))
-        return chosen[np.argsort(-scores[chosen], kind="stable")][:top]
-
-    def _eligible(self, guess: bool) -> tuple[Array, list[str]]:
-        """Whether each clip may be a hit, and a note on those that may not."""
-        if guess or self._familiar.all():
-            return np.ones(len(self), bool), []
-        count = f"{np.count_nonzero(~self._familiar):,} of the {len(self):,}"
-        return self._familiar, [
-            f"Left out as unlike every training clip: {count}. --guess ranks them too."
-        ]
-
-    def _ranked(self, query: Query, top: int, guess: bool) -> Results:
-        clip, rank = self._rows_of(query.action)
-        eligible, left_out = self._eligible(guess)
-        clip, rank = clip[eligible[clip]], rank[eligible[clip]]
-        notes = query.notes
-        scores = self._chances[clip, rank]
-        if query.adverb:
-            pair, sign = self._known.place_of(query.adverb)
-            sureness = _sigmoid(sign * self._log_odds[clip, rank, pair])
-            grounded = self._known.grounded[self._actions[clip, rank], pair]
-            scores = scores * sureness if query.action else sureness * grounded
-            if query.action and not grounded.all():
-                both = " or ".join(self._known.pairs[pair])
-                notes = [*notes, f"Training gives no ground for '{query.action}' done {both}."]
-        hits = [
-            self._hit(clip[n], rank[n], query.adverb, scores[n]) for n in self._best(scores, top)
-        ]
-        return Results(query.action, query.adverb, notes + left_out, hits)
+            clips = clips[[*CLIP_KEY, "start_seconds", "end_seconds"]]
+            clips = clips.assign(stamp=stamp, video=videos)
+            table = index_features(SavedModel(model), features_dir, clips)
+            SEARCH_INDEX.write(table, index_file)
+        return cls(model, description, table)
 
     def search(self, query: str, top: int = 10, guess: bool = False) -> Results:
-        """For "fold gently", "fold" or "gently"."""
-        return self._ranked(self._terms.query(query), top, guess)
-
-    @cached_property
-    def _sureness(self) -> Array:
-        """N x P x 2: the chance of each adverb, at each clip's likeliest action."""
-        first = _sigmoid(self._log_odds[:, 0])
-        return np.stack([first, 1 - first], axis=2)
-
-    @cached_property
-    def _usual(self) -> Array:
-        """Actions x P x 2"""
-        first = np.array(self._known.usual, np.float32)
-        return np.stack([first, 1 - first], axis=2)
+        """Returns the best clips for a query such as "fold gently", "fold" or "gently"."""
+        return self._rank(self._terms.query(query), top, guess)
 
     def unusual(self, action: str | None = None, top: int = 10, guess: bool = False) -> Results:
-        """Supplement F: clips surely done in a way that few training clips of their action are."""
-        query = self._terms.action(action) if action else Query(None, None, [])
-        is_rare = (self._usual < UNUSUAL_BELOW) & self._known.grounded[..., None]
+        """Returns clips whose adverb is rare for their action (the paper's supplement F)."""
+        description = self._description
+        query = self._terms.action(action or None)
+        is_rare = (self._training_shares < UNUSUAL_BELOW) & description.grounded[..., None]
         if query.action:
-            is_rare[np.arange(len(is_rare)) != self._known.actions.index(query.action)] = False
-        surprise = (is_rare * (1 - self._usual))[self._actions[:, 0]] * self._sureness
-        surprise = (surprise * (self._sureness > 0.5)).reshape(len(self), -1)
-        eligible, left_out = self._eligible(guess)
-        scores = surprise.max(axis=1) * self._chances[:, 0] * eligible
-        adverbs = np.ravel(self._known.pairs)
-        hits = [
-            self._hit(n, 0, str(adverbs[surprise[n].argmax()]), scores[n])
-            for n in self._best(scores, top)
-        ]
-        return Results(query.action, None, query.notes + left_out, hits)
+            is_rare[np.array(description.actions) != query.action] = False
+        rarity = (is_rare * (1 - self._training_shares))[self._actions[:, 0]]  # N x P x 2
+        probabilities = self._adverb_probabilities
+        surprise = (rarity * probabilities * (probabilities > 0.5)).reshape(len(self), -1)
+        is_eligible, notes = self._eligible_clips(guess)
+        scores = surprise.max(axis=1) * self._action_probabilities[:, 0] * is_eligible
+        best = _top_positions(scores, top)
+        adverbs = np.ravel(description.pairs)[surprise[best].argmax(axis=1)].tolist()
+        hits = self._hits(best, self._actions[best, 0], adverbs, scores[best])
+        return Results(query.action, None, query.notes + notes, hits)
 
     def describe(self, name: str | None = None, top: int = 10, guess: bool = False) -> Results:
-        """Section 5.5: an unseen action as a known one and an adverb, and the nearest clips.
+        """Describes an unseen action as a known action and an adverb (the paper's section 5.5).
 
-        With no name, the action is that of the indexed clips, and the adverb is the one that sets
-        them furthest apart from its training clips.
+        With no name, it describes the indexed clips. The hits are those for that description.
         """
         if name:
             from pipeline.inference.saved import SavedModel
 
-            action, adverb = SavedModel(self._folder).nearest_composition(name)
+            action, adverb = SavedModel(self._model).nearest_composition(name)
+            note = f"'{name}' is nearest to '{action} {adverb}'."
         else:
-            eligible, left_out = self._eligible(guess)
-            if not eligible.any():
-                return Results(None, None, left_out, [])
-            index = np.bincount(
-                self._actions[eligible].ravel(), self._chances[eligible].ravel()
-            ).argmax()
-            action = self._known.actions[index]
-            clip, rank = self._rows_of(action)
-            first = _sigmoid(self._log_odds[clip, rank][eligible[clip]]).mean(axis=0)
-            departure = np.stack([first, 1 - first], axis=1) - self._usual[index]
-            departure[~self._known.grounded[index]] = -1
-            adverb = str(np.ravel(self._known.pairs)[departure.argmax()])
-        subject = f"'{name}' is" if name else "These clips are"
-        return self._ranked(
-            Query(action, adverb, [f"{subject} nearest to '{action} {adverb}'."]), top, guess
+            is_eligible, notes = self._eligible_clips(guess)
+            if not is_eligible.any():
+                return Results(None, None, notes, [])
+            action, adverb = self._composition_of(is_eligible)
+            note = f"These clips are nearest to '{action} {adverb}'."
+        return self._rank(Query(action, adverb, [note]), top, guess)
+
+    @cached_property
+    def _adverb_probabilities(self) -> Array:
+        """N x P x 2: the probability of each adverb, if a clip shows its likeliest action."""
+        return _for_both_adverbs(_sigmoid(self._log_odds[:, 0]))
+
+    @cached_property
+    def _training_shares(self) -> Array:
+        """A x P x 2: the share of an action's training clips that the model gives each adverb."""
+        return _for_both_adverbs(np.array(self._description.first_adverb_shares, np.float32))
+
+    def _composition_of(self, is_eligible: Array) -> tuple[str, str]:
+        """Returns the clips' likeliest action, and the adverb furthest above its training share."""
+        weights = self._action_probabilities[is_eligible].ravel()
+        action = np.bincount(self._actions[is_eligible].ravel(), weights).argmax()
+        log_odds = self._log_odds[(self._actions == action) & is_eligible[:, None]]
+        excess = _for_both_adverbs(_sigmoid(log_odds).mean(axis=0)) - self._training_shares[action]
+        excess[~self._description.grounded[action]] = -1
+        adverb = np.ravel(self._description.pairs)[excess.argmax()]
+        return self._description.actions[action], str(adverb)
+
+    def _eligible_clips(self, guess: bool) -> tuple[Array, list[str]]:
+        """Returns whether each clip may be a hit, and a note if any clips are left out."""
+        if guess or self._familiar.all():
+            return np.ones(len(self), bool), []
+        note = (
+            f"Clips left out because they are unlike every training clip: "
+            f"{np.count_nonzero(~self._familiar):,} of the {len(self):,}. Add --guess to rank them."
         )
+        return self._familiar, [note]
+
+    def _rank(self, query: Query, top: int, guess: bool) -> Results:
+        description = self._description
+        is_eligible, notes = self._eligible_clips(guess)
+        if query.action:
+            has_action = self._actions == description.actions.index(query.action)
+            clips, ranks = np.nonzero(has_action & is_eligible[:, None])
+        else:  # Each clip is scored for its likeliest action.
+            clips = np.flatnonzero(is_eligible)
+            ranks = np.zeros_like(clips)
+        actions = self._actions[clips, ranks]
+        scores = self._action_probabilities[clips, ranks]
+        if query.adverb:
+            pair, sign = description.pair_and_sign(query.adverb)
+            probabilities = _sigmoid(sign * self._log_odds[clips, ranks, pair])
+            grounded = description.grounded[actions, pair]
+            scores = probabilities * (scores if query.action else grounded)
+            if query.action and not grounded.all():
+                adverbs = "/".join(description.pairs[pair])
+                notes = [f"No training labels for '{query.action}' with: {adverbs}", *notes]
+        best = _top_positions(scores, top)
+        hits = self._hits(clips[best], actions[best], [query.adverb] * len(best), scores[best])
+        return Results(query.action, query.adverb, query.notes + notes, hits)
+
+    def _hits(
+        self, clips: Array, actions: Array, adverbs: list[str | None], scores: Array
+    ) -> list[Hit]:
+        description = self._description
+        rows = records(self._clips.iloc[clips])
+        hits = []
+        for row, action, adverb, score in zip(rows, actions, adverbs, scores.tolist(), strict=True):
+            grounded = True
+            if adverb:
+                pair, _ = description.pair_and_sign(adverb)
+                grounded = bool(description.grounded[action, pair])
+            name = description.actions[action]
+            hit = Hit(**row, action=name, adverb=adverb, score=round(score, 4), grounded=grounded)
+            hits.append(hit)
+        return hits

@@ -1,7 +1,7 @@
-"""From a user's words to the model's actions and adverbs."""
+"""Maps a user's words to the model's actions and adverbs."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from pipeline.errors import UserError, suggest
-from pipeline.inference.description import HEADS_FILE, Description
+from pipeline.learning.models.descriptions import HEADS_FILE, SavedDescription
 
 MAX_CHARACTERS = 200
 
 
 def plain(words: str) -> str:
+    """Returns the words in lower case, with no punctuation and with single spaces."""
     return " ".join(re.findall(r"[^\W_]+", words.lower()))
 
 
@@ -22,7 +23,7 @@ def plain(words: str) -> str:
 class Query:
     action: str | None
     adverb: str | None
-    notes: list[str]  # How words that are not the model's own were taken.
+    notes: list[str]  # These say how any word that is not the model's own was understood.
 
 
 def _checked(words: str) -> str:
@@ -31,49 +32,65 @@ def _checked(words: str) -> str:
     return plain(words)
 
 
+def _cluster_notes(word: str, cluster: str) -> list[str]:
+    if plain(word) == plain(cluster):
+        return []
+    return [f"'{word}' is read as '{cluster}', because they are in the same cluster."]
+
+
 @dataclass(frozen=True)
 class Terms:
-    description: Description
+    description: SavedDescription
     folder: Path
+    _vectors: dict[str, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
     def vector(self, words: str) -> NDArray[np.float32]:
-        from pipeline.features.text import known_vectors  # Takes seconds.
+        """Returns the text encoder's vector for the words."""
+        from pipeline.features.text import known_vectors  # This imports torch, which is slow.
 
-        if vectors := known_vectors([_checked(words)], self.description.encoder):
-            return vectors[plain(words)]
-        hint = suggest(plain(words), self.description.verbs)
-        raise UserError(f"Neither the model nor its word vectors know '{words}'.{hint}")
+        text = _checked(words)
+        if text not in self._vectors:
+            self._vectors.update(known_vectors([text], self.description.encoder))
+        if text not in self._vectors:
+            hint = suggest(text, self.description.verbs)
+            raise UserError(f"Neither the model nor its word vectors know '{words}'.{hint}")
+        return self._vectors[text]
 
-    def action(self, verb: str) -> Query:
+    def action(self, verb: str | None) -> Query:
+        """Finds the action whose cluster has the verb, or else the one with the nearest vector."""
+        if verb is None:
+            return Query(None, None, [])
         if action := self.description.verbs.get(_checked(verb)):
-            note = f"'{verb}' is taken as '{action}', whose cluster holds it."
-            return Query(action, None, [] if plain(action) == plain(verb) else [note])
-        vector, known = self.vector(verb), load_file(self.folder / HEADS_FILE)["action_words"]
-        cosines = known @ vector / np.linalg.norm(known, axis=1) / np.linalg.norm(vector)
+            return Query(action, None, _cluster_notes(verb, action))
+        vector = self.vector(verb)
+        action_vectors = load_file(self.folder / HEADS_FILE)["action_words"]
+        lengths = np.linalg.norm(action_vectors, axis=1)
+        cosines = action_vectors @ vector / lengths / np.linalg.norm(vector)
         action = self.description.actions[cosines.argmax()]
         note = (
-            f"The model has not learnt '{verb}'. It is taken as '{action}', whose word vector is "
+            f"The model has not learnt '{verb}'. It is read as '{action}', whose word vector is "
             f"the nearest (cosine {cosines.max():.2f})."
         )
         return Query(action, None, [note])
 
     def query(self, text: str) -> Query:
-        """An action, an adverb, or both in either order."""
-        words, known = _checked(text).split(), self.description
-        if " ".join(words) in known.verbs:
+        """Parses an action, an adverb, or both in either order."""
+        description = self.description
+        words = _checked(text).split()
+        if " ".join(words) in description.verbs:
             return self.action(text)
+        # Try each way to cut the words into a verb and an adverb, with known verbs first.
         cuts = [(words[:n], words[n:]) for n in range(len(words))]
         cuts += [(words[n:], words[:n]) for n in range(len(words) - 1, 0, -1)]
-        halves = [(" ".join(verb), " ".join(manner)) for verb, manner in cuts]
-        for verb, manner in sorted(halves, key=lambda half: half[0] not in known.verbs):
-            if adverb := known.adverbs.get(manner):
-                found = self.action(verb) if verb else Query(None, None, [])
-                note = f"'{manner}' is taken as '{adverb}', whose cluster holds it."
-                return Query(found.action, adverb, found.notes + [note] * (plain(adverb) != manner))
-        # A word vector cannot stand in for an adverb: its antonym's is among the nearest.
-        for verb, manner in halves:
-            if verb in known.verbs or (manner.endswith("ly") and " " not in manner):
-                listed = ", ".join(adverb for pair in known.pairs for adverb in pair)
-                hint = suggest(manner, known.adverbs)
+        readings = [(" ".join(verb), " ".join(manner)) for verb, manner in cuts]
+        for verb, manner in sorted(readings, key=lambda pair: pair[0] not in description.verbs):
+            if adverb := description.adverbs.get(manner):
+                of_verb = self.action(verb or None)
+                return Query(of_verb.action, adverb, of_verb.notes + _cluster_notes(manner, adverb))
+        # An unknown adverb is an error, because its nearest vector may be that of its antonym.
+        for verb, manner in readings:
+            if verb in description.verbs or (manner.endswith("ly") and " " not in manner):
+                listed = ", ".join(adverb for pair in description.pairs for adverb in pair)
+                hint = suggest(manner, description.adverbs)
                 raise UserError(f"'{manner}' is not among the model's adverbs: {listed}.{hint}")
         return self.action(text)

@@ -1,0 +1,37 @@
+"""Cuts a video into windows that are about as long as a model's training clips."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from pipeline.features.streams.contrast import BLANK_UP_TO, Contrast
+from pipeline.features.views import View, beside
+from pipeline.inference.saved import SavedModel
+
+_CONTRAST = "blank or not"  # No stream in the params can have this name.
+
+
+class Window(NamedTuple):
+    start_seconds: int
+    end_seconds: int
+    features: Tensor  # Seconds x channels
+    familiar: bool
+
+
+def views_to_extract(model: SavedModel) -> dict[str, View]:
+    """Returns the model's streams, and one more that detects blank video."""
+    return model.views | {_CONTRAST: beside(model.views, Contrast())}
+
+
+def cut_into_windows(model: SavedModel, features_by_view: dict[str, Any]) -> list[Window]:
+    """Returns the windows of a video, given its features for each of `views_to_extract`."""
+    features = model.joined(features_by_view)
+    count = max(len(features) // model.description.clip_seconds, 1)
+    spans = list(pairwise(len(features) * n // count for n in range(count + 1)))
+    are_near = model.are_familiar([features[start:end] for start, end in spans])
+    windows = []
+    for (start, end), is_near in zip(spans, are_near, strict=True):
+        has_picture = bool(features_by_view[_CONTRAST][start:end].max() > BLANK_UP_TO)
+        windows.append(Window(start, end, features[start:end], is_near and has_picture))
+    return windows
