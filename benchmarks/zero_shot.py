@@ -33,7 +33,7 @@ from pipeline.zero_shot.backbones import stream_settings
 from pipeline.zero_shot.data import ActionData
 from pipeline.zero_shot.recognise import Recogniser
 from pipeline.zero_shot.split import keep_sides_apart, split_classes
-from pipeline.zero_shot.training import all_logits
+from pipeline.zero_shot.training import logits_by_method
 
 SPLITS, STUDENTS_T = 5, 2.776  # For 95%, with four degrees of freedom.
 SPAN, TILED = Span(4, 6), "X-CLIP by tiles, as in `adverbs actions`"
@@ -101,7 +101,7 @@ def _one_split(seed: int, out: Path) -> pd.DataFrame:
         clips, open_streams(stream_settings(settings)), views, out / "features"
     )
     data = ActionData(rows, classes, clips, status, out / "features")
-    logits = all_logits(data, settings, [0], out / "models")
+    logits = logits_by_method(data, settings, [0], out / "models")
 
     logits[TILED] = {side: own.copy() for side, own in logits["xclip"].items()}
     for place, scores in enumerate(Recogniser(tested).recognise_each(list(pairs)), -len(pairs)):

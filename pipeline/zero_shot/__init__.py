@@ -1,1 +1,1 @@
-"""Recognising actions that were never trained on, from their names or descriptions."""
+"""Recognises actions that were never trained on, from their names or descriptions."""

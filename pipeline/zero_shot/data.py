@@ -1,7 +1,8 @@
-"""A zero-shot task's clips and classes, by index."""
+"""Loads a zero-shot task, and numbers its clips and classes for training and scoring."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,15 +10,16 @@ from numpy.typing import NDArray
 
 from pipeline.errors import UserError
 from pipeline.learning.data.features import Features
-from pipeline.storage.schemas import CLIP_KEY
-from pipeline.storage.tables import kept
+from pipeline.paths import ZeroShotPaths
+from pipeline.storage.schemas import ACTION_ROWS, CLASSES, CLIP_KEY, CLIPS, FEATURE_STATUS
+from pipeline.storage.tables import account, drop, kept
 
 
 @dataclass(frozen=True)
-class Side:
-    """Some clips, and the classes among which they are scored."""
+class Subset:
+    """Some of a task's clips, and the classes among which they are scored."""
 
-    clips: NDArray[np.int64]
+    clips: NDArray[np.int64]  # Positions in ActionData.clips.
     classes: pd.DataFrame  # Rows of CLASSES.
     truth: NDArray[np.bool_]  # Clips x classes
 
@@ -26,8 +28,34 @@ class Side:
         return np.array(self.classes["vector"].to_list(), np.float32)
 
 
+def _subset(title: str, rows: pd.DataFrame, classes: pd.DataFrame, padding: int = 0) -> Subset:
+    """Selects the rows of these classes. The last `padding` classes get no clips."""
+    names = pd.Index(classes["action"].head(len(classes) - padding))
+    rows = rows[rows["action"].isin(names)]
+    if rows.empty:
+        raise UserError(f"No {title} class has a usable clip. Check `clips`, or add videos.")
+    clips, positions = np.unique(rows["clip"].to_numpy(np.int64), return_inverse=True)
+    truth = np.zeros((len(clips), len(classes)), bool)
+    truth[positions, names.get_indexer(rows["action"])] = True
+    return Subset(clips, classes, truth)
+
+
+def _drop_unusable_clips(rows: pd.DataFrame, status: pd.DataFrame) -> pd.DataFrame:
+    """Drops the rows whose clip has no features, or is a training copy of a test clip."""
+    # Only features can show that a file in another container is a copy.
+    test_hashes = status.loc[status["dataset"] == "test", "features_sha256"].dropna()
+    is_copy = (status["dataset"] == "train") & status["features_sha256"].isin(test_hashes)
+    reasons = drop(status, is_copy, "video_in_test").set_index(CLIP_KEY)["dropped"]
+    clip_reasons = rows[CLIP_KEY].join(reasons, on=CLIP_KEY)["dropped"]
+    return rows.assign(dropped=rows["dropped"].fillna(clip_reasons))
+
+
 class ActionData:
-    """From the ACTION_ROWS, CLASSES, CLIPS and FEATURE_STATUS tables, and the features' folder."""
+    """A task's clips that have features, and four subsets of them.
+
+    `test` has the unseen classes and `seen` has the others. To choose a threshold, the seen
+    classes are also divided into `train` and `held_out`.
+    """
 
     def __init__(
         self,
@@ -35,50 +63,40 @@ class ActionData:
         classes: pd.DataFrame,
         clips: pd.DataFrame,
         status: pd.DataFrame,
-        features: Path,
+        features_dir: Path,
     ) -> None:
+        """Takes the task's ACTION_ROWS, CLASSES, CLIPS and FEATURE_STATUS tables."""
+        self.classes = classes
         self.clips = clips.merge(kept(status)[CLIP_KEY], on=CLIP_KEY)
         keys = self.clips[CLIP_KEY]
-        self.features = Features(features, list(keys.itertuples(index=False, name=None)))
-        # Only features can show that a file in another container is a copy.
-        tested = status.loc[status["dataset"] == "test", "features_sha256"].dropna()
-        self.copies = status[
-            (status["dataset"] == "train") & status["features_sha256"].isin(tested)
-        ]
-        rows = kept(rows).merge(self.copies[CLIP_KEY], how="left_anti", on=CLIP_KEY)
+        self.features = Features(features_dir, list(keys.itertuples(index=False, name=None)))
+        rows = _drop_unusable_clips(rows, status)
+        self.row_counts = {
+            side: account(rows[rows["dataset"] == side]) for side in ("train", "test")
+        }
+        rows = kept(rows).merge(keys.reset_index(names="clip"), on=CLIP_KEY)
         rows["group"] = rows["group"].fillna(rows["video_id"])
-        self._rows = rows.merge(keys.reset_index(names="clip"), on=CLIP_KEY)
-        first_rows = self._rows.drop_duplicates("clip").set_index("clip")
-        self.groups = first_rows["group"].reindex(self.clips.index)
+        self.groups = rows.drop_duplicates("clip").set_index("clip")["group"].reindex(keys.index)
 
-        def of_roles(*roles: str) -> pd.DataFrame:
+        def with_role(*roles: str) -> pd.DataFrame:
             return classes[classes["role"].isin(roles)]
 
-        self.test = self._side("test", "test", of_roles("test"))
-        self.seen = self._side("seen", "train", of_roles("train", "held_out"))
-        # Among as many names as in the test, so that a threshold for one softmax suits the other.
-        self.held_out = self._side("held-out", "train", of_roles("held_out"), of_roles("test"))
-        groups = self.groups.iloc[self.held_out.clips]
-        self.rehearsal = self._side("training", "train", of_roles("train"), without=groups)
+        self.test = _subset("test", rows[rows["dataset"] == "test"], with_role("test"))
+        rows = rows[rows["dataset"] == "train"]
+        self.seen = _subset("seen", rows, with_role("train", "held_out"))
+        # A threshold suits the test's softmax only if it is chosen among as many class names.
+        held_out = with_role("held_out")
+        padding = self.test.classes.head(max(len(self.test.classes) - len(held_out), 0))
+        self.held_out = _subset("held-out", rows, pd.concat([held_out, padding]), len(padding))
+        in_held_out_group = rows["group"].isin(self.groups.iloc[self.held_out.clips])
+        self.train = _subset("training", rows[~in_held_out_group], with_role("train"))
 
-    def _side(
-        self,
-        title: str,
-        dataset: str,
-        classes: pd.DataFrame,
-        further: pd.DataFrame | None = None,
-        without: pd.Series | None = None,
-    ) -> Side:
-        rows = self._rows[self._rows["dataset"] == dataset]
-        rows = rows[rows["action"].isin(classes["action"])]
-        if without is not None:
-            rows = rows[~rows["group"].isin(without)]
-        if rows.empty:
-            raise UserError(f"No {title} class has a usable clip. Check `clips`, or add videos.")
-        column = {name: n for n, name in enumerate(classes["action"])}
-        if further is not None:
-            classes = pd.concat([classes, further.head(max(len(further) - len(classes), 0))])
-        clips, place = np.unique(rows["clip"].to_numpy(), return_inverse=True)
-        truth = np.zeros((len(clips), len(classes)), bool)
-        truth[place, [column[name] for name in rows["action"]]] = True
-        return Side(clips.astype(np.int64), classes, truth)
+    @classmethod
+    def read(cls, task: ZeroShotPaths) -> Self:
+        return cls(
+            ACTION_ROWS.read(task.rows_file),
+            CLASSES.read(task.classes_file),
+            CLIPS.read(task.clips_file),
+            FEATURE_STATUS.read(task.feature_status_file),
+            task.features_dir,
+        )

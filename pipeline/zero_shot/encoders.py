@@ -1,4 +1,4 @@
-"""A vector for each clip: from stored streams, or from a network that trains with the head."""
+"""Gives each clip a vector, from stored features or from a network that trains with the head."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -18,26 +18,31 @@ from pipeline.video.places import source_of
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import SHORT_SIDE_PX, Snippet, centre
 
-SIDE_PX, RESIZED_SHORT_SIDE_PX, SNIPPETS_SCORED = 112, 128, 25
-PIXEL_MEAN, PIXEL_DEVIATION = (0.43216, 0.394666, 0.37645), (0.22803, 0.22145, 0.216989)
+RESIZED_SHORT_SIDE_PX = 128
+CROP_PX = 112
+MAX_SECONDS_SCORED = 25
+PIXEL_MEAN = (0.43216, 0.394666, 0.37645)
+PIXEL_DEVIATION = (0.22803, 0.22145, 0.216989)
 
 
 class StoredMeans(nn.Module):
-    """Each clip's mean features, standardised on the training clips."""
+    """Looks up each clip's mean features, and standardises them."""
 
-    def __init__(self, means: Tensor, widths: list[int], training: Tensor | None = None) -> None:
+    def __init__(self, means: Tensor, widths: list[int]) -> None:
         super().__init__()
-        self._means, self.width = means, sum(widths)
+        self._means = means
+        self.width = sum(widths)
         self.layout = StreamLayout(widths, heads=1, standardise=True)
-        if training is not None:
-            self.layout.measure([means[training]])
+
+    def standardise(self, means: Tensor) -> Tensor:
+        return self.layout(send(means, self.layout.mean.device))[:, 0].float()
 
     def forward(self, clips: Tensor) -> Tensor:
-        return self.layout(send(self._means[clips], self.layout.mean.device))[:, 0].float()
+        return self.standardise(self._means[clips])
 
 
 def r2plus1d() -> nn.Module:
-    """With random weights, as the strict protocol asks: pretrained ones have seen test classes."""
+    """Returns R(2+1)D-18 with random weights, because pretrained ones have seen test classes."""
     try:
         from torchvision.models.video import r2plus1d_18
     except (ImportError, RuntimeError) as error:
@@ -50,19 +55,22 @@ def r2plus1d() -> nn.Module:
     return network
 
 
-def _pixels(snippet: Snippet, place: Sequence[float] | None) -> Any:
-    """Frames x 112 x 112 x RGB. `place` has three draws: down, across and whether to mirror."""
+def _crop(snippet: Snippet, draws: Sequence[float] | None) -> Any:
+    """Returns frames x 112 x 112 x RGB. With no `draws`, the crop is in the centre.
+
+    `draws` has three random numbers from 0 to 1. They choose the top, the left and the flip.
+    """
     scale = RESIZED_SHORT_SIDE_PX / SHORT_SIDE_PX
     frames = np.stack(
-        [cv2.resize(f, None, None, scale, scale, cv2.INTER_AREA) for f in snippet.frames]
+        [cv2.resize(frame, None, None, scale, scale, cv2.INTER_AREA) for frame in snippet.frames]
     )
     height, width = frames.shape[1:3]
-    if place is None:
-        return frames[:, *centre(height, width, SIDE_PX)]
-    top, left = int(place[0] * (height - SIDE_PX + 1)), int(place[1] * (width - SIDE_PX + 1))
-    return frames[:, top : top + SIDE_PX, left : left + SIDE_PX][
-        :, :, :: 1 if place[2] < 0.5 else -1
-    ]
+    if draws is None:
+        return frames[:, *centre(height, width, CROP_PX)]
+    top = int(draws[0] * (height - CROP_PX + 1))
+    left = int(draws[1] * (width - CROP_PX + 1))
+    frames = frames[:, top : top + CROP_PX, left : left + CROP_PX]
+    return frames if draws[2] < 0.5 else frames[:, :, ::-1]
 
 
 class EndToEnd(nn.Module):
@@ -70,21 +78,26 @@ class EndToEnd(nn.Module):
 
     width = 512
 
-    def __init__(self, clips: list[dict[str, Any]], seconds: list[int]) -> None:
-        """From rows of CLIPS, and the length of each."""
+    def __init__(self, clips: list[dict[str, Any]], lengths_seconds: list[int]) -> None:
+        """`clips` has the rows of a CLIPS table."""
         super().__init__()
-        self._clips, self._seconds, self.network = clips, seconds, r2plus1d()
+        self._clips = clips
+        self._lengths_seconds = lengths_seconds
+        self.network = r2plus1d()
 
-    def _snippets(self, clip: int, draws: Sequence[float]) -> Any:
-        (path, span), seconds = source_of(self._clips[clip]), self._seconds[clip]
+    def _read_pixels(self, clip: int, draws: Sequence[float]) -> Any:
+        """In training, the first random number in `draws` picks the second, and the rest a crop."""
+        path, span = source_of(self._clips[clip])
+        seconds = self._lengths_seconds[clip]
+        crop_draws = None
         if self.training:
             start = span.start_seconds + int(draws[0] * seconds)
             end = min(start + 1, span.end_seconds or np.inf)
             span = replace(span, start_seconds=start, end_seconds=end)
-        wanted = set(np.linspace(0, seconds - 1, SNIPPETS_SCORED).round().tolist())
-        place = draws[1:] if self.training else None
+            crop_draws = draws[1:]
+        wanted = set(np.linspace(0, seconds - 1, MAX_SECONDS_SCORED).round().tolist())
         snippets = enumerate(isolated(read_snippets, path, span))
-        return np.stack([_pixels(snippet, place) for n, snippet in snippets if n in wanted])
+        return np.stack([_crop(snippet, crop_draws) for n, snippet in snippets if n in wanted])
 
     def _embed(self, pixels: Any) -> Tensor:
         device = next(self.network.parameters()).device
@@ -94,7 +107,7 @@ class EndToEnd(nn.Module):
 
     def forward(self, clips: Tensor) -> Tensor:
         jobs = list(zip(clips.tolist(), torch.rand(len(clips), 4).tolist(), strict=True))
-        decoded = in_threads(lambda job: self._snippets(*job), jobs, cores())
+        decoded = in_threads(lambda job: self._read_pixels(*job), jobs, cores())
         if self.training:
             return self._embed(np.concatenate(list(decoded)))
         return torch.stack([self._embed(pixels).mean(dim=0) for pixels in decoded])

@@ -85,7 +85,7 @@ def test_each_part_has_the_usable_clips_of_its_classes(extras):
     held_out_groups = {group for role, group in usable.values() if role == "held_out"}
     assert task.test.clips.tolist() == [n for n in usable if usable[n][0] == "test"]
     assert task.seen.clips.tolist() == [n for n in usable if usable[n][0] != "test"]
-    assert task.rehearsal.clips.tolist() == [
+    assert task.train.clips.tolist() == [
         n for n, (role, group) in usable.items() if role == "train" and group not in held_out_groups
     ]
     assert task.groups.dropna().to_dict() == {n: group for n, (_, group) in usable.items()}

@@ -14,7 +14,7 @@ from torch.nn.functional import normalize
 
 from pipeline.config.params import ActionSource, Dataset, Download, ZeroShot
 from pipeline.errors import UserError
-from pipeline.evaluation.actions import ActionJudge, best_threshold, missed_classes
+from pipeline.evaluation.actions import ActionScorer, best_threshold, missed_classes
 from pipeline.evaluation.halves import accuracy_on_halves, compare_on_halves, draw_halves
 from pipeline.evaluation.intervals import Resamples
 from pipeline.features.gather import gather_features
@@ -29,7 +29,7 @@ from pipeline.zero_shot.backbones import overlap_note
 from pipeline.zero_shot.data import ActionData
 from pipeline.zero_shot.heads import NearestNeighbour, Pairwise
 from pipeline.zero_shot.split import keep_sides_apart, split_classes
-from pipeline.zero_shot.training import all_logits
+from pipeline.zero_shot.training import logits_by_method
 from tests import videos
 from tests.features.test_extract import NO_VIEWS
 from tests.study import Study
@@ -42,8 +42,8 @@ def both_steps(settings):
     return keep_sides_apart(*split_classes(settings), CLIPS.of([]), settings)
 
 
-def judge(truth, resamples=0):
-    return ActionJudge(truth, Resamples.of(pd.Series(np.arange(len(truth)) // 2), resamples))
+def scorer(truth, resamples=0):
+    return ActionScorer(truth, Resamples.of(pd.Series(np.arange(len(truth)) // 2), resamples))
 
 
 @given(st.integers(0, 999))
@@ -51,14 +51,14 @@ def test_the_metrics_against_scikit_learn(seed):
     random = np.random.default_rng(seed)
     truth, scores = random.random((30, 6)) < 0.3, random.integers(0, 8, (30, 6)) / 8  # With ties.
     truth[0] = True
-    found = judge(truth).mean_precision(scores[None]).value
+    found = scorer(truth).mean_precision(scores[None]).value
     assert found == pytest.approx(100 * average_precision_score(truth, scores), abs=1e-4)
     best = max(f1_score(truth.ravel(), scores.ravel() >= level) for level in np.unique(scores))
     assert f1_score(truth.ravel(), scores.ravel() > best_threshold(scores + 1, truth) - 1) == best
 
     answer, scores = random.integers(0, 6, 30), random.random((30, 6))
     expected = top_k_accuracy_score(answer, scores, k=5, labels=range(6))
-    assert judge(np.eye(6, dtype=bool)[answer]).top(scores[None], 5).value == pytest.approx(
+    assert scorer(np.eye(6, dtype=bool)[answer]).top(scores[None], 5).value == pytest.approx(
         100 * expected
     )
 
@@ -66,14 +66,14 @@ def test_the_metrics_against_scikit_learn(seed):
 def test_a_class_that_is_not_predicted_is_never_retrieved():
     scores = np.array([[[0.9], [0.8], [0.7], [-np.inf]]])
     truth = np.array([[True], [False], [True], [True]])
-    assert judge(truth).mean_precision(scores).value == pytest.approx(100 * (1 + 2 / 3) / 3)
+    assert scorer(truth).mean_precision(scores).value == pytest.approx(100 * (1 + 2 / 3) / 3)
 
 
 def test_chance_is_the_mean_over_every_order():
     truth = np.array([[1, 0], [1, 1], [0, 1], [0, 1], [0, 1]], bool)
     orders = np.array(list(permutations(range(5))), float)[..., None].repeat(2, axis=2)
-    expected = {"map": judge(truth).mean_precision(orders).value, "top_1": 60, "top_5": 100}
-    assert judge(truth).by_chance() == pytest.approx(expected)
+    expected = {"map": scorer(truth).mean_precision(orders).value, "top_1": 60, "top_5": 100}
+    assert scorer(truth).by_chance() == pytest.approx(expected)
 
 
 @given(st.integers(0, 999))
@@ -200,8 +200,10 @@ def test_a_backbone_trains_from_pixels_and_resumes_to_the_same_logits(
 ):
     monkeypatch.setattr(encoders, "r2plus1d", small_network)
     data = end_to_end_data(settings, tmp_path / "features")
-    assert not set(data.rehearsal.clips) & set(data.held_out.clips)
-    unbroken = all_logits(data, settings, [0], tmp_path / "unbroken")["nearest_neighbour"]["test"]
+    assert not set(data.train.clips) & set(data.held_out.clips)
+    unbroken = logits_by_method(data, settings, [0], tmp_path / "unbroken")["nearest_neighbour"][
+        "test"
+    ]
     assert (unbroken[0, 2:, 1] > unbroken[0, :2, 1]).all()  # Yellow is yellower than red.
 
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
@@ -210,8 +212,8 @@ def test_a_backbone_trains_from_pixels_and_resumes_to_the_same_logits(
     monkeypatch.setattr(progress.Progress, "finish_epoch", lambda self: finish_epoch(self) or 1 / 0)
     for _ in range(2 * settings.epochs):
         with pytest.raises(ZeroDivisionError):
-            all_logits(data, settings, [0], tmp_path / "broken")
-    resumed = all_logits(data, settings, [0], tmp_path / "broken")
+            logits_by_method(data, settings, [0], tmp_path / "broken")
+    resumed = logits_by_method(data, settings, [0], tmp_path / "broken")
     np.testing.assert_array_equal(resumed["nearest_neighbour"]["test"], unbroken)
     np.testing.assert_allclose(resumed["nearest_neighbour_at_1"]["test"], unbroken / 10, rtol=1e-6)
 
@@ -219,7 +221,7 @@ def test_a_backbone_trains_from_pixels_and_resumes_to_the_same_logits(
 def test_r2plus1d_itself_trains(settings, tmp_path):
     pytest.importorskip("torchvision", reason="needs the extra r2plus1d")
     once = settings.model_copy(update={"epochs": 1, "methods": ["pairwise"]})
-    logits = all_logits(end_to_end_data(once, tmp_path / "features"), once, [0], tmp_path)
+    logits = logits_by_method(end_to_end_data(once, tmp_path / "features"), once, [0], tmp_path)
     assert logits["pairwise"]["test"].shape == (1, 4, 2)
 
 
