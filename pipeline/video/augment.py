@@ -5,27 +5,29 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from PIL import Image as Pillow
+import PIL.Image
 from PIL import ImageEnhance, ImageOps
 
 from pipeline.video.snippet import Image, Snippet
 
 # Raise this when the same seed would give other pixels. Stored views depend on it.
 ALGORITHM_VERSION = 1
-WEAK_SHIFT = 0.125
+WEAK_SHIFT = 0.125  # The largest shift, as a share of the image's height or width.
 STRONG_OPERATIONS = 2
 _GREY = (128, 128, 128)
 
 Augmentation = Callable[[Image], Image]
 
 
-def _affine(picture: Pillow.Image, shear: tuple[float, float], shift: tuple[float, float]) -> Any:
+def _affine(
+    picture: PIL.Image.Image, shear: tuple[float, float], shift: tuple[float, float]
+) -> Any:
     matrix = (1, shear[0], shift[0] * picture.width, shear[1], 1, shift[1] * picture.height)
-    return picture.transform(picture.size, Pillow.Transform.AFFINE, matrix, fillcolor=_GREY)
+    return picture.transform(picture.size, PIL.Image.Transform.AFFINE, matrix, fillcolor=_GREY)
 
 
 # RandAugment's operations, each with the range from which FixMatch draws its magnitude.
-OPERATIONS: dict[str, tuple[Callable[[Pillow.Image, float], Pillow.Image], float, float]] = {
+OPERATIONS: dict[str, tuple[Callable[[PIL.Image.Image, float], PIL.Image.Image], float, float]] = {
     "auto_contrast": (lambda p, _: ImageOps.autocontrast(p), 0, 0),
     "brightness": (lambda p, factor: ImageEnhance.Brightness(p).enhance(factor), 0.05, 0.95),
     "colour": (lambda p, factor: ImageEnhance.Color(p).enhance(factor), 0.05, 0.95),
@@ -44,11 +46,12 @@ OPERATIONS: dict[str, tuple[Callable[[Pillow.Image, float], Pillow.Image], float
 
 
 def draw_weak(random: np.random.Generator) -> Augmentation:
-    """A flip half of the time, and a shift that mirrors the picture into the gap."""
-    flips, shifts = random.random() < 0.5, random.uniform(-WEAK_SHIFT, WEAK_SHIFT, 2)
+    """Draws a flip, half of the time, and a shift. The gap is filled by mirroring the image."""
+    is_flipped = random.random() < 0.5
+    shifts = random.uniform(-WEAK_SHIFT, WEAK_SHIFT, 2)
 
     def augment(image: Image) -> Image:
-        image = image[:, ::-1] if flips else image
+        image = image[:, ::-1] if is_flipped else image
         height, width, _ = image.shape
         down, right = round(shifts[0] * height), round(shifts[1] * width)
         gaps = [(max(down, 0), max(-down, 0)), (max(right, 0), max(-right, 0)), (0, 0)]
@@ -58,11 +61,12 @@ def draw_weak(random: np.random.Generator) -> Augmentation:
 
 
 def draw_strong(random: np.random.Generator) -> Augmentation:
+    """Draws two of RandAugment's operations, and a magnitude for each."""
     chosen = [OPERATIONS[name] for name in random.choice(list(OPERATIONS), STRONG_OPERATIONS)]
     steps = [(operation, random.uniform(low, high)) for operation, low, high in chosen]
 
     def augment(image: Image) -> Image:
-        picture = Pillow.fromarray(image)
+        picture = PIL.Image.fromarray(image)
         for operation, magnitude in steps:
             picture = operation(picture, magnitude)
         return np.asarray(picture)
@@ -72,7 +76,7 @@ def draw_strong(random: np.random.Generator) -> Augmentation:
 
 @dataclass(frozen=True)
 class _Augmented(Sequence[Image]):
-    """Changes an image only when it is asked for: an image model wants one of the sixteen."""
+    """Augments an image only when it is asked for, since an image model needs only one."""
 
     images: Sequence[Image]
     augmentation: Augmentation

@@ -1,6 +1,6 @@
 """Writes frames as H.264, keeping their times."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,13 +12,13 @@ from pipeline.video.snippet import FRAME_RATE, Image
 
 _TICK = Fraction(1, 90_000)
 NEAR_LOSSLESS_CRF = 17
-_OPTIONS = {"preset": "veryfast", "bf": "0"}  # Frames stay in order.
+_OPTIONS = {"preset": "veryfast", "bf": "0"}  # Without B-frames, frames stay in order.
 
 
 def write_video(
     path: Path, frames: Iterable[tuple[float, float, Image]], crf: int = NEAR_LOSSLESS_CRF
 ) -> None:
-    """`frames` gives each RGB image with the seconds at which it appears and goes."""
+    """Each of `frames` is the start in seconds, the end in seconds, and an RGB image."""
     with atomic(path) as partial, av.open(str(partial.absolute()), "w") as container:
         stream = container.add_stream(
             "libx264", rate=FRAME_RATE, options={"crf": str(crf)} | _OPTIONS
@@ -30,7 +30,7 @@ def write_video(
 
         def encode(frame: av.VideoFrame | None) -> None:
             for packet in stream.encode(frame):
-                # The encoder forgets durations, and the last one decides where the clip ends.
+                # The encoder drops durations, and the last one decides where the clip ends.
                 packet.duration = durations.pop(packet.pts)
                 container.mux(packet)
 
@@ -39,7 +39,13 @@ def write_video(
                 stream.height, stream.width = image.shape[:2]
             rgb = av.VideoFrame.from_ndarray(image, "rgb24")
             frame = scaler.reformat(rgb, format="yuv420p", threads=1)
-            frame.pts, frame.time_base = round(seconds / _TICK), _TICK
+            frame.time_base = _TICK
+            frame.pts = round(max(seconds, 0) / _TICK)  # A clip may start within a frame.
             durations[frame.pts] = round(end_seconds / _TICK) - frame.pts
             encode(frame)
         encode(None)
+
+
+def at_frame_rate(images: Iterable[Image], rate: float) -> Iterator[tuple[float, float, Image]]:
+    """Gives the images evenly spaced times, for `write_video`."""
+    return ((n / rate, (n + 1) / rate, image) for n, image in enumerate(images))

@@ -1,4 +1,7 @@
-"""What every feature stream sees of one second of video."""
+"""The frames that a feature stream sees for one second of video.
+
+Tensor code imports this module, so it must work without PyAV.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,13 +18,13 @@ Image = NDArray[np.uint8]  # height x width x RGB
 
 @dataclass(frozen=True)
 class Snippet:
-    """16 frames of a second, told as the source frames that they come from."""
+    """The 16 frames of one second. `picks` and `steps` are indices into `images`."""
 
-    images: Sequence[Image]
+    images: Sequence[Image]  # The frames of the source that are used, once each.
     seconds: list[float]  # When each image appears.
     picks: list[int]  # The image nearest to each of the 16 frames.
     steps: list[tuple[int, int]]  # The two images that show the motion after each frame.
-    picture_rate: float = FRAME_RATE  # The source's distinct pictures a second.
+    picture_rate: float = FRAME_RATE  # How many distinct pictures the source shows in a second.
 
     @property
     def frames(self) -> list[Image]:
@@ -29,6 +32,7 @@ class Snippet:
 
 
 def centre(height: int, width: int, side_px: int) -> tuple[slice, slice]:
-    """The rows and columns of the square in the middle of a picture."""
-    top, left = max(height - side_px, 0) // 2, max(width - side_px, 0) // 2
+    """The rows and columns of the square in the middle of an image."""
+    top = max(height - side_px, 0) // 2
+    left = max(width - side_px, 0) // 2
     return slice(top, top + side_px), slice(left, left + side_px)

@@ -1,4 +1,4 @@
-"""YouTube's ids and addresses."""
+"""Finds YouTube's video ids in addresses and file names."""
 
 import re
 from typing import TYPE_CHECKING
@@ -26,13 +26,22 @@ def _looks_random(name: str) -> bool:
 
 
 def looks_like_id(name: str) -> bool:
-    """Tells ids from names such as patient_007. It rejects under 1 real id in 100."""
-    # An id spells 64 bits, which leaves only these choices for its last character.
+    """Tells video ids from names such as patient_007. It rejects under 1 real id in 100."""
+    # An id encodes 64 bits, which leaves only these choices for its last character.
     return bool(re.fullmatch(r"[A-Za-z0-9_-]{10}[AEIMQUYcgkosw048]", name)) and _looks_random(name)
 
 
+def id_in_title(stem: str) -> str | None:
+    """The id in a file name of the form `Title [ID]`, which is how yt-dlp names its files."""
+    match = re.search(rf"\[({ID})\]$", stem)
+    return match[1] if match else None
+
+
 def id_in_file_name(stem: str) -> str | None:
-    """From ID, v_ID, ID_000010_000020 or Title [ID]. It groups clips, and is never requested."""
-    found = re.search(rf"\[({ID})\]$|^(?:v_)?({ID})(?:_\d+_\d+)?$", stem)
-    name = found and (found[1] or found[2])
+    """The id in a name of the form ID, v_ID, ID_000010_000020 or `Title [ID]`.
+
+    It serves only to group clips. It is never requested from the web, as the name may be private.
+    """
+    match = re.match(rf"(?:v_)?({ID})(?:_\d+_\d+)?$", stem)
+    name = match[1] if match else id_in_title(stem)
     return name if name and _looks_random(name) else None

@@ -12,9 +12,9 @@ from pipeline.datasets.actions.classes import classes_from, read_classes, words_
 from pipeline.datasets.actions.readers import read_actions
 from pipeline.errors import UserError
 from pipeline.storage.tables import account, kept, records
-from pipeline.video.actor import square_round
 from pipeline.video.decode import Span, read_frames
 from pipeline.video.folder import ClipFolder
+from pipeline.video.pictures import crop_square
 from tests import videos
 
 
@@ -223,7 +223,7 @@ def test_an_actor_is_whole_and_undistorted_wherever_it_stands(left, top, width, 
     right, bottom = min(left + width, 200), min(top + height, 100)
     picture = np.full((100, 200, 3), 60, np.uint8)
     picture[top:bottom, left:right] = 255
-    square = square_round(picture, (left / 200, top / 100, right / 200, bottom / 100))[..., 0]
+    square = crop_square(picture, (left / 200, top / 100, right / 200, bottom / 100))[..., 0]
     side = max(right - left, bottom - top)
     spans = [(square > 157).any(axis=axis).sum() for axis in (0, 1)]
     assert spans == pytest.approx([256 * (right - left) / side, 256 * (bottom - top) / side], abs=3)

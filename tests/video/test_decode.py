@@ -5,8 +5,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from pipeline.errors import BadClipError
 from pipeline.video.decode import Span, check_whole, read_frames
-from pipeline.video.faults import BadClipError
 from pipeline.video.sampling import read_snippets
 from tests import videos
 

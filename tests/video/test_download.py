@@ -11,11 +11,10 @@ from pipeline.config.params import Dataset, Download
 from pipeline.errors import UserError
 from pipeline.storage.schemas import ANNOTATIONS
 from pipeline.storage.tables import records
-from pipeline.video.clips import obtain_clips
+from pipeline.video.clips import obtain_clips, source_of
 from pipeline.video.decode import Span, read_frames
 from pipeline.video.download import downloader as download
 from pipeline.video.download import web
-from pipeline.video.places import source_of
 from tests import videos
 from tests.server import Broken, serving
 
@@ -172,9 +171,7 @@ def test_coverage_under_the_floor_fails(source):
 
 def test_workers_share_one_pace(monkeypatch):
     clock = []
-    monkeypatch.setattr(
-        download.Source, "fetch", lambda *_: clock.append(download.time.monotonic())
-    )
+    monkeypatch.setattr(download, "fetch_clips", lambda *_: clock.append(download.time.monotonic()))
     obtain(first_seconds("http://127.0.0.1", "abcde"), workers=4, pause_seconds=0.1)
     assert len(clock) == 5
     assert clock[-1] - clock[0] > 0.3
@@ -189,7 +186,7 @@ def test_cookies_reach_the_site_and_nothing_else(tmp_path, own_store, monkeypatc
         assert {request.cookie for request in asked} == {"SID=secret"}
         assert jar.read_text() == text
         jar.write_text(text + line.replace("\t", " "))
-        with pytest.raises(UserError, match="no cookie") as refusal:
+        with pytest.raises(UserError, match="not a cookie") as refusal:
             obtain(first_seconds(address, "b"))
     written = [path.read_bytes() for path in own_store.rglob("*") if path.is_file()]
     assert "secret" not in f"{written}{capfd.readouterr()}{records(obtained.status)}{refusal.value}"

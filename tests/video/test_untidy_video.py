@@ -10,6 +10,7 @@ import PIL.Image
 import pytest
 
 from pipeline.cli import extract
+from pipeline.errors import BadClipError
 from pipeline.features import fill
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
@@ -17,12 +18,10 @@ from pipeline.features.streams.motion import describe_motion
 from pipeline.features.views import View
 from pipeline.storage.schemas import STORED_FEATURES
 from pipeline.storage.tables import Table
-from pipeline.video import hdr
-from pipeline.video.clips import local_clips
-from pipeline.video.decode import Span, check_whole, probe_video, read_frames
-from pipeline.video.faults import BadClipError
-from pipeline.video.folder import videos_under, whole_clip
-from pipeline.video.places import clip_key
+from pipeline.video.clips import clip_key, local_clips, whole_clip
+from pipeline.video.decode import Span, check_whole, read_frames, read_video_info
+from pipeline.video.folder import videos_under
+from pipeline.video.pictures import HLG, PQ
 from pipeline.video.sampling import read_snippets
 from tests import videos
 from tests.conftest import ROOT
@@ -53,7 +52,7 @@ def shown(path, *span):
 def assert_plays_in_order(path, frames=100):
     assert shown(path) == [(n, n) for n in range(frames)]
     assert shown(path, 2.4, 3) == [(n, 60 + n) for n in range(15)]
-    assert next(probe_video(path))[0] == pytest.approx(frames / 25, abs=0.1)
+    assert read_video_info(path).seconds == pytest.approx(frames / 25, abs=0.1)
     check_whole(path)
 
 
@@ -149,14 +148,12 @@ def test_interlaced_video_shows_one_moment(tmp_path):
     )
 
 
-@pytest.mark.parametrize(
-    ("transfer", "white", "grey"), [(hdr.HLG, 0.75, 0.38), (hdr.PQ, 0.58, 0.38)]
-)
+@pytest.mark.parametrize(("transfer", "white", "grey"), [(HLG, 0.75, 0.38), (PQ, 0.58, 0.38)])
 def test_hdr_is_brought_to_standard_range(tmp_path, transfer, white, grey):
     """The levels of reference white and of an 18% grey card are those of ITU-R BT.2408."""
     image = np.zeros((64, 64, 3), np.uint8)
     image[:32], image[32:] = 255 * white, 255 * grey
-    name = {hdr.HLG: "arib-std-b67", hdr.PQ: "smpte2084"}[transfer]
+    name = {HLG: "arib-std-b67", PQ: "smpte2084"}[transfer]
     path = encode(
         tmp_path / "a.mov",
         [image] * 2,

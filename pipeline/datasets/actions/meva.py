@@ -11,12 +11,10 @@ import numpy as np
 
 from pipeline.config.params import ActionSource
 from pipeline.config.sections import read_yaml
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.storage.files import locate, read_text
-from pipeline.video.decode import probe_video
-from pipeline.video.faults import BadClipError
+from pipeline.video.decode import read_video_info
 from pipeline.video.folder import FILE_SCHEME, videos_under
-from pipeline.video.isolation import isolated
 
 FRAMES_PER_SECOND = 30
 # A record for each box. A YAML parser would take minutes over a video's hundred thousand.
@@ -57,7 +55,7 @@ def read_meva(file: Path, source: ActionSource) -> Iterator[dict[str, Any]]:
     tracks = _tracks(file.with_name(f"{stem}geom.yml")) if has_actors else {}
     try:
         sizes, why_not = (
-            list(isolated(probe_video, video.absolute())) if video else [],
+            [read_video_info(video)] if video else [],
             "not_in_folder",
         )
     except BadClipError as error:

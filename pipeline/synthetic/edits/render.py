@@ -1,9 +1,7 @@
 """A folder of clips for each action, made into edited videos and a table of their labels."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from functools import partial
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,18 +11,17 @@ import pyarrow as pa
 
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Edits
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.storage.files import file_sha256, fingerprint
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import account, frame_of, kept
 from pipeline.synthetic.edits.manners import MANNERS, Edit, draw_edit, frames_needed
 from pipeline.video import youtube
-from pipeline.video.decode import Span, read_frames
+from pipeline.video.decode import Span, timed_images
 from pipeline.video.encode import write_video
-from pipeline.video.faults import BadClipError
 from pipeline.video.folder import videos_under
 from pipeline.video.isolation import isolated
-from pipeline.video.repeats import fresh_frames
+from pipeline.video.sampling import frames_without_repeats
 from pipeline.video.snippet import SHORT_SIDE_PX, Image
 
 SIDE_PX = 144  # About the tightest view's own, so that zooming in brings no blur of enlargement.
@@ -33,21 +30,15 @@ SOURCE_SECONDS = 3  # Of a source, for each second of an edit. The rest of a lon
 _ANTONYM = {adverb: other for pair in MANNERS for adverb, other in (pair, pair[::-1])}
 
 
-def _opening(path: Path, seconds: float) -> Iterator[tuple[float, Image]]:
-    frames = takewhile(lambda frame: frame.seconds < seconds, read_frames(path, Span()))
-    return ((frame.seconds, frame.image) for frame in frames)
-
-
 def _footage(path: Path, seconds: float) -> tuple[list[Image], float]:
     """The frames and their rate. Repeats among them would show in slow edits alone."""
-    with closing(isolated(_opening, path.absolute(), seconds)) as opening:
-        times, images = zip(*opening, strict=True)
+    times, _, images = zip(*isolated(timed_images, path.absolute(), Span(), seconds), strict=True)
     rate = (len(times) - 1) / (times[-1] - times[0] or 1)
     if rate < LEAST_RATE:
         raise BadClipError("low_frame_rate", f"{rate:.1f} frames a second, of {LEAST_RATE} needed")
     step = round(rate / USUAL_RATE)
     used = list(images[::step])
-    if any(fresh_frames(used[first : first + 20]) for first in range(0, len(used), 20)):
+    if any(frames_without_repeats(used[first : first + 20]) for first in range(0, len(used), 20)):
         raise BadClipError("repeated_frames", "it shows some pictures more than once")
     return used, rate / step
 

@@ -1,1 +1,1 @@
-"""Clips from the web, through yt-dlp."""
+"""Downloading clips from the web with yt-dlp, and keeping them."""

@@ -1,4 +1,7 @@
-"""One video from the web through yt-dlp, and what its failures mean."""
+"""Downloads one video with yt-dlp, and tells its failures apart.
+
+yt-dlp is imported where it is used, since a study with all its clips in a folder never needs it.
+"""
 
 import io
 import os
@@ -16,63 +19,73 @@ from typing import Any
 from tqdm import tqdm
 
 from pipeline.config.params import Download
-from pipeline.errors import UserError
-from pipeline.video.faults import BadClipError
+from pipeline.errors import BadClipError, UserError
 
-# yt-dlp is imported where it is used: a study with its clips in a folder never needs it.
-
-SLOWEST_BYTES_PER_SECOND = 2000  # A trickle below this is a stall.
-# yt-dlp raises one type for all of these, so only its words tell them apart. The order matters:
-# a rate limit can also call the video unavailable.
-_SYMPTOMS = {
+MIN_BYTES_PER_SECOND = 2000  # A slower transfer counts as stalled.
+# yt-dlp raises one type of error for all of these, so only its message tells them apart.
+# The order matters, since a rate limit can also call the video unavailable.
+_PHRASES_OF_REASON = {
     "refused": (
-        "try again later",
-        "rate-limited",
-        "not a bot",
-        "captcha",
-        "http error 429",
-        "ip is likely being blocked",
-        "this content isn't available",
+        "try again later", "rate-limited", "not a bot", "captcha", "http error 429",
+        "ip is likely being blocked", "this content isn't available",
     ),
     "restricted": (
-        *("in your country", "geo restrict", "from your location", "confirm your age"),
-        *("age-restricted", "members-only", "channel's members", "http error 401", "drm protected"),
-        *("requires payment", "premium members", "music premium", "join this channel"),
+        "in your country", "geo restrict", "from your location", "confirm your age",
+        "age-restricted", "members-only", "channel's members", "http error 401", "drm protected",
+        "requires payment", "premium members", "music premium", "join this channel",
     ),
     "gone": (
-        *("private video", "video is private", "has been removed", "has been terminated"),
-        # A 404 later on is a fragment or a signed address that has lapsed, not the video.
-        *("no longer available", "webpage: http error 404", "webpage: http error 410"),
+        "private video", "video is private", "has been removed", "has been terminated",
+        # Only the web page counts. Any other 404 is a missing fragment or an expired address.
+        "no longer available", "webpage: http error 404", "webpage: http error 410",
     ),
     "bad_address": ("unsupported url", "is not a valid url"),
     "downloader_fault": ("please report this issue", "requested format is not available"),
-}
+}  # fmt: skip
+# YouTube's plain "unavailable" seldom ends soon, and yt-dlp gives up only after its own retries.
+_NO_RETRY_PHRASES = (
+    "video unavailable",
+    "video is unavailable",
+    "video is not available",
+    "giving up after",
+)
 
 
 def classify_failure(message: str) -> str:
-    words = message.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
-    for reason, symptoms in _SYMPTOMS.items():
-        if any(symptom in words for symptom in symptoms):
+    """The reason code for one of yt-dlp's error messages."""
+    message = message.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    for reason, phrases in _PHRASES_OF_REASON.items():
+        if any(phrase in message for phrase in phrases):
             return reason
     return "try_again"
 
 
+def is_worth_retrying(failure: BadClipError | None) -> bool:
+    """Whether to ask for the video again in the same run."""
+    if failure is None or failure.reason != "try_again":
+        return False
+    return not any(phrase in str(failure).lower() for phrase in _NO_RETRY_PHRASES)
+
+
 def load_cookies() -> list[Cookie]:
-    """Into memory alone: yt-dlp would rewrite a file, and a copy could outlive a kill."""
+    """Reads the file that ADVERBS_COOKIES names into memory.
+
+    Given the file itself, yt-dlp would rewrite it. A copy on disk could be left behind by a kill.
+    """
     if not (path := os.environ.get("ADVERBS_COOKIES")):
         return []
     from yt_dlp.cookies import YoutubeDLCookieJar
 
     jar = YoutubeDLCookieJar(Path(path).expanduser())
     advice = "Export it again in the Netscape format, or correct ADVERBS_COOKIES."
-    # Its warnings and errors quote the faulty line, secret and all.
+    # Hide yt-dlp's warnings and errors, which would quote a faulty line with its secret.
     with redirect_stderr(io.StringIO()) as complaints, warnings.catch_warnings(action="ignore"):
         try:
             jar.load()
         except (OSError, ValueError):
-            raise UserError(f"{path} is missing, or is no cookies file. {advice}") from None
+            raise UserError(f"{path} is missing, or is not a cookies file. {advice}") from None
     if complaints.getvalue():
-        raise UserError(f"{path} has a line that is no cookie. {advice}")
+        raise UserError(f"{path} has a line that is not a cookie. {advice}")
     return list(jar)
 
 
@@ -82,7 +95,7 @@ def _warn_once(message: str) -> None:
 
 
 class _Logger:
-    """For yt-dlp. Its errors reach the status table, by way of its exceptions."""
+    """Shows only yt-dlp's warnings. Its errors reach the status table as exceptions."""
 
     def debug(self, message: str) -> None:
         pass
@@ -101,14 +114,15 @@ def _options(folder: Path, settings: Download) -> dict[str, Any]:
     checked_at: float | None = None
     checked_bytes = 0
 
-    def refuse_trickle(progress: dict[str, Any]) -> None:
+    def refuse_slow_transfer(progress: dict[str, Any]) -> None:
         nonlocal checked_at, checked_bytes
-        now, received = time.monotonic(), progress.get("downloaded_bytes", 0)
-        if checked_at is None:  # Finding the video's address was no part of the transfer.
+        now = time.monotonic()
+        received = progress.get("downloaded_bytes", 0)
+        if checked_at is None:  # Start here, as finding the video is not part of the transfer.
             checked_at, checked_bytes = now, received
         elif progress["status"] == "downloading" and now - checked_at > 4 * settings.stall_seconds:
-            if 0 <= received - checked_bytes < SLOWEST_BYTES_PER_SECOND * (now - checked_at):
-                raise BadClipError("try_again", "the transfer slowed to a trickle")
+            if 0 <= received - checked_bytes < MIN_BYTES_PER_SECOND * (now - checked_at):
+                raise BadClipError("try_again", "the transfer became too slow")
             checked_at, checked_bytes = now, received
 
     def back_off(n: int) -> float:
@@ -117,17 +131,17 @@ def _options(folder: Path, settings: Download) -> dict[str, Any]:
     return {
         "paths": {"home": str(folder)},
         "outtmpl": "source.%(ext)s",
-        # The smallest picture that reaches 256 px. With no sound to merge, ffmpeg is not needed.
-        # YouTube's -sr formats are enlarged by a network, which invents detail.
+        # Take the smallest picture of at least 256 px. Without sound, ffmpeg is not needed.
+        # YouTube's -sr formats are enlarged by a neural network, which invents detail.
         "format": "bv[format_id!*=-sr]/b[format_id!*=-sr]",
         "format_sort": ["+res:256", "vcodec:h264"],
         "fixup": "never",
         "noplaylist": True,
         "extract_flat": "in_playlist",
         "playlist_items": "0",
-        "match_filter": match_filter_func("!is_live"),  # It would never end.
+        "match_filter": match_filter_func("!is_live"),  # A live stream would never end.
         "socket_timeout": settings.stall_seconds,
-        "progress_hooks": [refuse_trickle],
+        "progress_hooks": [refuse_slow_transfer],
         "sleep_interval_requests": min(settings.pause_seconds, 0.75),
         "retries": settings.retries,
         "fragment_retries": settings.retries,
@@ -139,6 +153,7 @@ def _options(folder: Path, settings: Download) -> dict[str, Any]:
 
 
 def download_video(url: str, folder: Path, settings: Download, cookies: Sequence[Cookie]) -> Path:
+    """Downloads into `folder`, and returns the file."""
     import yt_dlp
 
     if not url.lower().startswith(("http://", "https://")):
@@ -152,9 +167,9 @@ def download_video(url: str, folder: Path, settings: Download, cookies: Sequence
         message = yt_dlp.utils.remove_terminal_sequences(str(error)).removeprefix("ERROR: ")
         if "no space left on device" in message.lower():
             raise UserError(
-                f"{folder} is on a full disk. Free some room, or set TMPDIR."
+                f"{folder} is on a full disk. Free some space, or set TMPDIR."
             ) from error
-        # The start of the message names the video, in words that may look like a symptom.
+        # The start of the message names the video, and that name could match a phrase.
         words = message.replace(url, "").partition(": ")[2] if message[0] == "[" else message
         raise BadClipError(classify_failure(words), " ".join(message.split())) from error
     files = [entry.get("filepath") for entry in (info or {}).get("requested_downloads", [])]
