@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pipeline.compute.compiled import compiled
 from pipeline.compute.tensor_threads import in_parts
-from pipeline.features.kernels.compiled import compiled
 
 MIN_PRODUCTS_PER_PART = 2**21
 MIN_CHANNELS_PER_PART = 128

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.compute.compiled import compiled
 from pipeline.compute.tensor_threads import in_parts
-from pipeline.features.kernels.compiled import compiled
 from pipeline.learning.data.batch import RaggedSeconds
 from pipeline.learning.kernels.linear import linear
 
