@@ -19,15 +19,16 @@ from benchmarks.plain_training import PlainTraining
 from benchmarks.random_task import read_task, write_task
 from benchmarks.result import Result
 from benchmarks.train_once import LEARNING, LEARNING_RATE, MODEL, REGIME, SETTINGS, STREAMS
+from pipeline.compute.allocator import keep_freed_memory
 from pipeline.compute.tensor_threads import using_cores
-from pipeline.compute.threads import cores, keep_freed_memory
+from pipeline.compute.threads import cores
 from pipeline.config.params import Train
+from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import METHODS
 from pipeline.learning.methods.base import MethodSettings, Objective, Start
 from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.models.attention import Batch
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.trainer import fit, score_adverbs
 from pipeline.storage.files import store
@@ -104,13 +105,12 @@ def _epoch_seconds(
 
 def _plain_and_scoring(data: TaskData, tables: Path) -> tuple[float, float, float]:
     """The baseline's epoch, its scoring and ours."""
-    model, rows, length = _model(data), data.regimes[REGIME], data.features.lengths(STREAMS[0])
-    padded = torch.cat(list(data.features.seconds(STREAMS))).unflatten(0, (len(length), -1))
-    plain = PlainTraining(model, padded, length, SETTINGS)
+    model, rows = _model(data), data.regimes[REGIME]
+    clips = data.features.laid_out(STREAMS, None, model.layout, tables)
+    plain = PlainTraining(model, clips, SETTINGS)
     adam = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=5e-5, fused=True)
     epoch = _typical_seconds(partial(plain.epoch, rows, LEARNING.batch_size, adam), 3)
-    scoring = _typical_seconds(partial(plain.scores, rows["test"], LEARNING.batch_size), 3)
-    clips = data.features.laid_out(STREAMS, None, model.layout, tables)
+    scoring = _typical_seconds(partial(plain.scores, rows["test"]), 3)
     with using_cores(cores()):
         return (
             epoch,

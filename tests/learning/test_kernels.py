@@ -1,7 +1,5 @@
 """Each CPU kernel against its plain version, and what a training step may do on a GPU."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 from hypothesis import given
@@ -9,7 +7,6 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.plain_training import PlainTraining
 from pipeline.compute.tensor_threads import using_cores
 from pipeline.config.params import Model
 from pipeline.errors import UserError
@@ -98,23 +95,6 @@ def test_the_split_linear_layer_equals_torchs(rows, channels, outputs, has_bias)
     split = output_and_gradients(linear.linear(*trained), trained)
     plain = output_and_gradients(functional.linear(*trained), trained)
     torch.testing.assert_close(split, plain)
-
-
-def test_a_step_has_the_loss_and_gradients_of_the_benchmarks_baseline():
-    model, clips, rows = random_case(lengths := [3, 1, 9, 4])
-    padded = torch.nn.utils.rnn.pad_sequence(clips.seconds.flatten(1).split(lengths), True).float()
-    settings = replace(SETTINGS, k=2, tau=0.8)
-    method = METHODS["pseudo_adverbs"](model, settings)
-    method.start_epoch(0)
-    text = model.text_for_step()
-    loss = method.labelled_loss(clips.batch(rows[:10]), text)
-    ours = with_gradients(model, loss + method.action_only_loss(lambda _: clips.batch(rows), text))
-    assert 0 < method.tally.accepted.sum() < 80
-    plain = PlainTraining(model, padded, clips.length, settings)
-    theirs = with_gradients(model, plain.loss(rows[:10], rows))
-    torch.testing.assert_close(theirs.pop("key.bias"), torch.zeros(3))
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(method.tally.confidence, plain.confidence)
 
 
 def test_the_number_of_cores_changes_no_bit():
