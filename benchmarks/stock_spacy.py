@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 import spacy
 
 from pipeline import paths
@@ -19,18 +19,17 @@ from pipeline.storage.tables import labelled
 
 
 def main(table: Path, out: Path) -> None:
-    lexicon, nlp = (
-        load_lexicon(shipped() / paths.LEXICON_FILE),
-        spacy.load(assets.spacy_model("en_core_web_trf")),
-    )
-    clips = pl.read_csv(table, infer_schema=False)
+    lexicon = load_lexicon(shipped() / paths.LEXICON_FILE)
+    nlp = spacy.load(assets.spacy_model("en_core_web_trf"))
+    clips = pd.read_csv(table, dtype="str", keep_default_na=False)
     pairs = PAIRS.of(
         {"clip_id": clip_id, **mention._asdict()}
         for clip_id, doc in zip(clips["clip_id"], nlp.pipe(clips["caption"]), strict=True)
         for mention in mentions_in(doc.text, Parse(*columns_of(doc)), lexicon)
     )
     rows = labelled(cluster(pairs, lexicon))
-    rows.select("clip_id", clustered_action="action", clustered_adverb="adverb").write_csv(out)
+    rows = rows.assign(clustered_action=rows["action"], clustered_adverb=rows["adverb"])
+    rows[["clip_id", "clustered_action", "clustered_adverb"]].to_csv(out, index=False)
 
 
 if __name__ == "__main__":

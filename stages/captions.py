@@ -16,7 +16,8 @@ from stages import run
 def refuse_losing_features(dataset: Dataset, name: str) -> None:
     """As in a clone that has the labels but not the videos. Going on would delete the features."""
     clips_file = paths.CLIPS_DIR / f"{name}.parquet"
-    earlier = CLIPS.read_or_empty(clips_file).filter(origin="folder")["path"].to_list()
+    clips = CLIPS.read_or_empty(clips_file)
+    earlier = clips.loc[clips["origin"] == "folder", "path"].dropna()
     from_here = [path for path in earlier if Path(path).is_relative_to(dataset.clips)]
     if from_here and not videos_under(locate(dataset.clips), dataset.frame_rate):
         raise UserError(

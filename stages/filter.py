@@ -17,7 +17,7 @@ def main(params: Params) -> None:
     ANNOTATIONS.write(annotations, paths.ANNOTATIONS_FILE)
     VERDICTS.write(verdicts, paths.VERDICTS_FILE)
     for name, table in {"Pairs": annotations, "Verdicts": verdicts}.items():
-        if table.height:
+        if not table.empty:
             print(f"{name}:", counted(account(table)))
 
 

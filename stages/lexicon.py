@@ -15,4 +15,4 @@ def open_lexicon(params: Params) -> Lexicon:
         return lexicon
     folders = [paths.PUBLISHED_DIR / "datasets" / name for name in MINED_DATASETS]
     lexicon = lexicon.with_clusters_of([folder / "annotations.csv" for folder in folders])
-    return replace(lexicon, antonym_of=dict(p for f in folders for p in read_antonyms(f).rows()))
+    return replace(lexicon, antonym_of=dict(p for f in folders for p in read_antonyms(f).to_numpy()))

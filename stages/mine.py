@@ -12,7 +12,7 @@ from stages.lexicon import open_lexicon
 
 def main(params: Params) -> None:
     captions, lexicon = (
-        CAPTIONS.read_named(paths.CAPTIONS_DIR, params.datasets),
+        CAPTIONS.read_all(map(paths.captions_file, params.datasets)),
         open_lexicon(params),
     )
     with using_ray(params.ray):
@@ -20,7 +20,7 @@ def main(params: Params) -> None:
         uncovered = uncovered_words(captions, lexicon, params.mining)
     PAIRS.write(pairs, paths.PAIRS_FILE)
     UNCOVERED.write(uncovered, paths.UNCOVERED_FILE)
-    print(f"Found {pairs.height:,} pairs.")
+    print(f"Found {len(pairs):,} pairs.")
 
 
 if __name__ == "__main__":

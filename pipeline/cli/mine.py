@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
@@ -26,25 +26,27 @@ from pipeline.video import youtube
 from pipeline.video.folder import files_under
 
 
-def _as_published(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select(
-        "clip_id",
-        youtube_id=youtube.id_in(pl.col("url")),
-        start_time="start_seconds",
-        end_time="end_seconds",
-        action="verb",
-        adverb="adverb_word",
-        caption="caption",
-        clustered_action="action",
-        clustered_adverb="adverb",
-    ).with_row_index("")
+def _as_published(rows: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "": range(len(rows)),
+        "clip_id": rows["clip_id"],
+        "youtube_id": youtube.id_in(rows["url"]),
+        "start_time": rows["start_seconds"],
+        "end_time": rows["end_seconds"],
+        "action": rows["verb"],
+        "adverb": rows["adverb_word"],
+        "caption": rows["caption"],
+        "clustered_action": rows["action"],
+        "clustered_adverb": rows["adverb"],
+    }
+    return pd.DataFrame(columns)
 
 
 def _is_read(file: Path, source: Path) -> bool:
     return any(map(file.samefile, files_under(source) if source.is_dir() else [source]))
 
 
-def _read(path: Path) -> Iterator[pl.DataFrame]:
+def _read(path: Path) -> Iterator[pd.DataFrame]:
     """Nothing here is taken for truth, so every table with the right columns is read."""
     tables = filter(ADVERB_COLUMNS.are_in, tables_among(files_under(path)))
     sheets = [table.relative_to(path).as_posix() for table in tables]
@@ -81,14 +83,17 @@ def run(
     if clusters:
         words = words.with_clusters_of(clusters)
 
-    captions = pl.concat(table for path in files for table in _read(path))
+    captions = pd.concat((table for path in files for table in _read(path)), ignore_index=True)
     ready = ready_pairs(captions)
     with using_ray(ray):
         rows = cluster(
-            pl.concat([ready, pairs_of(candidates(captions, words), words, settings)]), words
+            pd.concat(
+                [ready, pairs_of(candidates(captions, words), words, settings)], ignore_index=True
+            ),
+            words,
         )
     _report("Captions", account(with_outcomes(captions, rows)))
     _report("Pairs", account(rows))
     # One caption may say the same twice. Other captions of its clip keep their own rows.
     label = ["clip_id", "caption", "action", "adverb"]
-    write_csv(_as_published(kept(rows).unique(label, keep="first", maintain_order=True)), out)
+    write_csv(_as_published(kept(rows).drop_duplicates(label)), out)

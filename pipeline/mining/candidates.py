@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-import polars as pl
+import pandas as pd
 
 from pipeline.mining.grammar import PARTICLES
 
@@ -23,12 +23,20 @@ def _any_of(words: Iterable[str]) -> str:
     return rf"(?:{'|'.join(map(re.escape, sorted(words)))})\b"
 
 
-def may_hold_adverb(caption: pl.Expr, adverbs: Iterable[str]) -> pl.Expr:
+def may_hold_adverb(captions: pd.Series, adverbs: Iterable[str]) -> pd.Series:
+    """Marks the captions with one of `adverbs` in a place where it could be an adverb."""
     words = set(adverbs)
-    not_a_noun = rf"{_any_of(_NO_NOUN_STARTS_WITH.split())}|\w+(?:ly|ing|ed)\b"
-    before_noun = rf"\b{_any_of(PARTICLES)} {_any_of([*_DETERMINERS.split(), 'of'])}"
-    patterns = [rf"\b{_any_of(rare)}" for rare in [words - {"in", "on"}] if rare]
+    patterns = []
+    if rare := words - {"in", "on"}:
+        patterns.append(rf"\b{_any_of(rare)}")
     if common := words & {"in", "on"}:
+        not_a_noun = rf"{_any_of(_NO_NOUN_STARTS_WITH.split())}|\w+(?:ly|ing|ed)\b"
         patterns.append(rf"\b{_any_of(common)} ?(?:$|[^\w ]|{not_a_noun})")
-    text = caption.str.to_lowercase().str.replace_all(before_noun, "the")
-    return text.str.contains("|".join(patterns))
+    preposition = rf"\b{_any_of(PARTICLES)} {_any_of([*_DETERMINERS.split(), 'of'])}"
+
+    def search(texts: pd.Series) -> pd.Series:
+        without_prepositions = texts.str.lower().str.replace(preposition, "the", regex=True)
+        return without_prepositions.str.contains("|".join(patterns))
+
+    # pandas has a much faster search for text that is all ASCII, so that text is searched apart.
+    return captions.groupby(captions.str.isascii()).transform(search).astype(bool)

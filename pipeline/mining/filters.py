@@ -1,6 +1,6 @@
-"""From mined words to annotations: clusters, then the filters of section 4.1 of the paper."""
+"""Turns mined words into annotations: clusters, then the filters of section 4.1 of the paper."""
 
-import polars as pl
+import pandas as pd
 
 from pipeline.config.params import Filter
 from pipeline.errors import UserError, suggest
@@ -9,121 +9,127 @@ from pipeline.mining.reviews import apply_verdicts
 from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.tables import drop, kept, labelled
 
-WORDS_LISTED = 50
-_ALIVE = pl.col("dropped").is_null()
-_HAS_ADVERB = pl.col("adverb_word").is_not_null()
-_IS_MINED = pl.col("is_mined")
-# A ready label in a user's table. Published annotations keep their repeats, as published.
-_IS_TYPED = ~_IS_MINED & pl.col("origin").is_not_null()
-# A table may give one span of one file several clip ids.
-_TYPED_CLIP = [pl.coalesce("url", "clip_id"), pl.col("dataset", "start_seconds", "end_seconds")]
+MAX_WORDS_LISTED = 50
+# A table may give one span of one file several clip ids, so its rows are compared by place.
+_PLACE = ["dataset", "source", "start_seconds", "end_seconds"]
 
 
-def _look_up(words: pl.Expr, table: dict[str, str]) -> pl.Expr:
-    return words.replace_strict(table, default=None, return_dtype=pl.String)
-
-
-def cluster(pairs: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
+def cluster(pairs: pd.DataFrame, lexicon: Lexicon) -> pd.DataFrame:
     """Gives each row its clusters, and drops mined rows that have none. Adds `is_mined`."""
-    word = pl.col("adverb_word")
-    rows = pairs.with_columns(
-        is_mined=pl.col("action").is_null(),
-        action=pl.coalesce("action", _look_up(pl.col("verb"), lexicon.action_of)),
-        adverb=pl.coalesce(
-            "adverb", _look_up(word.replace(lexicon.adverb_forms), lexicon.adverb_of)
-        ),
-    ).with_columns(antonym=pl.coalesce("antonym", _look_up(pl.col("adverb"), lexicon.antonym_of)))
-    said = rows.select("verb", word).drop_nulls().unique().rows()
-    idioms = [f"{verb} {adverb}" for verb, adverb in said if lexicon.is_idiom(verb, adverb)]
+    verb, word = pairs["verb"], pairs["adverb_word"]
+    is_mined = pairs["action"].isna()
+    listed_word = word.map(lexicon.adverb_forms).astype("str")
+    action = pairs["action"].fillna(verb.map(lexicon.action_of).astype("str"))
+    adverb = pairs["adverb"].fillna(listed_word.map(lexicon.adverb_of).astype("str"))
+    antonym = pairs["antonym"].fillna(adverb.map(lexicon.antonym_of).astype("str"))
+    rows = pairs.assign(action=action, adverb=adverb, antonym=antonym, is_mined=is_mined)
+
+    phrases = pairs[["verb", "adverb_word"]].dropna().drop_duplicates().itertuples(index=False)
+    idioms = [" ".join(phrase) for phrase in phrases if lexicon.is_idiom(*phrase)]
     faults = {
-        "non_visual": word.is_in(sorted(lexicon.non_visual)),
-        "unknown_adverb": _HAS_ADVERB & pl.col("adverb").is_null(),
-        "unknown_verb": pl.col("action").is_null(),
-        "idiom": pl.format("{} {}", "verb", word).is_in(idioms),
+        "non_visual": word.isin(lexicon.non_visual),
+        "unknown_adverb": word.notna() & adverb.isna(),
+        "unknown_verb": action.isna(),
+        "idiom": (verb + " " + word).isin(idioms),
     }
     for reason, condition in faults.items():
-        rows = drop(rows, _IS_MINED & condition, reason)
+        rows = drop(rows, is_mined & condition, reason)
     return rows
 
 
 def annotate(
-    pairs: pl.DataFrame, lexicon: Lexicon, settings: Filter, verdicts: pl.DataFrame
-) -> pl.DataFrame:
-    """An ANNOTATIONS table with a row for each row of the PAIRS table.
+    pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, verdicts: pd.DataFrame
+) -> pd.DataFrame:
+    """Returns an ANNOTATIONS table with a row for each row of the PAIRS table.
 
-    Ready labels take their verdicts and lose their repeats, but pass no filter.
+    Ready labels are corrected by verdicts and lose their repeats, but no filter drops them.
     """
     rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
-    check_antonyms(rows, lexicon, settings)
-    # Several captions of a clip often agree. That is one annotation, and one use.
-    label = pl.struct(*CLIP_KEY, "action", "adverb", "dropped", "split")
-    rows = drop(rows, _IS_MINED & ~label.is_first_distinct(), "repeated")
-    typed = pl.struct(*_TYPED_CLIP, "action", "adverb", "dropped", "split", "is_mined")
-    rows = drop(rows, _IS_TYPED & ~typed.is_first_distinct(), "repeated")
-    _refuse_contradictions(rows)
-
-    filtered = _IS_MINED & _HAS_ADVERB
-    rows = _drop_without_antonym(rows, filtered)
-    rows = drop(rows, filtered & (_ALIVE.sum().over("adverb") < settings.min_uses), "too_few_uses")
-    actions = pl.col("action").filter(_ALIVE).n_unique().over("adverb")
-    rows = drop(rows, filtered & (actions < settings.min_actions), "too_few_actions")
-    rows = _drop_without_antonym(rows, filtered)  # Those two may each have taken half of a pair.
-    is_taught = pl.col("action").is_in(labelled(rows)["action"].implode())
-    rows = drop(rows, _IS_MINED & ~is_taught, "action_not_labelled")
-
-    if labelled(rows).is_empty():
-        counts = rows.drop_nulls("dropped").group_by("dropped").len().sort("dropped").iter_rows()
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in counts)
+    _refuse_missing_antonyms(rows, lexicon, settings)
+    _refuse_two_antonyms(rows, settings)
+    rows = _drop_rare(_drop_repeats(rows), settings)
+    if labelled(rows).empty:
+        counts = rows["dropped"].value_counts().sort_index()
+        reasons = ", ".join(f"{reason}: {count}" for reason, count in counts.items())
         raise UserError(
-            f"None of the {rows.height} pairs passed the filters ({reasons or 'no adverbs'}). Add "
+            f"None of the {len(rows)} pairs passed the filters ({reasons or 'no adverbs'}). Add "
             f"captions, lower filter.min_uses or filter.min_actions, or extend {settings.lexicon}."
         )
-    return rows.drop("is_mined")
+    return rows.drop(columns="is_mined")
 
 
-def _refuse_contradictions(rows: pl.DataFrame) -> None:
-    """Captions of a clip may disagree, since other people wrote them. A sheet of labels may not."""
-    typed = labelled(rows).filter(_IS_TYPED)
-    typed = typed.select(*_TYPED_CLIP, "action", "clip_id", "adverb", "antonym", "origin")
-    same = ["dataset", "url", "start_seconds", "end_seconds", "action"]
-    both = typed.join(
-        typed,
-        left_on=[*same, "antonym"],
-        right_on=[*same, "adverb"],
-        nulls_equal=True,
-        maintain_order="left",
-    )
-    if both.height:
-        row = both.row(0, named=True)
+def _drop_repeats(rows: pd.DataFrame) -> pd.DataFrame:
+    # Several captions of a clip often agree. They count as one annotation and one use.
+    label = ["action", "adverb", "dropped", "split"]
+    rows = drop(rows, rows["is_mined"] & rows.duplicated([*CLIP_KEY, *label]), "repeated")
+
+    # Only rows of a user's table have an origin. Published annotations keep their repeats.
+    is_typed = ~rows["is_mined"] & rows["origin"].notna()
+    rows = rows.assign(source=rows["url"].fillna(rows["clip_id"]))
+    rows = drop(rows, is_typed & rows.duplicated([*_PLACE, *label, "is_mined"]), "repeated")
+    _refuse_contradictions(labelled(rows[is_typed]))
+    return rows.drop(columns="source")
+
+
+def _drop_rare(rows: pd.DataFrame, settings: Filter) -> pd.DataFrame:
+    """Drops the mined rows whose adverb, antonym or action has too few labels."""
+    is_mined_pair = rows["is_mined"] & rows["adverb_word"].notna()
+
+    def drop_without_antonym(rows: pd.DataFrame) -> pd.DataFrame:
+        has_antonym = rows["antonym"].isin(labelled(rows)["adverb"].unique())
+        return drop(rows, is_mined_pair & ~has_antonym, "no_antonym")
+
+    rows = drop_without_antonym(rows)
+    uses = rows["adverb"].map(kept(rows)["adverb"].value_counts())
+    rows = drop(rows, is_mined_pair & (uses < settings.min_uses), "too_few_uses")
+    actions = rows["adverb"].map(kept(rows).groupby("adverb")["action"].nunique())
+    rows = drop(rows, is_mined_pair & (actions < settings.min_actions), "too_few_actions")
+    rows = drop_without_antonym(rows)  # Those two filters may have dropped one adverb of a pair.
+    has_labels = rows["action"].isin(labelled(rows)["action"].unique())
+    return drop(rows, rows["is_mined"] & ~has_labels, "action_not_labelled")
+
+
+def _refuse_contradictions(typed: pd.DataFrame) -> None:
+    """Refuses a user's table that gives one clip and action both antonyms.
+
+    Mined rows may disagree, because different people wrote the captions.
+    """
+    opposites = typed[[*_PLACE, "action", "adverb", "origin"]].rename(columns={"adverb": "antonym"})
+    # Whole videos have missing times, which `merge` matches with each other.
+    clashes = typed.merge(opposites, on=[*_PLACE, "action", "antonym"], suffixes=("", "_other"))
+    if not clashes.empty:
+        row = clashes.iloc[0]
         raise UserError(
             f"{row['clip_id']} is labelled '{row['action']} {row['adverb']}' ({row['origin']}) and "
-            f"'{row['action']} {row['antonym']}' ({row['origin_right']}). Keep one, or give each "
-            f"its own start and end. Rows with this fault: {both.height:,}."
+            f"'{row['action']} {row['antonym']}' ({row['origin_other']}). Keep one, or give each "
+            f"its own start and end. Rows with this fault: {len(clashes):,}."
         )
 
 
-def _drop_without_antonym(rows: pl.DataFrame, filtered: pl.Expr) -> pl.DataFrame:
-    present = labelled(rows)["adverb"].unique().to_list()
-    return drop(rows, filtered & ~pl.col("antonym").is_in(present).fill_null(False), "no_antonym")
+def _refuse_missing_antonyms(rows: pd.DataFrame, lexicon: Lexicon, settings: Filter) -> None:
+    """A ready label with no antonym is an error, so that it is never dropped quietly."""
+    ready = kept(rows[~rows["is_mined"]])
+    unpaired = ready[ready["adverb_word"].notna() & ready["antonym"].isna()]
+    if unpaired.empty:
+        return
+    dataset, clip_id, word = unpaired[[*CLIP_KEY, "adverb_word"]].iloc[0]
+    message = (
+        f"'{word}', a label of {clip_id} in {dataset}, has no antonym."
+        f"{suggest(word, lexicon.adverb_of)} Give the table an antonym column, or add the "
+        f"word to {settings.lexicon}."
+    )
+    if others := sorted(set(unpaired["adverb_word"]) - {word}):
+        message += f" These have none either: {', '.join(others[:MAX_WORDS_LISTED])}."
+    raise UserError(message)
 
 
-def check_antonyms(rows: pl.DataFrame, lexicon: Lexicon, settings: Filter) -> None:
-    """A label that someone typed is never dropped quietly."""
-    unpaired = kept(rows).filter(~_IS_MINED & _HAS_ADVERB & pl.col("antonym").is_null())
-    for dataset, clip, word in unpaired.select(*CLIP_KEY, "adverb_word").head(1).rows():
-        others = sorted(set(unpaired["adverb_word"]) - {word})[:WORDS_LISTED]
-        raise UserError(
-            f"'{word}', a label of {clip} in {dataset}, has no antonym."
-            f"{suggest(word, lexicon.adverb_of)} Give the table an antonym column, or add the "
-            f"word to {settings.lexicon}."
-            + f" The same goes for: {', '.join(others)}."
-            * bool(others)
-        )
-    pairs = labelled(rows).select("adverb", "antonym").drop_nulls().unique()
-    pairs = pl.concat([pairs, pairs.select(adverb="antonym", antonym="adverb")]).unique()
-    torn = pairs.filter(pl.len().over("adverb") > 1).sort("adverb", "antonym")
-    if torn.height:
-        raise UserError(
-            f"'{torn['adverb'][0]}' has two antonyms, '{torn['antonym'][0]}' and "
-            f"'{torn['antonym'][1]}'. Make the datasets and {settings.lexicon} agree."
-        )
+def _refuse_two_antonyms(rows: pd.DataFrame, settings: Filter) -> None:
+    distinct = labelled(rows)[["adverb", "antonym"]].dropna().drop_duplicates()
+    pairs = set(distinct.itertuples(index=False, name=None))
+    antonym_of: dict[str, str] = {}
+    for adverb, antonym in sorted(pairs | {pair[::-1] for pair in pairs}):
+        if antonym_of.setdefault(adverb, antonym) != antonym:
+            raise UserError(
+                f"'{adverb}' has two antonyms, '{antonym_of[adverb]}' and '{antonym}'. "
+                f"Make the datasets and {settings.lexicon} agree."
+            )

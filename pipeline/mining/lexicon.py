@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
-import polars as pl
 from pydantic import StringConstraints
 
 from pipeline.config.sections import Section, parse, read_yaml
@@ -35,6 +34,11 @@ def _inflected(word: str, endings: Sequence[str]) -> Iterator[str]:
     else:
         stems = [word.removesuffix("e"), word + word[-1]]
     return (stem + ending for stem in stems for ending in endings)
+
+
+def _commonest_clusters(uses: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Takes pairs of a word and its cluster, and maps each word to its most common cluster."""
+    return dict(pair for pair, _ in reversed(Counter(uses).most_common()))
 
 
 @dataclass(frozen=True)
@@ -69,14 +73,15 @@ class Lexicon:
     def with_clusters_of(self, annotation_files: Sequence[Path]) -> Self:
         """The clusters of published annotations, whose pairs all count. They give no antonyms."""
         columns = ["action", "clustered_action", "adverb", "clustered_adverb"]
-        sheets = [read_sheet(path, columns).rows for path in annotation_files]
-        rows = pl.concat(sheets).select(pl.col(columns).str.to_lowercase())
-        action_of, adverb_of = (
-            dict(pair for pair, _ in reversed(Counter(rows[pair].rows()).most_common()))
-            for pair in (columns[:2], columns[2:])
-        )
+        rows = [
+            [cell.lower() for cell in row]
+            for path in annotation_files
+            for row in read_sheet(path, columns).rows[columns].to_numpy().tolist()
+        ]
+        action_of = _commonest_clusters((verb, action) for verb, action, _, _ in rows)
+        adverb_of = _commonest_clusters((word, adverb) for _, _, word, adverb in rows)
         non_visual = self.non_visual - adverb_of.keys()
-        pairs = set(rows["action", "adverb"].rows())
+        pairs = {(verb, word) for verb, _, word, _ in rows}
         idioms = self.idioms - {f"{verb} {word}" for verb, word in pairs}
         directions = {
             word: verbs | {verb for verb, other in pairs if other == word}

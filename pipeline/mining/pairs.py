@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-import polars as pl
+import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from pipeline.config.params import Mining
 from pipeline.mining.candidates import may_hold_adverb
@@ -15,9 +17,7 @@ from pipeline.mining.grammar import Parse
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.parsing import CAPTIONS_PER_SHARD, parse_captions
 from pipeline.storage.schemas import CLIP_KEY, PAIRS
-from pipeline.storage.tables import drop, kept
-
-_IS_READY = pl.col("action").is_not_null()
+from pipeline.storage.tables import drop, frame_of, kept, records
 
 
 class Mention(NamedTuple):
@@ -31,7 +31,7 @@ class Mention(NamedTuple):
     adverb_place: int
 
 
-_MENTION_TYPES = dict(zip(Mention._fields, [pl.String] * 4 + [pl.Int64] * 2, strict=True))
+_MENTION_TYPES = dict(zip(Mention._fields, [pa.string()] * 4 + [pa.int64()] * 2, strict=True))
 
 
 def _fault(parse: Parse, verb: int, adverb: int, lexicon: Lexicon) -> str | None:
@@ -72,98 +72,117 @@ def mentions_in(caption: str, parse: Parse, lexicon: Lexicon) -> Iterator[Mentio
             yield Mention(caption, lemma, None, None, places[verb], places[verb])
 
 
-def find_mentions(captions: pl.Series, lexicon: Lexicon, model: str) -> pl.DataFrame:
-    """The columns of Mention, for each distinct caption."""
-    found = [pl.DataFrame(schema=_MENTION_TYPES)]
-    for parses in parse_captions(captions, model):
-        rows = [
-            m for text, *tokens in parses.rows() for m in mentions_in(text, Parse(*tokens), lexicon)
-        ]
-        found.append(pl.DataFrame(rows, _MENTION_TYPES, orient="row"))
-    return pl.concat(found)
-
-
-def in_random_order(captions: pl.DataFrame) -> pl.DataFrame:
-    """Ordered by hash, so that new captions leave most of a sample, and its parses, alone."""
-    hashes = (
-        hashlib.blake2b(text.encode(), digest_size=7).digest() for text in captions["caption"]
+def find_mentions(captions: pd.Series, lexicon: Lexicon, model: str) -> pd.DataFrame:
+    """Returns the mentions in each distinct caption, with the columns of `Mention`."""
+    mentions = (
+        mention
+        for parses in parse_captions(captions, model)
+        for row in records(parses)
+        for mention in mentions_in(row.pop("caption"), Parse(**row), lexicon)
     )
-    return captions.sort(pl.Series(list(map(int.from_bytes, hashes))), maintain_order=True)
+    return frame_of(mentions, _MENTION_TYPES)
 
 
-def unlabelled(captions: pl.DataFrame) -> pl.DataFrame:
-    """The rows of a CAPTIONS table that can be mined, with where each video's words end."""
-    rows = kept(captions).filter(~_IS_READY).drop("verb", "adverb_word", "dropped")
-    return rows.with_columns(last_seconds=pl.max("end_seconds").over("dataset", "video_id"))
+def in_random_order(captions: pd.DataFrame) -> pd.DataFrame:
+    """Sorts by a hash of the text, so that new captions leave most of a sample unchanged."""
+    hashes = [
+        int.from_bytes(hashlib.blake2b(text.encode(), digest_size=7).digest())
+        for text in captions["caption"].tolist()
+    ]
+    return captions.take(np.argsort(hashes, kind="stable"))
 
 
-def candidates(captions: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
-    return unlabelled(captions).filter(may_hold_adverb(pl.col("caption"), lexicon.adverb_forms))
+def unlabelled(captions: pd.DataFrame) -> pd.DataFrame:
+    """Returns the rows of CAPTIONS that can be mined. `last_seconds` is when their video ends."""
+    rows = kept(captions[captions["action"].isna()])
+    ends = rows.groupby(["dataset", "video_id"], sort=False, dropna=False)["end_seconds"]
+    rows = rows.assign(last_seconds=ends.transform("max"))
+    return rows.drop(columns=["verb", "adverb_word", "dropped"])
 
 
-def _mined(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
-    """A row for each mention. In subtitles, its clip is a window round its words."""
+def candidates(captions: pd.DataFrame, lexicon: Lexicon) -> pd.DataFrame:
+    rows = unlabelled(captions)
+    return rows[may_hold_adverb(rows["caption"], lexicon.adverb_forms)]
+
+
+def _with_windows(rows: pd.DataFrame, window_seconds: int) -> pd.DataFrame:
+    """Gives each mention in subtitles its own clip, which is a window around its two words."""
+    timed = rows.dropna(subset="word_seconds")
+    middles = [
+        (row["word_seconds"][row["verb_place"]] + row["word_seconds"][row["adverb_place"]]) / 2
+        for row in records(timed[["word_seconds", "verb_place", "adverb_place"]])
+    ]
+    start = (pd.Series(middles, timed.index, float) - window_seconds / 2).round().clip(lower=0)
+    # The video may end with the last word that is spoken.
+    end = (start + window_seconds).clip(upper=np.floor(timed["last_seconds"])).clip(lower=start + 1)
+    first, last = (seconds.astype(int).astype("str") for seconds in (start, end))
+    rows = rows.copy()
+    rows.loc[timed.index, "clip_id"] = timed["video_id"] + "_" + first + "_" + last
+    rows.loc[timed.index, "start_seconds"] = start
+    rows.loc[timed.index, "end_seconds"] = end
+    return rows
+
+
+def _mined(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
+    """Returns a PAIRS table with a row for each mention, in the order of the captions."""
     mentions = find_mentions(captions["caption"], lexicon, settings.model)
-    rows = captions.join(mentions, on="caption", maintain_order="left_right")
-    times = pl.col("word_seconds")
-    middle = (times.list.get(pl.col("verb_place")) + times.list.get(pl.col("adverb_place"))) / 2
-    start = (middle - settings.window_seconds / 2).round().clip(0)
-    # What is said last may be the end of the video.
-    end = pl.min_horizontal(start + settings.window_seconds, pl.col("last_seconds").floor())
-    end = pl.when(times.is_not_null()).then(pl.max_horizontal(end, start + 1))
-    window_id = pl.concat_str("video_id", start.cast(int), end.cast(int), separator="_")
-    return rows.with_columns(
-        clip_id=pl.coalesce(window_id, "clip_id"),
-        start_seconds=pl.coalesce(start, "start_seconds"),
-        end_seconds=pl.coalesce(end, "end_seconds"),
-    ).select(*PAIRS.columns)
+    rows = captions.merge(mentions, how="left", on="caption").dropna(subset="verb")
+    return _with_windows(rows, settings.window_seconds)[list(PAIRS.columns)]
 
 
-def ready_pairs(captions: pl.DataFrame) -> pl.DataFrame:
-    """A PAIRS table of the kept rows that came with their labels."""
-    return kept(captions).filter(_IS_READY).select(*PAIRS.columns)
+def ready_pairs(captions: pd.DataFrame) -> pd.DataFrame:
+    """Returns a PAIRS table of the kept rows that came with their labels."""
+    return kept(captions.dropna(subset="action"))[list(PAIRS.columns)]
 
 
-def pairs_of(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
+def pairs_of(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
     """A PAIRS table from `candidates`, with those that the caption rules out as dropped."""
-    return _mined(captions, lexicon, settings).drop_nulls("adverb_word")
+    return _mined(captions, lexicon, settings).dropna(subset="adverb_word")
 
 
 def _action_only(
-    captions: pl.DataFrame, pairs: pl.DataFrame, lexicon: Lexicon, settings: Mining
-) -> pl.DataFrame:
-    """Verbs with no adverb, from one dataset's captions. Parsing stops when there are enough."""
-    cluster = pl.col("verb").replace_strict(lexicon.action_of, default=None, return_dtype=pl.String)
-    labelled = kept(pairs).filter(pl.col("adverb_word").is_in(list(lexicon.adverb_of)))
-    labelled = labelled.select(*CLIP_KEY, cluster=pl.coalesce("action", cluster)).drop_nulls()
+    captions: pd.DataFrame, pairs: pd.DataFrame, lexicon: Lexicon, settings: Mining
+) -> pd.DataFrame:
+    """Finds verbs with no adverb in one dataset's captions, and stops when there are enough."""
+
+    def with_cluster(rows: pd.DataFrame) -> pd.DataFrame:
+        mined_action = rows["verb"].map(lexicon.action_of).astype("str")
+        return rows.assign(cluster=rows["action"].fillna(mined_action))
+
     key = [*CLIP_KEY, "cluster"]
-    found = PAIRS.of([]).with_columns(cluster=cluster)
+    labels = with_cluster(kept(pairs[pairs["adverb_word"].isin(lexicon.adverb_of)]))
+    labels = labels[key].dropna().drop_duplicates()
+    chosen = with_cluster(PAIRS.of([]))
     waiting = in_random_order(captions)
-    while waiting.height and (lacking := settings.action_only_rows - found.height) > 0:
-        # Each round rereads the store, so it takes as many as are sure to be needed.
+    while not waiting.empty and (lacking := settings.action_only_rows - len(chosen)) > 0:
+        # A caption seldom gives more than two rows, so few captions are parsed needlessly.
         size = max(CAPTIONS_PER_SHARD, lacking // 2)
-        batch, waiting = waiting.head(size), waiting.slice(size)
-        rows = _mined(batch, lexicon, settings).filter(pl.col("adverb_word").is_null())
-        rows = rows.with_columns(cluster=cluster)
-        rows = rows.filter(pl.col("cluster").is_in(labelled["cluster"].implode()))
-        rows = rows.join(labelled, key, "anti", maintain_order="left")
-        found = pl.concat([found, rows]).unique(key, keep="first", maintain_order=True)
-    return found.head(settings.action_only_rows).drop("cluster")
+        rows = with_cluster(_mined(waiting.iloc[:size], lexicon, settings))
+        waiting = waiting.iloc[size:]
+        rows = rows[rows["adverb_word"].isna() & rows["cluster"].isin(labels["cluster"].unique())]
+        rows = rows[~_has_match(rows, labels)]
+        chosen = pd.concat([chosen, rows]).drop_duplicates(key)
+    return chosen.head(settings.action_only_rows).drop(columns="cluster")
 
 
-def mine_pairs(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
-    """A PAIRS table from a CAPTIONS table. Ready labels pass."""
-    ready = ready_pairs(captions)
-    pairs = pl.concat([ready, pairs_of(candidates(captions, lexicon), lexicon, settings)])
+def _has_match(rows: pd.DataFrame, keys: pd.DataFrame) -> pd.Series:
+    """Marks the rows that equal a row of `keys` in its columns. Missing values are equal."""
+    merged = rows[keys.columns].merge(keys.drop_duplicates(), how="left", indicator=True)
+    return (merged["_merge"] == "both").set_axis(rows.index)
+
+
+def mine_pairs(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
+    """Returns a PAIRS table of ready labels, mined pairs and action-only rows, in that order."""
+    mined = pairs_of(candidates(captions, lexicon), lexicon, settings)
+    pairs = pd.concat([ready_pairs(captions), mined], ignore_index=True)
     if not settings.action_only_rows:
         return pairs
-    datasets = unlabelled(captions).partition_by("dataset")
-    return pl.concat([pairs, *(_action_only(rows, pairs, lexicon, settings) for rows in datasets)])
+    datasets = unlabelled(captions).groupby("dataset", sort=False)
+    action_only = [_action_only(rows, pairs, lexicon, settings) for _, rows in datasets]
+    return pd.concat([pairs, *action_only], ignore_index=True)
 
 
-def with_outcomes(captions: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
-    """The CAPTIONS table, in which those that gave no row of PAIRS are dropped as `no_pair`."""
-    key = ["dataset", "video_id", "caption"]
-    paired = pairs.select(*key, has_pair=True).unique()
-    captions = captions.join(paired, key, "left", nulls_equal=True, maintain_order="left")
-    return drop(captions, ~_IS_READY & pl.col("has_pair").is_null(), "no_pair").drop("has_pair")
+def with_outcomes(captions: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+    """Returns the CAPTIONS table, with the captions that gave no pair dropped as `no_pair`."""
+    has_pair = _has_match(captions, pairs[["dataset", "video_id", "caption"]])
+    return drop(captions, captions["action"].isna() & ~has_pair, "no_pair")

@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 from tqdm import tqdm
 
 from pipeline.compute import cluster
@@ -20,9 +20,9 @@ CAPTIONS_PER_SHARD = 1000  # What a kill can lose: half a minute of work.
 CHARACTERS_PER_BATCH = 6000  # Enough for full speed. Memory depends on this alone.
 
 
-def parse_captions(captions: pl.Series, model: str) -> Iterator[pl.DataFrame]:
+def parse_captions(captions: pd.Series, model: str) -> Iterator[pd.DataFrame]:
     """PARSES tables that hold each distinct caption once between them."""
-    wanted = set(captions.unique())
+    wanted = set(captions.tolist())
     if not wanted:
         return
     model_folder = assets.spacy_model(model)
@@ -30,7 +30,7 @@ def parse_captions(captions: pl.Series, model: str) -> Iterator[pl.DataFrame]:
     folder = store("parses", fingerprint(weights, ALGORITHM_VERSION))
     for shard in sorted(folder.glob("*.parquet")):
         parses = PARSES.read_or_empty(shard)
-        parses = parses.filter([caption in wanted for caption in parses["caption"]])
+        parses = parses.loc[[caption in wanted for caption in parses["caption"].tolist()]]
         wanted.difference_update(parses["caption"])
         yield parses
 
@@ -41,11 +41,11 @@ def parse_captions(captions: pl.Series, model: str) -> Iterator[pl.DataFrame]:
     with tqdm(desc="Parsing", total=len(wanted), unit=" captions", disable=not wanted) as progress:
         for parses in cluster.spread(partial(_parse_shards, model), shards, per_core=0):
             PARSES.write(parses, folder / f"{fingerprint(parses['caption'].to_list())}.parquet")
-            progress.update(parses.height)
+            progress.update(len(parses))
             yield parses
 
 
-def _parse_shards(model: str, shards: Sequence[list[str]]) -> Iterator[pl.DataFrame]:
+def _parse_shards(model: str, shards: Sequence[list[str]]) -> Iterator[pd.DataFrame]:
     return (_parse(shard, assets.spacy_model(model)) for shard in shards)
 
 
@@ -68,7 +68,7 @@ def _in_sentence_case(caption: str) -> str:
     return re.sub(r"\b[A-Z]{4,}\b", lambda word: word[0].lower(), caption)
 
 
-def _parse(captions: list[str], model_folder: Path) -> pl.DataFrame:
+def _parse(captions: list[str], model_folder: Path) -> pd.DataFrame:
     """`captions` come shortest first."""
     nlp = _load(model_folder)
     batch_size = max(CHARACTERS_PER_BATCH // len(captions[-1]), 1)

@@ -1,18 +1,19 @@
-"""Sheets of rows to check by eye: drawing them, and feeding their verdicts back."""
+"""Draws sheets of labels for people to check, and applies the verdicts that they write."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 
 from pipeline.errors import UserError, suggest
 from pipeline.mining.lexicon import Lexicon
 from pipeline.storage import spreadsheets as sheets
 from pipeline.storage.files import fingerprint
 from pipeline.storage.schemas import CLIP_KEY, VERDICTS
-from pipeline.storage.tables import drop, labelled
+from pipeline.storage.tables import drop, kept, labelled, records
 
 _LABEL = [*CLIP_KEY, "action", "adverb"]
+_SHOWN = ["key", "clip_id", "watch", "start_seconds", "end_seconds", "caption", "action", "adverb"]
 _CORRECTIONS = ["correct_action", "correct_adverb"]
 _IS_RIGHT = {
     **dict.fromkeys(["right", "correct", "yes", "y", "ok", "true", "1"], True),
@@ -20,28 +21,18 @@ _IS_RIGHT = {
 }
 
 
-def with_keys(rows: pl.DataFrame) -> pl.DataFrame:
-    """Names each label in a way that no spreadsheet mangles, as it does ids that start with -."""
-    keys = [f"label_{fingerprint(label)[:12]}" for label in rows.select(_LABEL).iter_rows()]
-    return rows.with_columns(key=pl.Series(keys, dtype=pl.String))
+def _keys(rows: pd.DataFrame) -> list[str]:
+    """Returns a key for each label. Clip ids cannot serve, because spreadsheets mangle them."""
+    return [f"label_{fingerprint(list(row.values()))[:12]}" for row in records(rows[_LABEL])]
 
 
-def draw_sheet(annotations: pl.DataFrame, earlier: pl.DataFrame, rows: int) -> pl.DataFrame:
-    """A random sample of labels, apart from the clips that have an `earlier` verdict."""
-    fresh = labelled(annotations).join(earlier, CLIP_KEY, "anti", maintain_order="left")
-    sample = with_keys(fresh).unique("key", keep="first").sort("key").head(rows)
-    answers = dict.fromkeys(["verdict", *_CORRECTIONS], pl.lit(None, pl.String))
-    shown = [
-        "key",
-        "clip_id",
-        "watch",
-        "start_seconds",
-        "end_seconds",
-        "caption",
-        "action",
-        "adverb",
-    ]
-    return sample.select(shown).with_columns(**answers)
+def draw_sheet(annotations: pd.DataFrame, earlier: pd.DataFrame, rows: int) -> pd.DataFrame:
+    """Returns a random sample of one dataset's labels, from clips with no `earlier` verdict."""
+    checked = earlier.loc[earlier["dataset"].isin(annotations["dataset"].unique()), "clip_id"]
+    unchecked = labelled(annotations[~annotations["clip_id"].isin(checked)])
+    # Keys are hashes, so their order is random.
+    sample = unchecked.assign(key=_keys(unchecked)).drop_duplicates("key").sort_values("key")
+    return sample.head(rows).reindex(columns=[*_SHOWN, "verdict", *_CORRECTIONS])
 
 
 def sheets_in(folder: Path) -> list[Path]:
@@ -50,67 +41,64 @@ def sheets_in(folder: Path) -> list[Path]:
 
 
 def _answers(folder: Path) -> Iterator[tuple[str, str, bool, str | None, str | None]]:
-    """The place, key, verdict and corrections of each row that has been checked."""
+    """Yields the place, key, verdict and two corrections of each row that has been checked."""
     for path in sheets_in(folder):
         sheet = sheets.read_sheet(path, ["key", ("verdict",)], _CORRECTIONS)
-        verdict = pl.col("verdict").str.to_lowercase()
-        sheet.refuse(~verdict.is_in(list(_IS_RIGHT)), "verdict", "is neither right nor wrong")
-        corrected = pl.any_horizontal(pl.col(_CORRECTIONS).is_not_null())
-        is_right = pl.coalesce(
-            verdict.replace_strict(_IS_RIGHT, return_dtype=pl.Boolean),
-            pl.when(corrected).then(False),
-        )
-        sheet.refuse(is_right & corrected, "verdict", "its correction contradicts. Keep one")
-        answers = sheet.rows.select(
-            "row",
-            pl.col("key").str.to_lowercase(),
-            is_right,
-            pl.col(_CORRECTIONS).str.to_lowercase(),
-        )
-        for row, key, right, action, adverb in answers.drop_nulls("verdict").rows():
-            yield f"{path}, row {row}", key, right, action, adverb
+        verdict = sheet.rows["verdict"].str.lower()
+        is_unclear = verdict.notna() & ~verdict.isin(_IS_RIGHT)
+        sheet.refuse(is_unclear, "verdict", "is neither right nor wrong")
+        # A correction with no verdict means that the label is wrong.
+        is_right = verdict.isin([word for word, right in _IS_RIGHT.items() if right])
+        is_corrected = sheet.rows[_CORRECTIONS].notna().any(axis="columns")
+        sheet.refuse(is_right & is_corrected, "verdict", "its correction contradicts. Keep one")
+        for row in records(sheet.rows.assign(is_right=is_right)[verdict.notna() | is_corrected]):
+            verb, word = (row[column] and row[column].lower() for column in _CORRECTIONS)
+            yield f"{path}, row {row['row']}", row["key"].lower(), row["is_right"], verb, word
 
 
-def read_verdicts(folder: Path, clustered: pl.DataFrame, lexicon: Lexicon) -> pl.DataFrame:
-    """A VERDICTS table. One on a label that the data no longer hold is dropped as `stale`."""
+def _cluster_of(word: str | None, clusters: dict[str, str], place: str) -> str | None:
+    if word and word not in clusters:
+        hint = suggest(word, clusters)
+        raise UserError(
+            f"{place}: no cluster holds '{word}'.{hint} Correct it, or add it to the lexicon."
+        )
+    return word and clusters[word]
+
+
+def read_verdicts(folder: Path, clustered: pd.DataFrame, lexicon: Lexicon) -> pd.DataFrame:
+    """Returns a VERDICTS table. A verdict on a label that no longer exists is dropped as stale."""
     answers = list(_answers(folder))
     if not answers:
         return VERDICTS.of([])
     rows = labelled(clustered)
-    labels = {key: label for key, *label in with_keys(rows).select("key", *_LABEL).rows()}
-    ready = rows.filter(~pl.col("is_mined"))
+    labels = dict(zip(_keys(rows), rows[_LABEL].itertuples(index=False), strict=True))
+    # A correction may use the words of ready labels as well as those of the lexicon.
+    ready = rows[~rows["is_mined"]]
     action_of = lexicon.action_of | {action: action for action in ready["action"]}
-    own_pairs = [*ready["adverb", "antonym"].rows(), *ready["antonym", "adverb"].rows()]
-    antonym_of = lexicon.antonym_of | dict(pair for pair in own_pairs if all(pair))
-    adverb_of = {w: a for w, a in lexicon.adverb_of.items() if a in antonym_of}
+    pairs = list(ready[["adverb", "antonym"]].dropna().itertuples(index=False))
+    antonym_of = lexicon.antonym_of | dict(pairs) | {second: first for first, second in pairs}
+    adverb_of = {word: name for word, name in lexicon.adverb_of.items() if name in antonym_of}
     adverb_of |= {adverb: adverb for adverb in antonym_of}
-
-    def known(place: str, word: str | None, cluster_of: dict[str, str]) -> str | None:
-        if word and word not in cluster_of:
-            hint = suggest(word, cluster_of)
-            raise UserError(
-                f"{place}: no cluster holds '{word}'.{hint} Correct it, or add it to the lexicon."
-            )
-        return word and cluster_of[word]
 
     verdicts: dict[str, tuple[bool, str | None, str | None, str | None]] = {}
     for place, key, is_right, verb, word in answers:
-        action, adverb = known(place, verb, action_of), known(place, word, adverb_of)
+        action = _cluster_of(verb, action_of, place)
+        adverb = _cluster_of(word, adverb_of, place)
         verdict = (is_right, action, adverb, adverb and antonym_of[adverb])
         if verdicts.setdefault(key, verdict) != verdict:
-            raise UserError(f"{place}: another row gives {key} another verdict. Keep one.")
+            raise UserError(f"{place}: another row gives {key} a different verdict. Keep one.")
     return VERDICTS.of(
-        (*labels.get(key, [None] * 4), *verdict, None if key in labels else "stale")
+        (*labels.get(key, [None] * len(_LABEL)), *verdict, None if key in labels else "stale")
         for key, verdict in sorted(verdicts.items())
     )
 
 
-def apply_verdicts(rows: pl.DataFrame, verdicts: pl.DataFrame) -> pl.DataFrame:
-    """A wrong label takes its correction or, having none, is dropped."""
-    rows_and_verdicts = rows.join(verdicts.drop("dropped"), _LABEL, "left", maintain_order="left")
-    uncorrected = ~pl.col("is_right") & pl.all_horizontal(pl.col(_CORRECTIONS).is_null())
-    corrected = drop(rows_and_verdicts, uncorrected, "checked_wrong").with_columns(
-        pl.coalesce(f"correct_{column}", column).alias(column)
+def apply_verdicts(rows: pd.DataFrame, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Corrects each wrong label, or drops it if it has no correction."""
+    verdict = rows[_LABEL].merge(kept(verdicts), how="left", on=_LABEL).set_axis(rows.index)
+    is_uncorrected = ~verdict["is_right"] & verdict[_CORRECTIONS].isna().all(axis="columns")
+    corrected = {
+        column: verdict[f"correct_{column}"].fillna(rows[column])
         for column in ("action", "adverb", "antonym")
-    )
-    return corrected.select(rows.columns)
+    }
+    return drop(rows, is_uncorrected, "checked_wrong").assign(**corrected)

@@ -3,52 +3,52 @@
 from collections.abc import Callable
 
 import numpy as np
-import polars as pl
+import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.config.params import Mining
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.pairs import find_mentions, in_random_order, unlabelled
 from pipeline.storage.schemas import UNCOVERED
+from pipeline.storage.tables import frame_of
 
-MAX_WORDS = 50  # Of each kind.
-EXAMPLES = 2
+MAX_WORDS_PER_KIND = 50
+EXAMPLES_PER_WORD = 2
 
 
-def uncovered_words(captions: pl.DataFrame, lexicon: Lexicon, settings: Mining) -> pl.DataFrame:
+def uncovered_words(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
     """An UNCOVERED table, from a sample of all captions and not just those that mining parses."""
-    sample = in_random_order(unlabelled(captions).select("caption").unique())
+    sample = in_random_order(unlabelled(captions)[["caption"]].drop_duplicates())
     sample = sample.head(settings.sample_captions)
     mentions = find_mentions(sample["caption"], lexicon, settings.model)
-    # A verb's best example shows it with an adverb.
-    mentions = mentions.sort(
-        pl.col("adverb_word").is_null(), pl.col("caption").str.len_chars(), "caption"
-    )
+    # The best examples are short, and show a verb with an adverb.
+    mentions = mentions.assign(
+        lacks_adverb=mentions["adverb_word"].isna(), length=mentions["caption"].str.len()
+    ).sort_values(["lacks_adverb", "length", "caption"])
     kinds = {
         "adverb": ("adverb_word", [*lexicon.adverb_of, *lexicon.non_visual]),
         "verb": ("verb", list(lexicon.action_of)),
     }
-    tables = []
+    rows = []
     for kind, (column, covered) in kinds.items():
-        words = mentions.filter(~pl.col(column).is_in(covered)).group_by(word=column)
-        counts = words.agg(
-            captions=pl.col("caption").n_unique(),
-            examples=pl.col("caption").unique(maintain_order=True).head(EXAMPLES),
-        ).sort("captions", "word", descending=[True, False])
-        counts = counts.head(MAX_WORDS).with_columns(kind=pl.lit(kind), sampled=sample.height)
-        tables.append(UNCOVERED.completed(counts))
-    return pl.concat(tables)
+        uses = mentions[~mentions[column].isin(covered)].drop_duplicates([column, "caption"])
+        counts = uses.groupby(column).size().sort_values(ascending=False, kind="stable")
+        for word, count in counts.head(MAX_WORDS_PER_KIND).items():
+            examples = uses.loc[uses[column] == word, "caption"].head(EXAMPLES_PER_WORD)
+            rows.append((kind, word, count, len(sample), examples.tolist()))
+    return UNCOVERED.of(rows)
 
 
 def with_nearest_clusters(
-    uncovered: pl.DataFrame,
+    uncovered: pd.DataFrame,
     lexicon: Lexicon,
     embed: Callable[[list[str]], dict[str, NDArray[np.float32]]],
-) -> pl.DataFrame:
+) -> pd.DataFrame:
     """Adds the `nearest_cluster`, the `nearest_word` in it, and the `cosine` of the two words."""
     clusters = {"adverb": lexicon.adverb_of, "verb": lexicon.action_of}
     words = sorted({*uncovered["word"], *lexicon.adverb_of, *lexicon.action_of})
-    raw = embed(words) if uncovered.height else {}
+    raw = {} if uncovered.empty else embed(words)
     vectors = {word: vector / np.linalg.norm(vector) for word, vector in raw.items()}
 
     def nearest(kind: str, word: str) -> tuple[str | None, str | None, float | None]:
@@ -59,6 +59,6 @@ def with_nearest_clusters(
         best = others[cosines.argmax()]
         return clusters[kind][best], best, round(float(cosines.max()), 2)
 
-    schema = {"nearest_cluster": pl.String, "nearest_word": pl.String, "cosine": pl.Float64}
-    found = [nearest(*row) for row in uncovered.select("kind", "word").rows()]
-    return uncovered.hstack(pl.DataFrame(found, schema, orient="row"))
+    columns = {"nearest_cluster": pa.string(), "nearest_word": pa.string(), "cosine": pa.float64()}
+    neighbours = frame_of(map(nearest, uncovered["kind"], uncovered["word"]), columns)
+    return uncovered.assign(**neighbours.set_axis(uncovered.index))

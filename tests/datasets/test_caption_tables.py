@@ -1,7 +1,7 @@
 import datetime
 import json
 
-import polars as pl
+import pandas as pd
 import pytest
 import xlsxwriter
 from hypothesis import given
@@ -13,6 +13,7 @@ from pipeline.storage.spreadsheets import read_sheet, write_csv
 from pipeline.storage.tables import Table
 from pipeline.video.youtube import WATCH
 from tests.annotations import read_captions
+from tests.datasets.frames import read_csv, tuples
 
 ROWS = [
     ["youtube_id", "start", "end", "caption"],
@@ -28,10 +29,14 @@ abcdefghijk,7,9,null
 CLIP = ["clip_id", "video_id", "url", "start_seconds", "end_seconds"]
 
 
+def without_origin(captions):
+    return CAPTIONS.completed(captions.drop(columns="origin"))
+
+
 def read(path, text=None, encoding="utf-8"):
     if text is not None:
         path.write_bytes(text.encode(encoding))
-    return read_captions(path).with_columns(origin=pl.lit(None, pl.String))
+    return read_captions(path).pipe(without_origin)
 
 
 def workbook(path, *sheets):
@@ -44,7 +49,7 @@ def workbook(path, *sheets):
 
 
 def test_a_clean_table(tmp_path):
-    assert read(tmp_path / "a.csv", CLEAN).select(*CLIP, "caption", "dropped").rows()[:2] == [
+    assert tuples(read(tmp_path / "a.csv", CLEAN), *CLIP, "caption", "dropped")[:2] == [
         ("-a_b_c12345_1.5_90", "-a_b_c12345", WATCH + "-a_b_c12345", 1.5, 90, ROWS[1][3], None),
         ("abcdefghijk_0_7", "abcdefghijk", WATCH + "abcdefghijk", 0, 7, "none", None),
     ]
@@ -77,14 +82,14 @@ def test_a_table_as_people_save_it(tmp_path, text, encoding):
 def test_every_format_reads_alike(tmp_path):
     records = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
     (tmp_path / "a.jsonl").write_text("\n\n".join(map(json.dumps, records)))
-    pl.DataFrame(records).write_parquet(tmp_path / "a[1].parquet")
+    pd.DataFrame(records).to_parquet(tmp_path / "a[1].parquet")
     timed = [ROWS[0], [*ROWS[1][:2], datetime.time(0, 1, 30), ROWS[1][3]], [], *ROWS[2:]]
     workbook(tmp_path / "a.xlsx", [["Notes"]], [["My clips"], *timed])
     clean = read(tmp_path / "a.csv", CLEAN)
     for name in ("a.jsonl", "a[1].parquet", "a.xlsx"):
         assert read(tmp_path / name).equals(clean), name
     (tmp_path / "~$a.xlsx").write_text("Excel's lock")
-    assert read_captions(tmp_path, sheets=["a*.*"]).height == 4 * clean.height
+    assert len(read_captions(tmp_path, sheets=["a*.*"])) == 4 * len(clean)
 
 
 @pytest.mark.parametrize(
@@ -108,13 +113,13 @@ def test_every_format_reads_alike(tmp_path):
     ],
 )
 def test_ways_to_name_a_clip(tmp_path, text, clip):
-    assert read(tmp_path / "a.csv", text).select(CLIP).row(0) == clip
+    assert tuples(read(tmp_path / "a.csv", text), *CLIP) == [clip]
 
 
 def test_ready_labels(tmp_path):
     text = "File,Action,Adverb,Antonym\na.mp4,Fold.,Boldly,shyly\nb.mp4,fold,shyly,\n"
     text += "c.mp4,cut,fast,\nd.mp4,cut,,"
-    assert read(tmp_path / "a.csv", text)["action", "adverb_word", "adverb", "antonym"].rows() == [
+    assert tuples(read(tmp_path / "a.csv", text), "action", "adverb_word", "adverb", "antonym") == [
         ("fold", "boldly", "boldly", "shyly"),
         ("fold", "shyly", "shyly", "boldly"),
         ("cut", "fast", None, None),
@@ -141,7 +146,7 @@ def test_ready_labels(tmp_path):
         ("youtube_id", "clip_id", "row 4: clip_id .* another video or span"),
         ("youtube_id", "url", "row 2: url .* neither a web address"),
         ("caption\n", "adverb\n", "has adverb but lacks action"),
-        ("none", '"none', "row 3: .* Mend its quotes"),
+        ("none", '"none', "row 3: .* Check its quotes"),
     ],
 )
 def test_a_fault_is_reported_by_file_and_row(tmp_path, old, new, message):
@@ -169,9 +174,9 @@ def test_faults_of_other_formats(tmp_path):
 def test_text_survives_a_csv_and_starts_no_formula(tmp_path_factory, texts):
     texts = [text for text in texts if not text.startswith("'")] or ["-"]
     path = tmp_path_factory.mktemp("csv") / "a.csv"
-    write_csv(pl.DataFrame({"id": "a", "text": texts}), path, for_excel=True)
+    write_csv(pd.DataFrame({"id": "a", "text": texts}), path, for_excel=True)
     assert read_sheet(path, ["id", "text"]).rows["text"].to_list() == texts
-    assert not pl.read_csv(path, infer_schema=False)["text"].str.contains("^[=+@-]").any()
+    assert not read_csv(path)["text"].str.contains("^[=+@-]").any()
 
 
 def test_captions_of_format_1_still_open_and_later_ones_are_refused(tmp_path):
@@ -186,5 +191,5 @@ def test_captions_of_format_1_still_open_and_later_ones_are_refused(tmp_path):
 
 def test_the_published_annotations_read_as_tables(real_data):
     files = list((real_data / "published/PseudoAdverbs/datasets").glob("*/annotations.csv"))
-    rows = pl.concat(read(file) for file in files)
-    assert (rows.height, rows["video_id"].str.starts_with("-").sum()) == (19_540, 433)
+    rows = pd.concat(map(read, files))
+    assert (len(rows), rows["video_id"].str.startswith("-").sum()) == (19_540, 433)

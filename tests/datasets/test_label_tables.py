@@ -3,7 +3,7 @@
 import unicodedata
 from pathlib import Path
 
-import polars as pl
+import pandas as pd
 import pytest
 
 from pipeline.config.params import ActionSource, Dataset, Filter
@@ -21,6 +21,7 @@ from pipeline.video.folder import ClipFolder
 from pipeline.video.youtube import WATCH, looks_like_id
 from tests import videos
 from tests.conftest import ROOT
+from tests.datasets.frames import read_csv, tuples
 
 HEADER = "file,action,adverb\n"
 
@@ -52,7 +53,7 @@ def files_of(root, **settings):
 
 def filtered(root):
     settings = Filter(lexicon="", min_uses=1, min_actions=1)
-    pairs = kept(read(root)).select(*PAIRS.columns)
+    pairs = kept(read(root))[list(PAIRS.columns)]
     return annotate(pairs, load_lexicon(ROOT / "data/lexicon.yaml"), settings, VERDICTS.of([]))
 
 
@@ -65,7 +66,7 @@ def spans(request, tmp_path):
         fill(tmp_path, {"labels.csv": f"file,action,adverb,{headings}\n{rows}"})
         source = ActionSource(format="table", labels=str(tmp_path), clips=str(tmp_path))
         table = read(tmp_path) if request.param == "adverbs" else read_actions(source)[0]
-        return table["start_seconds", "end_seconds"].rows()
+        return tuples(table, "start_seconds", "end_seconds")
 
     return read_spans
 
@@ -117,7 +118,7 @@ def test_columns_that_are_not_times_are_listed_as_ignored(tmp_path):
     text = "file,action,adverb,duration,frame_rate,height,width,From,note_time\n"
     text += "a.mp4,fold,gently,9.5,29.97,480,640,a phone,14:05"
     rows = read(fill(tmp_path, {"labels.csv": text}), said := [])
-    assert rows["start_seconds", "end_seconds"].rows() == [(None, None)]
+    assert tuples(rows, "start_seconds", "end_seconds") == [(None, None)]
     assert said == [
         "Read 1 rows of labels.csv (file, action, adverb). "
         "Ignored columns: duration, frame_rate, height, width, from, note_time."
@@ -135,7 +136,7 @@ def test_milliseconds_under_plain_headings_show_by_overrunning_the_video(tmp_pat
 def test_sides_and_groups(tmp_path):
     text = "file,action,adverb,Split,Subject ID,scene\n"
     text += "a.mp4,a,b,Training,P1,\nb.mp4,a,b,VAL,p1,Hall\nc.mp4,a,b,,,"
-    assert read(fill(tmp_path, {"labels.csv": text}))["split", "groups"].rows() == [
+    assert tuples(read(fill(tmp_path, {"labels.csv": text})), "split", "groups") == [
         ("train", ["person p1"]),
         ("validation", ["person p1", "scene hall"]),
         (None, []),
@@ -172,7 +173,7 @@ def test_which_tables_are_labels(tmp_path, tables, sides):
         fill(tmp_path, dict.fromkeys(tables, HEADER + "a.mp4,fold,gently") | others), said := []
     )
     assert {
-        origin.partition(",")[0]: side for origin, side in rows["origin", "split"].rows()
+        origin.partition(",")[0]: side for origin, side in tuples(rows, "origin", "split")
     } == sides
     assert all(name in " ".join(said) for name in [*tables, *list(others)[1:]])
 
@@ -284,14 +285,14 @@ def test_a_bare_name_is_never_asked_of_youtube(tmp_path, name):
 
 def test_real_ids_look_like_ids(real_data):
     file = real_data / "published/PseudoAdverbs/datasets/VATEX_Adverbs/annotations.csv"
-    ids = set(pl.read_csv(file, infer_schema=False)["youtube_id"])
+    ids = set(read_csv(file)["youtube_id"])
     assert sum(map(looks_like_id, ids)) > 0.99 * len(ids)
 
 
 def test_ids_are_written_as_they_are_and_free_text_stays_inert(tmp_path):
     cells = ["-aB3_dEfGh4_000001_000011", "-2+3+cmd|' /C calc'!A0", "=1"]
-    write_csv(pl.DataFrame({"clip_id": cells, "caption": cells}), tmp_path / "a.csv")
-    written = pl.read_csv(tmp_path / "a.csv")
+    write_csv(pd.DataFrame({"clip_id": cells, "caption": cells}), tmp_path / "a.csv")
+    written = read_csv(tmp_path / "a.csv")
     assert written["caption"].to_list() == [f"'{cell}" for cell in cells]
     assert written["clip_id"].to_list() == [cells[0], *written["caption"][1:]]
 
@@ -304,4 +305,4 @@ def test_the_columns_of_epic_kitchens(tmp_path):
     row = "P01_01_0,P01,P01_01,00:01:03.000,00:01:02.00,00:01:06.75,3720,4005,wipe tray fast,wipe,2"
     rows = read(fill(tmp_path, {"EPIC_100_train.csv": header + row}))
     columns = ["video_id", "start_seconds", "end_seconds", "caption", "action", "groups"]
-    assert rows[columns].rows() == [("P01_01", 62, 66.75, "wipe tray fast", None, ["person p01"])]
+    assert tuples(rows, *columns) == [("P01_01", 62, 66.75, "wipe tray fast", None, ["person p01"])]

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-import polars as pl
+import pandas as pd
 import pytest
 
 from pipeline.config.params import Params
@@ -17,6 +17,7 @@ from pipeline.storage.schemas import RUNS, VERDICTS
 from pipeline.storage.tables import kept
 from tests.annotations import read_captions, status_of
 from tests.conftest import ROOT
+from tests.datasets.frames import tuples
 from tests.server import serving
 
 PAPER = Params(**read_yaml(ROOT / "params.yaml") | read_yaml(ROOT / "data/presets/paper.yaml"))
@@ -34,9 +35,14 @@ def root(real_data):
 
 @pytest.fixture(scope="module")
 def annotations(root):
-    return pl.concat(
-        read_captions(root / dataset.captions.removeprefix("data/published/"), "annotations", name)
-        for name, dataset in PAPER.datasets.items()
+    return pd.concat(
+        [
+            read_captions(
+                root / dataset.captions.removeprefix("data/published/"), "annotations", name
+            )
+            for name, dataset in PAPER.datasets.items()
+        ],
+        ignore_index=True,
     )
 
 
@@ -44,8 +50,8 @@ def test_table_1_comes_out_as_in_the_paper(annotations):
     names = {name: dataset.captions.rpartition("/")[2] for name, dataset in PAPER.datasets.items()}
     assert set(names.values()) == set(DATASETS)
     cells = dataset_table(annotations, status_of(annotations), VERDICTS.of([]), names).cells
-    counts = cells.filter(pl.col("column").is_in(["Adverbs", "Actions", "Pairs", "Rows"]))
-    new = counts.filter(pl.col("row") != "howto100m")
+    counts = cells[cells["column"].isin(["Adverbs", "Actions", "Pairs", "Rows"])]
+    new = counts[counts["row"] != "howto100m"]
     assert new["value"].to_list() == [34, 135, 1550, 14617, 18, 106, 464, 1824, 20, 114, 643, 3099]
     assert new["value"].equals(new["quoted"])
 
@@ -63,26 +69,25 @@ def test_table_1_comes_out_as_in_the_paper(annotations):
 )
 def test_the_splits_are_used_as_published(root, annotations, task, regime, expected):
     split, _ = build_split(task, PAPER.tasks[task], annotations, status_of(annotations), root)
-    assert dict(kept(split).filter(regime=regime).group_by("role").len().rows()) == expected
-    assert split.filter(role="action_only")["adverb"].is_null().all()
+    assert kept(split[split["regime"] == regime])["role"].value_counts().to_dict() == expected
+    assert split.loc[split["role"] == "action_only", "adverb"].isna().all()
     if task in ("vatex", "howto100m"):  # The mean over fractions relies on this.
-        tests = split.filter(role="test").partition_by("regime", include_key=False)
-        assert all(test.equals(tests[0]) for test in tests)
+        by_regime = split[split["role"] == "test"].groupby("regime")
+        tests = [tuples(rows.drop(columns="regime")) for _, rows in by_regime]
+        assert all(test == tests[0] for test in tests)
     assert quoted_score(PAPER.tasks[task], regime, "supervised", "all") is not None
 
 
 def test_our_own_unseen_compositions_keep_vatexs_words_on_both_sides(annotations):
     task = PAPER.tasks["compositions"].model_copy(update={"published": None})
     split, _ = build_split("t", task, annotations, status_of(annotations), None)
-    labelled, test = (
-        kept(split).filter(regime="half_of_pairs", role=r) for r in ("labelled", "test")
-    )
-    assert labelled["adverb"].n_unique() == test["adverb"].n_unique() == 34
-    rows = annotations.filter(dataset="vatex")
-    pairs = rows.group_by("action").agg(pl.min_horizontal("adverb", "antonym").n_unique())
-    assert set(labelled["action"]) & set(test["action"]) == set(
-        pairs.filter(pl.col("adverb") > 1)["action"]
-    )
+    half = kept(split[split["regime"] == "half_of_pairs"])
+    labelled, test = (half[half["role"] == role] for role in ("labelled", "test"))
+    assert labelled["adverb"].nunique() == test["adverb"].nunique() == 34
+    rows = annotations[annotations["dataset"] == "vatex"]
+    pair = rows["adverb"].where(rows["adverb"] < rows["antonym"], rows["antonym"])
+    pair_counts = pair.groupby(rows["action"]).nunique()
+    assert set(labelled["action"]) & set(test["action"]) == set(pair_counts.index[pair_counts > 1])
 
 
 def test_adverbs_in_recipes_gives_its_authors_split_and_priors(root, tmp_path):
@@ -96,17 +101,17 @@ def test_adverbs_in_recipes_gives_its_authors_split_and_priors(root, tmp_path):
     )
     published.fetch_published(str(root), tmp_path)
     rows = read_captions(tmp_path / "air", "annotations", "air")
-    assert rows["clip_id", "start_seconds", "action", "antonym"].row(0) == (
+    assert tuples(rows, "clip_id", "start_seconds", "action", "antonym")[0] == (
         "YbcQL_nBBdI_104-111",
         104.1,
         "stir",
         "quickly",
     )
     split, antonyms = build_split("air", field.tasks["air"], rows, status_of(rows), tmp_path)
-    assert dict(kept(split).group_by("role").len().rows()) == {"labelled": 5602, "test": 1401}
+    assert kept(split)["role"].value_counts().to_dict() == {"labelled": 5602, "test": 1401}
     evaluator = Evaluator(field.tasks["air"], antonyms, rows, field.evaluation)
     scores, _ = evaluator.evaluate(split, RUNS.of([]))
-    blind = dict(scores.filter(part="all")["metric", "score"].rows())
+    blind = dict(tuples(scores[scores["part"] == "all"], "metric", "score"))
     assert blind["over_clips"] == pytest.approx(85.4, abs=0.05)  # As Moltisanti et al. report.
     assert (blind["map_w"], blind["map_m"]) == pytest.approx((65.7, 32.4), abs=0.05)
     assert quoted_score(field.tasks["air"], "100%", "supervised", "all") is None
@@ -117,8 +122,8 @@ def test_a_missing_clip_leaves_every_regime(root, annotations):
     split, _ = build_split(
         "t", PAPER.tasks["vatex"], annotations, status_of(annotations, [clip]), root
     )
-    assert set(split.drop_nulls("dropped")["clip_id", "dropped"].rows()) == {(clip, "no_clip")}
-    assert clip not in kept(split)["clip_id"]
+    assert set(tuples(split.dropna(subset="dropped"), "clip_id", "dropped")) == {(clip, "no_clip")}
+    assert clip not in set(kept(split)["clip_id"])
 
 
 def test_a_split_with_the_wrong_datasets_is_refused(root, annotations):
@@ -191,10 +196,11 @@ def read(tmp_path, text, encoding="utf-8"):
     ],
 )
 def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
-    rows = read(tmp_path, text, encoding)[
-        "clip_id", "start_seconds", "caption", "action", "antonym"
+    columns = ["clip_id", "start_seconds", "caption", "action", "antonym"]
+    assert tuples(read(tmp_path, text, encoding), *columns) == [
+        ("-a", 1.5, "Né, vite", "null", "off"),
+        ("007", 0, None, "cut", "on"),
     ]
-    assert rows.rows() == [("-a", 1.5, "Né, vite", "null", "off"), ("007", 0, None, "cut", "on")]
 
 
 @pytest.mark.parametrize(
@@ -205,7 +211,7 @@ def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("cut,off", "cut,of", "row 3: clustered_adverb is 'of'"),
         ("cut,off", ",off", "row 3: clustered_action is empty"),
         ("cut,off", "cut,off,on", "row 3: more cells than columns"),
-        ('vite"', "vite", "Mend its quotes"),
+        ('vite"', "vite", "Check its quotes"),
         ("clustered_adverb", "adverb", "row 1: the header lacks clustered_adverb"),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from pipeline.errors import UserError
 from pipeline.storage.tables import account
 from tests.annotations import read_captions
+from tests.datasets.frames import tuples
 
 VATEX = [{"videoID": "-a_b_c12345_000089_000099", "enCap": ["A  café\nowner runs. "], "chCap": []}]
 MSRVTT = {
@@ -30,20 +31,19 @@ ACTIVITYNET = {
 def read(tmp_path, document, layout, encoding="utf-8"):
     path = tmp_path / "captions.json"
     path.write_text(json.dumps(document, ensure_ascii=False), encoding=encoding)
-    return read_captions(path, layout, "set")[
-        "clip_id", "video_id", "start_seconds", "end_seconds", "caption", "dropped"
-    ]
+    columns = ["clip_id", "video_id", "start_seconds", "end_seconds", "caption", "dropped"]
+    return tuples(read_captions(path, layout, "set"), *columns)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_vatex(tmp_path, encoding):
-    assert read(tmp_path, VATEX, "vatex", encoding).rows() == [
+    assert read(tmp_path, VATEX, "vatex", encoding) == [
         ("-a_b_c12345_000089_000099", "-a_b_c12345", 89, 99, "A café owner runs.", None)
     ]
 
 
 def test_msrvtt(tmp_path):
-    assert read(tmp_path, MSRVTT, "msrvtt").rows() == [
+    assert read(tmp_path, MSRVTT, "msrvtt") == [
         ("video7", "9lZi22qLlEo", 1.5, 9, "null", None),
         ("v8", None, None, None, "x", "clip_not_listed"),
     ]
@@ -51,8 +51,8 @@ def test_msrvtt(tmp_path):
 
 def test_activitynet(tmp_path):
     table = read(tmp_path, ACTIVITYNET, "activitynet")
-    assert table.row(0) == ("v_ogQozSI5V8U_7_18", "ogQozSI5V8U", 7.49, 18.09, "A dog walks.", None)
-    assert table["dropped"].to_list() == [None, "bad_span", "empty", "too_long"]
+    assert table[0] == ("v_ogQozSI5V8U_7_18", "ogQozSI5V8U", 7.49, 18.09, "A dog walks.", None)
+    assert [row[-1] for row in table] == [None, "bad_span", "empty", "too_long"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from pipeline.errors import UserError
 from pipeline.storage.tables import account, kept
 from pipeline.video.youtube import WATCH
 from tests.annotations import read_captions
+from tests.datasets.frames import tuples
 
 SRT = """1
 00:00:01,000 --> 00:00:03,000
@@ -55,7 +56,7 @@ def read(path, text, encoding="utf-8"):
 )
 def test_sentences_run_across_cues(tmp_path, name, text, encoding):
     table = read(tmp_path / name, text, encoding)
-    assert table["video_id", "url", "caption", "word_seconds"].rows() == [
+    assert tuples(table, "video_id", "url", "caption", "word_seconds") == [
         ("a", "file:a", "Now fold it very gently.", [1, 1.5, 2, 2.5, 3]),
         ("a", "file:a", "Salt & pepper!", [3.5, 4, 4.5]),
     ]
@@ -121,7 +122,7 @@ def srt(*cues):
 )
 def test_a_line_shown_word_by_word_is_read_once_with_its_times(tmp_path, texts):
     table = read(tmp_path / "a.srt", srt(*zip([70, 71, 73], [71, 73, 74], texts, strict=True)))
-    assert table["caption", "word_seconds"].rows() == [("Fold it gently.", [70, 71, 73])]
+    assert tuples(table, "caption", "word_seconds") == [("Fold it gently.", [70, 71, 73])]
 
 
 def test_every_file_and_cue_is_accounted_for(tmp_path, capsys):
@@ -149,7 +150,7 @@ def test_whispers_folder_is_read_once_from_whichever_formats_it_holds(tmp_path):
     for name, text in (files | {"talk.txt": "Stir slowly."}).items():
         (tmp_path / name).write_text(text)
     for name in files:
-        assert read_captions(tmp_path)["video_id", "caption", "word_seconds"].rows() == [
+        assert tuples(read_captions(tmp_path), "video_id", "caption", "word_seconds") == [
             ("talk", "Stir slowly.", [24, 25])
         ]
         (tmp_path / name).unlink()

@@ -1,4 +1,4 @@
-import polars as pl
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,6 +10,7 @@ from pipeline.mining.lexicon import load_lexicon
 from pipeline.storage.schemas import PAIRS, VERDICTS
 from pipeline.storage.tables import account, kept
 from tests.conftest import ROOT
+from tests.datasets.frames import tuples, values
 
 LEXICON = load_lexicon(ROOT / "data/lexicon.yaml")
 SETTINGS = Filter(lexicon="lexicon.yaml", min_uses=3, min_actions=2)
@@ -41,9 +42,11 @@ def test_each_filter_gives_its_reason():
         ("cut", "messily"): "too_few_uses",
     }
     table = pairs([*expected, *SURVIVORS])
-    rows = annotate(pl.concat([table, table[-1]]), LEXICON, SETTINGS, VERDICTS.of([]))
-    assert rows["dropped"].to_list() == [*expected.values(), *[None] * 6, "repeated"]
-    assert rows.select("action", "adverb", "antonym").row(0) == ("run", "quickly", "slowly")
+    rows = annotate(
+        pd.concat([table, table.tail(1)], ignore_index=True), LEXICON, SETTINGS, VERDICTS.of([])
+    )
+    assert values(rows, "dropped") == [*expected.values(), *[None] * 6, "repeated"]
+    assert tuples(rows, "action", "adverb", "antonym")[0] == ("run", "quickly", "slowly")
 
 
 VERBS = st.sampled_from(["run", "jog", "cut", "be"])
@@ -57,22 +60,23 @@ def test_what_is_kept_passes_every_filter_at_once(words):
     assert read == sum(parts) == len(SURVIVORS + words)
     left = kept(rows)
     assert set(left["adverb"]) == set(left["antonym"])
-    for _, uses in left.group_by("adverb"):
-        assert uses.height >= 3
-        assert uses["action"].n_unique() >= 2
+    for _, uses in left.groupby("adverb"):
+        assert len(uses) >= 3
+        assert uses["action"].nunique() >= 2
 
 
 def test_ready_labels_take_antonyms_from_the_lexicon_and_no_filter():
-    ready = pairs([("knead dough", "softly"), ("knead dough", None)]).with_columns(action="verb")
+    ready = pairs([("knead dough", "softly"), ("knead dough", None)])
+    ready["action"] = ready["verb"]
     rows = annotate(ready, LEXICON, SETTINGS, VERDICTS.of([]))
-    assert rows["action", "adverb", "antonym", "dropped"].rows() == [
+    assert tuples(rows, "action", "adverb", "antonym", "dropped") == [
         ("knead dough", "gently", "firmly", None),
         ("knead dough", None, None, None),
     ]
-    own = ready[0].with_columns(adverb=pl.lit("firmly"), antonym=pl.lit("limply"))
+    own = ready.head(1).assign(adverb="firmly", antonym="limply")
     with pytest.raises(UserError, match="'firmly' has two antonyms, 'gently' and 'limply'"):
-        annotate(pl.concat([ready, own]), LEXICON, SETTINGS, VERDICTS.of([]))
-    misspelt = ready.with_columns(adverb_word=pl.lit("gentley"))
+        annotate(pd.concat([ready, own], ignore_index=True), LEXICON, SETTINGS, VERDICTS.of([]))
+    misspelt = ready.assign(adverb_word="gentley")
     with pytest.raises(UserError, match=r"'gentley', a label of 0 in set.*Did you mean 'gently'"):
         annotate(misspelt, LEXICON, SETTINGS, VERDICTS.of([]))
 

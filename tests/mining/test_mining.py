@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-import polars as pl
+import pandas as pd
 import pytest
 import spacy
 
@@ -18,8 +18,10 @@ from pipeline.mining.uncovered import uncovered_words, with_nearest_clusters
 from pipeline.reporting.uncovered import uncovered_page
 from pipeline.storage import assets
 from pipeline.storage.schemas import CAPTIONS
+from pipeline.storage.tables import records
 from tests.annotations import read_captions
 from tests.conftest import ROOT
+from tests.datasets.frames import read_csv, tuples
 from tests.datasets.test_subtitles import rolling
 
 LEXICON = load_lexicon(ROOT / "data/lexicon.yaml")
@@ -76,7 +78,7 @@ def parsed(monkeypatch):
 
 def test_pairs_from_the_roberta_model():
     found = {text: [] for text in CASES}
-    for row in cluster(mine_pairs(captions(CASES), LEXICON, ROBERTA), LEXICON).to_dicts():
+    for row in records(cluster(mine_pairs(captions(CASES), LEXICON, ROBERTA), LEXICON)):
         sign = "-" if row["dropped"] else ""
         found[row["caption"]].append(f"{sign}{row['verb']} {row['adverb_word']}")
     assert found == CASES
@@ -87,7 +89,7 @@ def test_the_packed_encoder_parses_as_stock_spacy_does():
     texts = [text.lower() for text in sorted(CASES, key=len)]
     texts.append(" ".join(texts * 2))  # Longer than the window that the transformer sees.
     stock = spacy.load(folder, exclude=["ner"]).pipe(texts)
-    ours = parsing._parse(texts, folder).drop("caption").rows()
+    ours = tuples(parsing._parse(texts, folder).drop(columns="caption"))
     same = [
         a == b
         for doc, row in zip(stock, ours, strict=True)
@@ -111,7 +113,7 @@ def test_the_packed_encoder_parses_as_stock_spacy_does():
     ],
 )
 def test_only_captions_that_may_hold_an_adverb_are_parsed(text, is_parsed):
-    assert pl.select(may_hold_adverb(pl.lit(text), LEXICON.adverb_forms)).item() == is_parsed
+    assert may_hold_adverb(pd.Series([text]), LEXICON.adverb_forms).item() == is_parsed
 
 
 def test_editing_the_lexicon_parses_only_what_is_new(tmp_path, parsed):
@@ -129,13 +131,13 @@ def test_editing_the_lexicon_parses_only_what_is_new(tmp_path, parsed):
 def test_a_killed_run_resumes(monkeypatch, parsed):
     texts = [f"Dog {n} runs quickly." for n in range(6)]
     script = f"""if True:
-        import os, polars
-        from pipeline.captions import parsing
+        import os, pandas
+        from pipeline.mining import parsing
         parsing.CAPTIONS_PER_SHARD = 2
-        for _ in parsing.parse_captions(polars.Series({texts}), "{SMALL.model}"):
+        for _ in parsing.parse_captions(pandas.Series({texts}), "{SMALL.model}"):
             os.kill(os.getpid(), 9)"""
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == -9
-    assert mine_pairs(captions(texts), LEXICON, SMALL).height == 6
+    assert len(mine_pairs(captions(texts), LEXICON, SMALL)) == 6
     assert parsed == texts[2:]
 
 
@@ -145,7 +147,7 @@ def test_a_pair_in_subtitles_gets_a_window_round_its_words(tmp_path):
     (tmp_path / "talk.vtt").write_text(rolling([*lines, ["They", "walk", "slowly."]]))
     table = read_captions(tmp_path, "auto", "set")
     pairs = mine_pairs(table, LEXICON, Mining(model=ROBERTA.model, window_seconds=10))
-    assert pairs["clip_id", "start_seconds", "end_seconds", "verb"].rows() == [
+    assert tuples(pairs, "clip_id", "start_seconds", "end_seconds", "verb") == [
         ("talk_0_10", 0, 10, "stir"),
         ("talk_39_49", 39, 49, "fold"),  # Said at 43 and 45 seconds.
         ("talk_82_89", 82, 89, "walk"),
@@ -156,9 +158,10 @@ def test_action_only_rows_are_capped_and_parsing_stops_there(monkeypatch, parsed
     monkeypatch.setattr("pipeline.mining.pairs.CAPTIONS_PER_SHARD", 8)
     texts = ["A man is running quickly.", "The man is not running.", "A man is swimming."]
     table = captions(texts + [f"A man is running with {n} dogs." for n in range(40)])
-    table = pl.concat([table, captions(["A man is running."])])  # Its clip has a label already.
+    already_labelled = captions(["A man is running."])  # It has the clip id of the first caption.
+    table = pd.concat([table, already_labelled], ignore_index=True)
     pairs = mine_pairs(table, LEXICON, Mining(model=SMALL.model, action_only_rows=5))
-    assert pairs["verb", "adverb_word"].rows() == [("run", "quickly")] + [("run", None)] * 5
+    assert tuples(pairs, "verb", "adverb_word") == [("run", "quickly")] + [("run", None)] * 5
     assert len(parsed) <= 9
     pairs = mine_pairs(table, LEXICON, Mining(model=SMALL.model, action_only_rows=99))
     assert sorted(map(int, pairs["clip_id"])) == [0, *range(3, 43)]
@@ -173,7 +176,7 @@ def test_uncovered_words_come_with_examples_and_the_nearest_cluster(tmp_path):
         LEXICON,
         lambda names: known_vectors(names, str(tmp_path / "words.txt")),
     )
-    assert words["kind", "word", "captions", "nearest_cluster", "nearest_word"].rows() == [
+    assert tuples(words, "kind", "word", "captions", "nearest_cluster", "nearest_word") == [
         ("adverb", "merrily", 1, None, None),
         ("verb", "trot", 2, "run", "jog"),
     ]
@@ -182,25 +185,25 @@ def test_uncovered_words_come_with_examples_and_the_nearest_cluster(tmp_path):
 
 def run_mine(file, out, clusters=()):
     mine.run([file], out, list(clusters), None, SMALL.model, 20, None)
-    return pl.read_csv(out, infer_schema=False)
+    return read_csv(out)
 
 
 def test_the_command_writes_the_published_columns(tmp_path):
     table, known = tmp_path / "a.tsv", tmp_path / "annotations.csv"
     table.write_text("clip_id\tcaption\nnull\tA man is jogging slowly.\nb\tShe sleeps outside.\n")
     rows = run_mine(table, tmp_path / "pairs.csv")
-    assert ",".join(rows.columns) == (
+    assert (tmp_path / "pairs.csv").read_text().splitlines()[0] == (
         ",clip_id,youtube_id,start_time,end_time,action,adverb,caption,clustered_action,"
         "clustered_adverb"
     )
-    assert rows["clip_id", "action", "clustered_action"].rows() == [
+    assert tuples(rows, "clip_id", "action", "clustered_action") == [
         ("null", "jog", "run"),
         ("b", "sleep", "lie"),
     ]
     known.write_text("action,adverb,clustered_action,clustered_adverb\nsleep,outside,nap,outdoor\n")
     rows = run_mine(table, tmp_path / "pairs.csv", [known])
-    assert rows["clustered_action", "clustered_adverb"].rows() == [("nap", "outdoor")]
+    assert tuples(rows, "clustered_action", "clustered_adverb") == [("nap", "outdoor")]
     with pytest.raises(UserError, match="would overwrite"):
         run_mine(table, known, [known])
     table.write_text("clip_id\tcaption\na\tA cat.\n")
-    assert run_mine(table, tmp_path / "pairs.csv").is_empty()
+    assert run_mine(table, tmp_path / "pairs.csv").empty

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 from pipeline.cli import review
@@ -10,10 +9,11 @@ from pipeline.mining.reviews import read_verdicts
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.storage.schemas import ANNOTATIONS, FEATURE_STATUS, VERDICTS
 from pipeline.storage.tables import account, kept
+from tests.datasets.frames import read_csv, tuples
 from tests.datasets.test_caption_tables import workbook
 from tests.mining.test_filters import LEXICON, SETTINGS, SURVIVORS, pairs
 
-PAIRS = pairs(SURVIVORS * 50).with_columns(clip_id="-" + pl.col("clip_id"))
+PAIRS = pairs(SURVIVORS * 50).assign(clip_id=lambda rows: "-" + rows["clip_id"])
 FIRST = Path("data/reviews/set_1.csv")
 
 
@@ -30,29 +30,26 @@ def sheet(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run_filter()
     review.run("set", 200)
-    return pl.read_csv(FIRST, infer_schema=False)
+    return read_csv(FIRST)
 
 
 def answer(sheet, answers):
     """As a spreadsheet would save it, with the ids that start with a minus lost."""
     rows = [
         [*row[:-3], *given]
-        for row, given in zip(
-            sheet.with_columns(clip_id=pl.lit("#NAME?")).rows(), answers, strict=False
-        )
+        for row, given in zip(tuples(sheet.assign(clip_id="#NAME?")), answers, strict=False)
     ]
     workbook(FIRST.with_suffix(".xlsx"), [sheet.columns, *rows])
 
 
 def test_verdicts_give_the_accuracy_and_corrections_reach_the_dataset(sheet):
-    assert sheet["key"].n_unique() == 200
-    assert run_filter()[1].is_empty()
+    assert sheet["key"].nunique() == 200
+    assert run_filter()[1].empty
     answer(sheet, [["Wrong"], [None, "sprint", "Fast"], ["no", "cut"], *[["right"]] * 7, [None]])
     annotations, verdicts = run_filter()
     assert account(annotations) == {"read": 300, "checked_wrong": 1, "kept": 299}
     wrong, both, action = (
-        annotations.filter(clip_id=clip.lstrip("'")).row(0, named=True)
-        for clip in sheet["clip_id"][:3]
+        annotations.set_index("clip_id").loc[clip.lstrip("'")] for clip in sheet["clip_id"][:3]
     )
     assert wrong["dropped"] == "checked_wrong"
     assert (both["action"], both["adverb"], both["antonym"]) == ("run", "quickly", "slowly")
@@ -60,17 +57,19 @@ def test_verdicts_give_the_accuracy_and_corrections_reach_the_dataset(sheet):
 
     cells = dataset_table(annotations, FEATURE_STATUS.of([]), verdicts, {}).cells
     # Wilson's interval for 7 of 10, as in published tables.
-    assert cells.filter(column="Label accuracy (%)")["text"].item() == "70.0 (39.7 to 89.2)"
+    assert (
+        cells.loc[cells["column"] == "Label accuracy (%)", "text"].item() == "70.0 (39.7 to 89.2)"
+    )
 
     review.run("set", 1000)
-    second = pl.read_csv("data/reviews/set_2.csv", infer_schema=False)
-    assert second.height == 290
+    second = read_csv("data/reviews/set_2.csv")
+    assert len(second) == 290
     assert set(second["clip_id"]).isdisjoint(sheet["clip_id"][:10])
 
 
 def test_a_verdict_on_a_label_that_has_gone_is_counted_as_stale(sheet):
     answer(sheet, [["wrong"], ["right"]])
-    _, verdicts = run_filter(PAIRS.filter(pl.col("clip_id") != sheet["clip_id"][0].lstrip("'")))
+    _, verdicts = run_filter(PAIRS[PAIRS["clip_id"] != sheet["clip_id"][0].lstrip("'")])
     assert account(verdicts)["stale"] == 1
     assert kept(verdicts)["is_right"].to_list() == [True]
 
