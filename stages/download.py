@@ -14,10 +14,10 @@ def main(params: Params, name: str) -> None:
     annotations = kept(ANNOTATIONS.read(paths.ANNOTATIONS_FILE))
     with using_ray(params.ray):
         obtained = obtain_clips(annotations, name, params.datasets[name], params.download)
-    status_file = paths.DOWNLOADS_DIR / f"{name}.csv"
+    status_file = paths.downloads_file(name)
     write_csv(obtained.status, status_file)
     obtained.check(params.download, status_file)
-    CLIPS.write(obtained.clips, paths.CLIPS_DIR / f"{name}.parquet")
+    CLIPS.write(obtained.clips, paths.clips_file(name))
     print(f"{name}:", counted(account(obtained.clips)))
     if missing := missing_files(obtained.clips):
         print(missing)

@@ -24,17 +24,19 @@ SETTINGS = Edits(clips="", per_clip=24, seconds=2)
 def test_an_edit_does_what_its_manners_say_within_its_source(frames, spare, seed):
     source_frames = frames_needed(frames) + spare
     edit = draw_edit(frames, 12.5, source_frames, np.random.default_rng(seed))
-    steps = np.diff(edit.sources)
+    steps = np.diff(edit.source_frames)
     assert edit.label in edit.adverbs
     assert edit.adverbs == (
         {3: "quickly", 1: "slowly"}[abs(steps).max()],
         "forwards" if (steps >= 0).all() else "backwards",
-        "upwards" if (np.diff(edit.depths) > 0).all() else "downwards",
+        "upwards" if (np.diff(edit.view_offsets) > 0).all() else "downwards",
         "continuously" if steps.all() else "periodically",
-        "in" if (np.diff(edit.sides) < 0).all() else "out",
+        "in" if (np.diff(edit.view_sides) < 0).all() else "out",
     )
-    assert 0 <= edit.sources.min() < edit.sources.max() < source_frames
-    assert (edit.sides / 2 + abs(edit.depths)).max() < 0.5  # No border can come into view.
+    assert 0 <= edit.source_frames.min() < edit.source_frames.max() < source_frames
+    assert (
+        edit.view_sides / 2 + abs(edit.view_offsets)
+    ).max() < 0.5  # No border can come into view.
 
 
 def test_labels_are_long_tailed():

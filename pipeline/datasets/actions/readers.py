@@ -1,4 +1,4 @@
-"""Action datasets as they are published. A row is one clip and one of its classes."""
+"""Reads action datasets as they are published. A row is one clip and one of its classes."""
 
 import csv
 import re
@@ -24,12 +24,12 @@ from pipeline.storage.tables import drop, kept, records
 from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, ClipFolder, videos_under
 
-Rows = Iterator[dict[str, Any]]
+Row = dict[str, Any]
 CLASS_COLUMNS = LabelColumns(["class"], [], {"class": HEADINGS["class"]})
-AVA_CLIP_SECONDS = 2  # Round each keyframe.
+AVA_CLIP_SECONDS = 2  # A clip is centred on its keyframe.
 
 
-def _in_folder(path: str, action: str, video_id: str | None = None) -> dict[str, Any]:
+def _in_folder(path: str, action: str, video_id: str | None = None) -> Row:
     clip_id = path.rpartition(".")[0] or path
     return {
         "clip_id": clip_id,
@@ -39,12 +39,12 @@ def _in_folder(path: str, action: str, video_id: str | None = None) -> dict[str,
     }
 
 
-def _in_any_folder(path: str, action: str, video_id: str) -> dict[str, Any]:
-    """For a dataset whose files have distinct names, and are often unpacked without folders."""
+def _in_any_folder(path: str, action: str, video_id: str) -> Row:
+    """A row that finds its file by name alone, as such datasets are often unpacked flat."""
     return _in_folder(path, action, video_id) | {"url": FILE_SCHEME + Path(path).name}
 
 
-def _on_youtube(video: str, start: float, end: float, action: str) -> dict[str, Any]:
+def _on_youtube(video: str, start: float, end: float, action: str) -> Row:
     return {
         "clip_id": f"{video}_{round(start):06d}_{round(end):06d}",
         "video_id": video,
@@ -59,10 +59,10 @@ def _lines(file: Path) -> Iterator[str]:
     return filter(None, map(str.strip, read_text(file).splitlines()))
 
 
-def _folders(folder: Path, source: ActionSource) -> Rows:
+def _folders(folder: Path, source: ActionSource) -> Iterator[Row]:
     for name in (video.relative_to(folder) for video in videos_under(folder, source.frame_rate)):
         row = _in_folder(name.as_posix(), name.as_posix().partition("/")[0])
-        yield row | ({"dropped": "no_class"} if len(name.parts) < 2 else {})
+        yield row | {"dropped": None if len(name.parts) > 1 else "no_class"}
 
 
 def _tables(folder: Path, source: ActionSource, say: Say) -> pd.DataFrame:
@@ -73,12 +73,11 @@ def _tables(folder: Path, source: ActionSource, say: Say) -> pd.DataFrame:
         say(table.summary())
     if not tables:
         raise UserError(f"{folder} has no table with the columns file and class. Add one.")
-    return ACTION_ROWS.completed(
-        join_tables(tables, ClipFolder(locate(source.clips), source.frame_rate))
-    )
+    clips = ClipFolder(locate(source.clips), source.frame_rate)
+    return ACTION_ROWS.completed(join_tables(tables, clips))
 
 
-def _kinetics(file: Path, _: ActionSource) -> Rows:
+def _kinetics(file: Path, _: ActionSource) -> Iterator[Row]:
     sheet = read_sheet(file, ["youtube_id", "time_start", "time_end", "label"])
     refuse_mangled(sheet, "youtube_id")
     starts, ends = read_seconds(sheet, "time_start", "time_end")
@@ -86,21 +85,21 @@ def _kinetics(file: Path, _: ActionSource) -> Rows:
         yield _on_youtube(row["youtube_id"], row["start"], row["end"], row["label"])
 
 
-def _ucf101(file: Path, _: ActionSource) -> Rows:
+def _ucf101(file: Path, _: ActionSource) -> Iterator[Row]:
     for name in (line.split()[0] for line in _lines(file)):
         if not (parts := re.fullmatch(r"(\w+)/(\w+_g\d+)_c\d+\.\w+", name)):
             raise UserError(f"{file}: '{name}' is not like Archery/v_Archery_g01_c01.avi.")
         yield _in_any_folder(name, parts[1], parts[2])  # A group is cut from one video.
 
 
-def _hmdb51(file: Path, _: ActionSource) -> Rows:
-    """All of its clips, whatever their flag: none of its classes is trained on."""
+def _hmdb51(file: Path, _: ActionSource) -> Iterator[Row]:
+    """Reads all clips, whichever side the file puts them on, since no class is trained on."""
     action = file.stem.rpartition("_test_split")[0]
     for name in (re.sub(r"\s+\d$", "", line) for line in _lines(file)):
         yield _in_any_folder(f"{action}/{name}", action, name.rpartition(f"_{action}_")[0])
 
 
-def _rareact(file: Path, _: ActionSource) -> Rows:
+def _rareact(file: Path, _: ActionSource) -> Iterator[Row]:
     sheet = read_sheet(file, ["video_id", "start", "end", "verb", "noun", "annotation"])
     refuse_mangled(sheet, "video_id")
     starts, ends = read_seconds(sheet, "start", "end")
@@ -110,13 +109,12 @@ def _rareact(file: Path, _: ActionSource) -> Rows:
         yield clip | {"dropped": None if row["annotation"] == "1" else "negative"}
 
 
-def _ava(file: Path, source: ActionSource) -> Rows:
+def _ava(file: Path, source: ActionSource) -> Iterator[Row]:
     if not source.classes:
         raise UserError("AVA's classes are numbers. Set `classes` to its .pbtxt list of them.")
     names = numbered_classes(_classes_file(source))
-    for number, cells in enumerate(
-        csv.reader(re.sub("[\t;]", ",", line) for line in _lines(file)), 1
-    ):
+    lines = (re.sub("[\t;]", ",", line) for line in _lines(file))
+    for number, cells in enumerate(csv.reader(lines), 1):
         if len(cells) == 2:
             continue  # A keyframe with nobody in it.
         try:
@@ -136,7 +134,7 @@ def _ava(file: Path, source: ActionSource) -> Rows:
 
 
 # Each format's reader, and the files of `labels` that it reads unless `rows` names others.
-READERS: dict[str, tuple[Callable[[Path, ActionSource], Rows], str | None]] = {
+READERS: dict[str, tuple[Callable[[Path, ActionSource], Iterator[Row]], str | None]] = {
     "folders": (_folders, None),
     "kinetics": (_kinetics, "train.csv"),
     "ucf101": (_ucf101, "*list01.txt"),
@@ -151,20 +149,21 @@ def _classes_file(source: ActionSource) -> Path:
     return assets.existing(f"{source.labels}/{source.classes}", "`classes`, within `labels`,")
 
 
-def _rows(source: ActionSource, say: Say) -> pd.DataFrame:
+def _read_rows(source: ActionSource, say: Say) -> pd.DataFrame:
     folder = assets.existing(source.labels, "`labels`")
     if source.format == "table":
         return _tables(folder, source, say)
-    reader, usual = READERS[source.format]
-    if usual is None:
+    reader, default_files = READERS[source.format]
+    if default_files is None:
         return ACTION_ROWS.of(reader(folder, source))
-    files = [file for pattern in source.rows or [usual] for file in sorted(folder.glob(pattern))]
+    patterns = source.rows or [default_files]
+    files = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
     return ACTION_ROWS.of(row for file in files for row in reader(file, source))
 
 
 def read_actions(source: ActionSource, say: Say = print) -> tuple[pd.DataFrame, dict[str, str]]:
-    """An ACTION_ROWS table with no `dataset`, and the text of each class that has a kept row."""
-    if (rows := _rows(source, say)).empty:
+    """Returns an ACTION_ROWS table with no `dataset`, and the text of each class that is kept."""
+    if (rows := _read_rows(source, say)).empty:
         if source.format == "folders":
             raise UserError(f"{source.labels} has no videos.")
         raise UserError(f"{source.labels} has no {source.format} rows. Set `rows` to their file.")

@@ -11,8 +11,8 @@ from pipeline.synthetic.demo.scenes import Scene
 from pipeline.video.snippet import FRAME_RATE, Image
 
 CLIP_SECONDS = 3
-FRAME_PX = (192, 144)
-Matrix = NDArray[np.float64]  # 3 x 3, on (right, down, 1).
+FRAME_PX = (192, 144)  # Width and height.
+Matrix = NDArray[np.float64]  # A 3 x 3 transform of the point (right, down, 1).
 
 
 def _shift(right: float, down: float) -> Matrix:
@@ -29,7 +29,7 @@ def _turn(radians: float) -> Matrix:
 
 
 def _pose(action: str, phase: float, force: float) -> Matrix:
-    """The subject about its centre, `phase` radians into the action, at a force of up to 1."""
+    """Moves the subject about its centre, `phase` radians into the action. `force` is up to 1."""
     wave = np.sin(phase)
     match action:
         case "bounce":
@@ -49,9 +49,9 @@ def _pose(action: str, phase: float, force: float) -> Matrix:
 
 
 def animate(
-    scene: Scene, neon: bool, random: np.random.Generator, over: Iterator[Image] | None = None
+    scene: Scene, is_neon: bool, random: np.random.Generator, over: Iterator[Image] | None = None
 ) -> Iterator[Image]:
-    """`over` gives frames to paint the subject on, in place of its own backdrop."""
+    """Yields the scene's frames. If `over` is given, its frames replace the backdrop."""
 
     def amount(adverb: str, if_so: float, otherwise: float) -> float:
         return (if_so if adverb in scene.adverbs else otherwise) * random.uniform(0.85, 1.15)
@@ -66,21 +66,21 @@ def animate(
     phases += random.uniform(0, 2 * np.pi)
     force = amount("firmly", 1, 0.35)
     pace = amount("quickly", 1, 0.7)
-    journey = pace * np.array([amount("forwards", 105, -105), amount("upwards", -72, 72)])
+    distance = pace * np.array([amount("forwards", 105, -105), amount("upwards", -72, 72)])
     zooms = np.exp(amount("in", 0.1, -0.1) * (seconds - CLIP_SECONDS / 2))
     jolts = random.normal(0, amount("unevenly", 1.0, 0), (frames, 2))
     size = random.uniform(40, 50) / SPRITE_PX
 
-    backdrop = paint_backdrop("indoors" in scene.adverbs, neon, random)
-    sprite = paint_subject(scene.subject, neon, random)
-    sprite = np.asarray(cv2.GaussianBlur(sprite, (0, 0), 0.8))  # It is drawn at half size.
+    backdrop = paint_backdrop("indoors" in scene.adverbs, is_neon, random)
+    sprite = paint_subject(scene.subject, is_neon, random)
+    sprite = np.asarray(cv2.GaussianBlur(sprite, (0, 0), 0.8))  # Smooth it before it shrinks.
     for phase, travelled, zoom, jolt in zip(phases, progress, zooms, jolts, strict=True):
         camera = _shift(*(np.array(FRAME_PX) / 2 + jolt)) @ _scale(zoom, zoom)
         behind = camera @ _scale(0.7, 0.7) @ _shift(*np.array(BACKDROP_PX) / -2)
-        body = _shift(*journey * travelled) @ _pose(scene.action, phase, force)
+        body = _shift(*distance * travelled) @ _pose(scene.action, phase, force)
         in_front = camera @ body @ _scale(size, size) @ _shift(-SPRITE_PX / 2, -SPRITE_PX / 2)
         frame = next(over) if over else cv2.warpAffine(backdrop, behind[:2], FRAME_PX)
         subject = cv2.warpAffine(sprite, in_front[:2], FRAME_PX)
-        cover = cv2.extractChannel(subject, 3) * np.float32(1 / 255)
+        opacity = cv2.extractChannel(subject, 3) * np.float32(1 / 255)
         colours = cv2.cvtColor(subject, cv2.COLOR_RGBA2RGB)
-        yield np.asarray(cv2.blendLinear(colours, frame, cover, 1 - cover))
+        yield np.asarray(cv2.blendLinear(colours, frame, opacity, 1 - opacity))

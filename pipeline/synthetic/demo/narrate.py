@@ -1,4 +1,4 @@
-"""Captions for a scene, with the faults of real ones, so that every filter has work to do."""
+"""Writes captions for a scene. Some have the faults of real ones, so that every filter is used."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ _ANTONYM = {adverb: other for pair in MANNERS for adverb, other in (pair, pair[:
 ADVERBS_MENTIONED = 3
 
 
-def narrate(scene: Scene, is_first: bool, random: np.random.Generator) -> list[str]:
+def narrate(scene: Scene, is_first_clip: bool, random: np.random.Generator) -> list[str]:
     def pick(choices: tuple[str, ...]) -> str:
         return choices[random.choice(len(choices), p=long_tail(len(choices)))]
 
@@ -44,19 +44,19 @@ def narrate(scene: Scene, is_first: bool, random: np.random.Generator) -> list[s
     ranks = random.choice(len(MANNERS), ADVERBS_MENTIONED, False, long_tail(len(MANNERS)))
     adverbs = [scene.adverbs[rank] for rank in ranks]
     captions = [f"{clause()} {word(adverb)}." for adverb in adverbs]
-    said_first = captions[0].removeprefix(f"A {scene.subject} ")
+    first_predicate = captions[0].removeprefix(f"A {scene.subject} ")
     faults = [
         (0.08, f"A {scene.subject} does not {scene.action} {_ANTONYM[adverbs[0]]}."),  # Negated.
-        (0.10, f"It {pick(('probably', 'really', 'also'))} {said_first}"),  # Not visual.
+        (0.10, f"It {pick(('probably', 'really', 'also'))} {first_predicate}"),  # Not visual.
         (0.08, f"{clause()} {word(adverbs[0])}."),  # Repeated.
-        (0.05, f"It {VERBS[scene.action][0]} silently."),  # Nothing is ever done loudly.
-        (0.03, f"It {VERBS[scene.action][0]} merrily."),  # Not in the lexicon,
-        (0.03, f"A {scene.subject} frolics {word(adverbs[0])}."),  # and nor is this verb.
+        (0.05, f"It {VERBS[scene.action][0]} silently."),  # No caption has the antonym.
+        (0.03, f"It {VERBS[scene.action][0]} merrily."),  # The adverb is unknown.
+        (0.03, f"A {scene.subject} frolics {word(adverbs[0])}."),  # The verb is unknown.
         (0.10, f"There is a {scene.subject} with two eyes."),  # No adverb.
     ]
-    captions += [caption for chance, caption in faults if random.random() < chance]
-    if is_first:  # Too few uses.
+    captions += [caption for share, caption in faults if random.random() < share]
+    if is_first_clip:  # These adverbs have too few uses.
         captions += [f"{clause()} neatly.", f"{clause()} messily."]
-    if scene.action == "spin" and random.random() < 0.6:  # Said of a single action.
+    if scene.action == "spin" and random.random() < 0.6:  # These have too few actions.
         captions.append(f"{clause()} {'completely' if 'firmly' in scene.adverbs else 'partially'}.")
     return captions

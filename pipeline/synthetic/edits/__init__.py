@@ -1,1 +1,1 @@
-"""Exactly labelled adverbs from any action clips, by editing them."""
+"""Edits action clips, so that their adverbs are known exactly."""

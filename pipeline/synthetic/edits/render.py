@@ -1,4 +1,4 @@
-"""A folder of clips for each action, made into edited videos and a table of their labels."""
+"""Edits the clips in a folder for each action, and writes a table of the edits' labels."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -18,40 +18,43 @@ from pipeline.storage.tables import account, frame_of, kept
 from pipeline.synthetic.edits.manners import MANNERS, Edit, draw_edit, frames_needed
 from pipeline.video import youtube
 from pipeline.video.decode import Span, timed_images
-from pipeline.video.encode import write_video
+from pipeline.video.encode import at_frame_rate, write_video
 from pipeline.video.folder import videos_under
 from pipeline.video.isolation import isolated
 from pipeline.video.sampling import frames_without_repeats
 from pipeline.video.snippet import SHORT_SIDE_PX, Image
 
-SIDE_PX = 144  # About the tightest view's own, so that zooming in brings no blur of enlargement.
-LEAST_RATE, USUAL_RATE = 20, 27
-SOURCE_SECONDS = 3  # Of a source, for each second of an edit. The rest of a long one is unread.
+SIDE_PX = 144  # This is about the size of the smallest view, so zooming in adds no blur.
+MIN_SOURCE_RATE = 20
+TARGET_SOURCE_RATE = 27  # A much faster source is thinned out to about this many frames a second.
+SOURCE_SECONDS_PER_SECOND = 3  # The rest of a long source is not read.
+_FRAMES_COMPARED = 20
 _ANTONYM = {adverb: other for pair in MANNERS for adverb, other in (pair, pair[::-1])}
 
 
-def _footage(path: Path, seconds: float) -> tuple[list[Image], float]:
-    """The frames and their rate. Repeats among them would show in slow edits alone."""
+def _read_source(path: Path, seconds: float) -> tuple[list[Image], float]:
+    """The frames of a source's first seconds, and their rate."""
     times, _, images = zip(*isolated(timed_images, path.absolute(), Span(), seconds), strict=True)
     rate = (len(times) - 1) / (times[-1] - times[0] or 1)
-    if rate < LEAST_RATE:
-        raise BadClipError("low_frame_rate", f"{rate:.1f} frames a second, of {LEAST_RATE} needed")
-    step = round(rate / USUAL_RATE)
+    if rate < MIN_SOURCE_RATE:
+        raise BadClipError("low_frame_rate", f"{rate:.1f} frames a second, under {MIN_SOURCE_RATE}")
+    step = round(rate / TARGET_SOURCE_RATE)
     used = list(images[::step])
-    if any(frames_without_repeats(used[first : first + 20]) for first in range(0, len(used), 20)):
+    # Repeated frames would show only in slow edits, and so reveal the label.
+    starts = range(0, len(used), _FRAMES_COMPARED)
+    if any(frames_without_repeats(used[start : start + _FRAMES_COMPARED]) for start in starts):
         raise BadClipError("repeated_frames", "it shows some pictures more than once")
     return used, rate / step
 
 
 def _frames(footage: list[Image], edit: Edit) -> Iterator[Image]:
     height, width, _ = footage[0].shape
-    for source, side, depth in zip(edit.sources, edit.sides, edit.depths, strict=True):
-        # Cut at twice the size and then averaged, so that a wide view gets no jagged edges.
+    views = zip(edit.source_frames, edit.view_sides, edit.view_offsets, strict=True)
+    for source, side, offset in views:
+        # Cut at twice the size and then shrink, so that a wide view gets no jagged edges.
         scale = side * SHORT_SIDE_PX / (2 * SIDE_PX)
-        left, top = (
-            width / 2 - SIDE_PX * scale,
-            height / 2 + depth * SHORT_SIDE_PX - SIDE_PX * scale,
-        )
+        left = width / 2 - SIDE_PX * scale
+        top = height / 2 + offset * SHORT_SIDE_PX - SIDE_PX * scale
         matrix = np.array([[scale, 0, left], [0, scale, top]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         view = cv2.warpAffine(footage[source], matrix, (2 * SIDE_PX,) * 2, flags=flags)
@@ -59,13 +62,14 @@ def _frames(footage: list[Image], edit: Edit) -> Iterator[Image]:
 
 
 def _edit_source(settings: Edits, root: Path, out: Path, path: Path) -> list[dict[str, Any]]:
-    content = file_sha256(path)
+    """Writes one source's edits. Returns a row for each, or one row that says why it has none."""
+    sha256 = file_sha256(path)
     action = path.relative_to(root).parts[0].replace("_", " ")
     # These keep all edits of a video, of its copies and of its source on one side of a split.
-    links = {"video_id": youtube.id_in_file_name(path.stem) or content, "group": content}
+    links = {"video_id": youtube.id_in_file_name(path.stem) or sha256, "group": sha256}
     source = links | {"source": path.relative_to(root).as_posix(), "action": action}
     try:
-        footage, source_rate = _footage(path, SOURCE_SECONDS * settings.seconds)
+        footage, source_rate = _read_source(path, SOURCE_SECONDS_PER_SECOND * settings.seconds)
         rate = source_rate / 2
         frames = round(settings.seconds * rate)
         if len(footage) < frames_needed(frames):
@@ -74,12 +78,9 @@ def _edit_source(settings: Edits, root: Path, out: Path, path: Path) -> list[dic
         return [source | {"dropped": error.reason, "detail": str(error)}]
     rows = []
     for number in range(settings.per_clip):
-        name = fingerprint(content, action, settings.seed, number)
+        name = fingerprint(sha256, action, settings.seed, number)
         edit = draw_edit(frames, rate, len(footage), np.random.default_rng(int(name, 16)))
-        timed = (
-            (n / rate, (n + 1) / rate, image) for n, image in enumerate(_frames(footage, edit))
-        )
-        write_video(out / f"videos/{name}.mp4", timed)
+        write_video(out / f"videos/{name}.mp4", at_frame_rate(_frames(footage, edit), rate))
         label = {"adverb": edit.label, "antonym": _ANTONYM[edit.label]}
         rows.append(source | label | {"file": f"{name}.mp4", "manners": " ".join(edit.adverbs)})
     return rows
@@ -93,19 +94,19 @@ def sources_to_edit(root: Path) -> list[Path]:
 
 
 def render_edits(settings: Edits, root: Path, out: Path) -> dict[str, int]:
-    """Writes videos/, labels.csv and sources.csv, and returns the account of the sources."""
+    """Writes videos/, labels.csv and sources.csv, and counts the kept and dropped sources."""
     paths = sources_to_edit(root)
     edited = in_threads(
         partial(_edit_source, settings, root, out), paths, cores(), "Editing", "clips"
     )
     columns = ["file", "video_id", "group", "action", "adverb", "antonym", "manners", "source"]
     schema = dict.fromkeys([*columns, "dropped", "detail"], pa.string())
-    rows = frame_of((row for own in edited for row in own), schema)
+    rows = frame_of((row for source_rows in edited for row in source_rows), schema)
     sources = rows[["source", "dropped", "detail"]].drop_duplicates()
     if kept(rows).empty:
         source, reason, detail = sources.iloc[0]
         raise UserError(
-            f"No clip in {root} can be edited; {source}, for one, is {reason}: {detail}."
+            f"No clip in {root} can be edited. For example, {source} is {reason}: {detail}."
         )
     write_csv(kept(rows)[columns].drop_duplicates("file"), out / "labels.csv")
     write_csv(sources, out / "sources.csv")
