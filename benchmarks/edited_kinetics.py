@@ -1,4 +1,4 @@
-"""Edits of real clips with their features, made once and kept in the store."""
+"""Edits of real clips, and their features. They are made once and kept in the store."""
 
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.measure import real_data
 from pipeline.config.params import Dataset, Download, Edits, Views
 from pipeline.datasets.captions.readers import read_dataset
-from pipeline.features.gather import gather_features
+from pipeline.features.extract import write_features
 from pipeline.features.streams import open_streams
 from pipeline.features.text import embed_names
 from pipeline.storage.files import atomic, file_sha256, fingerprint, store
@@ -36,7 +36,7 @@ def prepare(features: Path) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     dataset = Dataset(captions=str(folder / "labels.csv"), clips=str(folder / "videos"))
     rows = read_dataset(dataset, "edits")
     clips = obtain_clips(rows, "edits", dataset, Download(workers=1, pause_seconds=0, retries=0))
-    status = gather_features(clips.clips, open_streams(STREAMS), VIEWS, features)
+    status = write_features(clips.clips, open_streams(STREAMS), features, VIEWS)
     actions, adverbs = (sorted(set(rows[column])) for column in ("action", "adverb"))
     texts = [*adverbs, *(f"{action} {adverb}" for action in actions for adverb in adverbs)]
     vectors = embed_names(actions, ENCODER, texts)

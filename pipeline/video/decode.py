@@ -4,7 +4,7 @@ Call the decoder through `isolated`, which runs it in a child process. Children 
 so nothing that it imports may load pandas or torch.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -15,10 +15,10 @@ from typing import NamedTuple, TypeVar
 import av
 import numpy as np
 
+from pipeline.compute.isolation import ChildCrashedError, ChildHungError, in_child_process
 from pipeline.errors import BadClipError
 from pipeline.video.clock import TIME_SLACK_SECONDS, Clock
 from pipeline.video.folder import frames_in
-from pipeline.video.isolation import isolated
 from pipeline.video.pictures import ImageConverter, display_matrix, is_sideways, refuse_too_large
 from pipeline.video.snippet import FRAME_RATE, Image
 
@@ -66,6 +66,19 @@ class VideoInfo(NamedTuple):
     seconds: float  # 0 if the file does not say.
     width: int
     height: int
+
+
+def isolated(generate: Callable[..., Iterator[Item]], *arguments: object) -> Generator[Item]:
+    """Runs `generate(*arguments)` in a child process, so that a fault in FFmpeg costs one clip.
+
+    Paths must be absolute.
+    """
+    try:
+        yield from in_child_process(generate, *arguments)
+    except ChildHungError as error:
+        raise BadClipError("decoder_hung", str(error)) from None
+    except ChildCrashedError as error:
+        raise BadClipError("decoder_crashed", str(error)) from None
 
 
 def _yield_result(function: Callable[..., Item], *arguments: object) -> Iterator[Item]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import pandas as pd
 
+from pipeline.compute.overrides import one_opencv_thread
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Demo
 from pipeline.storage.files import write_json
@@ -151,5 +151,5 @@ def render_demo(settings: Demo, out: Path) -> None:
     def render(file: str) -> None:
         write_video(out / file, at_frame_rate(videos[file], FRAME_RATE))
 
-    cv2.setNumThreads(1)
-    list(in_threads(render, list(videos), cores(), "Rendering", "videos"))
+    with one_opencv_thread():
+        list(in_threads(render, list(videos), cores(), "Rendering", "videos"))

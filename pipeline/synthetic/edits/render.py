@@ -17,10 +17,9 @@ from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import account, frame_of, kept
 from pipeline.synthetic.edits.manners import MANNERS, Edit, draw_edit, frames_needed
 from pipeline.video import youtube
-from pipeline.video.decode import Span, timed_images
+from pipeline.video.decode import Span, isolated, timed_images
 from pipeline.video.encode import at_frame_rate, write_video
 from pipeline.video.folder import videos_under
-from pipeline.video.isolation import isolated
 from pipeline.video.sampling import frames_without_repeats
 from pipeline.video.snippet import SHORT_SIDE_PX, Image
 

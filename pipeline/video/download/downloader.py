@@ -13,11 +13,10 @@ from pipeline.compute import cluster
 from pipeline.compute.threads import in_threads
 from pipeline.config.params import Download
 from pipeline.errors import BadClipError, UserError
-from pipeline.video.decode import Span, call_isolated, check_whole, timed_images
+from pipeline.video.decode import Span, call_isolated, check_whole, isolated, timed_images
 from pipeline.video.download.archive import Source
 from pipeline.video.download.web import download_video, is_worth_retrying, load_cookies
 from pipeline.video.encode import write_video
-from pipeline.video.isolation import isolated
 
 PAUSES_AFTER_REFUSAL = 5  # This doubles with each further refusal in a row.
 # So many videos in a row do not fail by accident: the network or yt-dlp is broken.
