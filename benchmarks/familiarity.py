@@ -1,5 +1,6 @@
-"""How often a model calls a clip unfamiliar: held-out clips of its own footage, and others."""
+"""How often a model calls a clip unfamiliar, for its own kind of footage and for other kinds."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,14 @@ from benchmarks.result import Result
 from pipeline import paths
 from pipeline.config.sections import read_yaml
 from pipeline.config.study import shipped
-from pipeline.features.fill import fill_stores
-from pipeline.features.store import FeatureStore
+from pipeline.errors import BadClipError
+from pipeline.features.extract import ExtractedClips
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.base import Stream
 from pipeline.features.views import View
 from pipeline.inference.familiarity import Familiarity
-from pipeline.video.folder import videos_under, whole_clip
-from pipeline.video.places import clip_key
+from pipeline.video.clips import clip_key, whole_clip
+from pipeline.video.folder import videos_under
 
 FOOTAGE = {
     "dark": "natural/dark",
@@ -26,19 +27,21 @@ FOOTAGE = {
     "Kinetics": "kinetics",
     "MSR-VTT": "msrvtt",
 }
-TRAINING_CLIPS, DRAWS = (20, 100), 50
+TRAINING_SIZES = (20, 100)
+DRAWS = 50
 
 
 def _mean_features(folder: Path) -> tuple[Tensor, list[int]]:
-    """Clips x channels, from the streams of the `own` preset, and the width of each stream."""
+    """Returns clips x channels from the streams of the `own` preset, and each stream's width."""
     streams = open_streams(read_yaml(shipped() / paths.PRESETS_DIR / "own.yaml")["streams"])
     views = {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
-    stores = {name: FeatureStore(view.identity) for name, view in views.items()}
-    clips = list(map(whole_clip, videos_under(folder)))
-    failures = fill_stores(clips, views, stores)
-    keys = [key for key in dict.fromkeys(map(clip_key, clips)) if key not in failures]
-    means = [np.stack([stored[key].mean(axis=0) for key in keys]) for stored in stores.values()]
-    return torch.from_numpy(np.hstack(means)), [stream.shape[1] for stream in means]
+    distinct_clips = {clip_key(clip): clip for clip in map(whole_clip, videos_under(folder))}
+    extracted = ExtractedClips(list(distinct_clips.values()), views)
+    means = []
+    for clip in distinct_clips.values():
+        with suppress(BadClipError):
+            means.append([array.mean(axis=0) for array in extracted.features_of(clip).values()])
+    return torch.from_numpy(np.stack(list(map(np.hstack, means)))), list(map(len, means[0]))
 
 
 def run() -> Result:
@@ -46,18 +49,18 @@ def run() -> Result:
     for name, folder in FOOTAGE.items():
         means[name], widths = _mean_features(real_data() / "videos" / folder)
     rows: list[dict[str, object]] = []
-    own_rates, other_rates = list[float](), list[float]()
+    own_rates: list[float] = []
+    other_rates: list[float] = []
     random = torch.Generator().manual_seed(1)
-    for name, own in means.items():
-        for size in TRAINING_CLIPS:
+    for name, clips in means.items():
+        for size in TRAINING_SIZES:
             rates = dict.fromkeys(means, 0.0)
             for _ in range(DRAWS):
-                order = torch.randperm(len(own), generator=random)
-                known = Familiarity.fit(own[order[:size]], torch.arange(size), widths)
-                for other, clips in (means | {name: own[order[size:]]}).items():
-                    rates[other] += (
-                        100 * float((~known.holds(clips, widths)).float().mean()) / DRAWS
-                    )
+                shuffled = clips[torch.randperm(len(clips), generator=random)]
+                familiarity = Familiarity.fit(shuffled[:size], torch.arange(size), widths)
+                for footage, new_clips in (means | {name: shuffled[size:]}).items():
+                    is_refused = ~familiarity.holds(new_clips, widths)
+                    rates[footage] += 100 * float(is_refused.float().mean()) / DRAWS
             rows.append({"Trained on": name, "Clips": size, **rates})
             own_rates.append(rates.pop(name))
             other_rates += rates.values()

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from torch import Tensor
 
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.inference.saved import SavedModel
 from pipeline.learning.data.features import Features
 from pipeline.storage.schemas import CLIP_KEY, SEARCH_INDEX
@@ -35,26 +35,21 @@ def index_videos(
     Features are kept in the store, so an interrupted run loses little work.
     """
     # Indexing a study's features does not need the video libraries, which are slow to import.
-    from pipeline.features.fill import fill_stores
-    from pipeline.features.store import FeatureStore
+    from pipeline.features.extract import ExtractedClips
     from pipeline.inference.windows import cut_into_windows, views_to_extract
-    from pipeline.video.folder import whole_clip
-    from pipeline.video.places import clip_key
+    from pipeline.video.clips import whole_clip
 
-    clips = [whole_clip(Path(video), frame_rate) for video in stamps]
-    views = views_to_extract(model)
-    stores = {
-        name: FeatureStore(view.identity, view.earlier_identity) for name, view in views.items()
-    }
-    failures = fill_stores(clips, views, stores)
+    clips = {video: whole_clip(Path(video), frame_rate) for video in stamps}
+    extracted = ExtractedClips(list(clips.values()), views_to_extract(model))
 
     def rows() -> Iterator[dict[str, Any]]:
-        for key, video in zip(map(clip_key, clips), stamps, strict=True):
+        for video, clip in clips.items():
             row = {"video": video, "stamp": stamps[video]}
-            if key in failures:
-                yield row | {"dropped": failures[key].reason}
+            try:
+                windows = cut_into_windows(model, extracted.features_of(clip))
+            except BadClipError as error:
+                yield row | {"dropped": error.reason}
                 continue
-            windows = cut_into_windows(model, {name: store[key] for name, store in stores.items()})
             starts, ends, features, familiar = zip(*windows, strict=True)
             scored = _score_clips(model, features, list(familiar))
             for start, end, scores in zip(starts, ends, scored, strict=True):

@@ -11,16 +11,15 @@ import numpy as np
 import torch
 
 from pipeline import paths
-from pipeline.errors import UserError
-from pipeline.features.extract import Job, extract_clips
-from pipeline.features.streams.frame_rate import FrameRate
-from pipeline.features.views import View, beside
+from pipeline.errors import BadClipError, UserError
+from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.streams.quality import FrameRate
+from pipeline.features.views import View, quality_view
 from pipeline.inference.saved import SavedModel
 from pipeline.inference.terms import Query
 from pipeline.inference.windows import Window, cut_into_windows, views_to_extract
 from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
 from pipeline.video.decode import Span
-from pipeline.video.faults import BadClipError
 
 ACTIONS_LISTED = 5
 SECONDS_LISTED = 3
@@ -118,11 +117,13 @@ class Predictor:
 
     @cached_property
     def _views(self) -> dict[str, View]:
-        return views_to_extract(self.model) | {_FRAME_RATE: beside(self.model.views, FrameRate())}
+        frame_rate = quality_view(self.model.views, FrameRate())
+        return views_to_extract(self.model) | {_FRAME_RATE: frame_rate}
 
     def _extract(self, videos: Sequence[AnyPath]) -> Iterator[_ExtractedVideo | UserError]:
         span = Span(frame_rate=self.frame_rate)
-        jobs = [Job(str(path), Path(path).absolute(), span, list(self._views)) for path in videos]
+        names = list(self._views)
+        jobs = [ClipJob(str(path), Path(path).absolute(), span, names) for path in videos]
         for path, features in extract_clips(self._views, jobs):
             if isinstance(features, BadClipError):
                 yield UserError(f"{path} is {features.reason}: {features}.")

@@ -20,8 +20,7 @@ from pipeline.learning.models.descriptions import SavedDescription
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX
 from pipeline.storage.tables import kept, records
-from pipeline.video.folder import videos_under
-from pipeline.video.frame_folders import frames_in
+from pipeline.video.folder import frames_in, videos_under
 
 Array = NDArray[Any]
 AnyPath = str | PathLike[str]
@@ -153,7 +152,7 @@ class Index:
         if not (table["stamp"] == stamp).any():
             from pipeline.inference.indexing import index_features
             from pipeline.inference.saved import SavedModel
-            from pipeline.video.places import file_of
+            from pipeline.video.clips import file_of
 
             clips = keys.merge(CLIPS.read_all(clips_files), on=CLIP_KEY)
             videos = [

@@ -1,12 +1,14 @@
 """Cuts a video into windows that are about as long as a model's training clips."""
 
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from pipeline.features.streams.contrast import BLANK_UP_TO, Contrast
-from pipeline.features.views import View, beside
+from pipeline.features.arrays import FeatureArray, join_streams
+from pipeline.features.streams.quality import BLANK_UP_TO, Contrast
+from pipeline.features.views import View, quality_view
 from pipeline.inference.saved import SavedModel
 
 _CONTRAST = "blank or not"  # No stream in the params can have this name.
@@ -21,12 +23,12 @@ class Window(NamedTuple):
 
 def views_to_extract(model: SavedModel) -> dict[str, View]:
     """Returns the model's streams, and one more that detects blank video."""
-    return model.views | {_CONTRAST: beside(model.views, Contrast())}
+    return model.views | {_CONTRAST: quality_view(model.views, Contrast())}
 
 
-def cut_into_windows(model: SavedModel, features_by_view: dict[str, Any]) -> list[Window]:
+def cut_into_windows(model: SavedModel, features_by_view: dict[str, FeatureArray]) -> list[Window]:
     """Returns the windows of a video, given its features for each of `views_to_extract`."""
-    features = model.joined(features_by_view)
+    features = torch.from_numpy(join_streams(features_by_view, model.description.streams))
     count = max(len(features) // model.description.clip_seconds, 1)
     spans = list(pairwise(len(features) * n // count for n in range(count + 1)))
     are_near = model.are_familiar([features[start:end] for start, end in spans])

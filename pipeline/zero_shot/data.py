@@ -67,6 +67,7 @@ class ActionData:
     ) -> None:
         """Takes the task's ACTION_ROWS, CLASSES, CLIPS and FEATURE_STATUS tables."""
         self.classes = classes
+        self.features_dir = features_dir
         self.clips = clips.merge(kept(status)[CLIP_KEY], on=CLIP_KEY)
         keys = self.clips[CLIP_KEY]
         self.features = Features(features_dir, list(keys.itertuples(index=False, name=None)))

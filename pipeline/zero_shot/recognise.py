@@ -11,18 +11,15 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from pipeline.errors import UserError
-from pipeline.features.extract import Job, extract_clips
-from pipeline.features.shards import refuse_other_features
-from pipeline.features.streams import open_streams
-from pipeline.features.streams.base import Stream
+from pipeline.errors import BadClipError, UserError
+from pipeline.features.arrays import join_streams
+from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.recorded import reopen_streams
 from pipeline.features.streams.xclip import XClip, XClipSettings
 from pipeline.features.text import embed_names
 from pipeline.features.views import View
 from pipeline.learning.models.descriptions import MODEL_FILE, HeadDescription
-from pipeline.video.decode import Span, probe_video
-from pipeline.video.faults import BadClipError
-from pipeline.video.isolation import isolated
+from pipeline.video.decode import Span, read_video_info
 from pipeline.zero_shot.encoders import StoredMeans
 from pipeline.zero_shot.heads import HEADS
 
@@ -53,16 +50,7 @@ def _open_head(folder: Path, texts: list[str]) -> tuple[dict[str, View], Classif
     description = HeadDescription.read_header(path)
     if isinstance(description.streams, str):
         raise UserError(f"{path} was trained with R(2+1)D. Use a head on stored streams.")
-    views = {}
-    for name, stream in open_streams(description.streams, str(path)).items():
-        if not isinstance(stream, Stream):
-            raise UserError(f"{path} was trained on imported features, so it cannot watch a video.")
-        views[name] = View(stream)
-        refuse_other_features(
-            f"{path} was trained on {name}",
-            description.identities[name],
-            views[name].identity_like(description.identities[name]),
-        )
+    views = reopen_streams(description.streams, description.identities, folder)
     encoder = StoredMeans(torch.empty(0), list(description.stream_widths.values()))
     head = HEADS[description.method](*description.widths)
     nn.ModuleDict({"encoder": encoder, "head": head}).eval().load_state_dict(load_file(path))
@@ -88,15 +76,13 @@ class Recogniser:
         else:
             self._views, self._classify = _open_xclip(model, list(classes.values()))
 
-    def _tile_jobs(self, video: Path) -> list[Job]:
+    def _tile_jobs(self, video: Path) -> list[ClipJob]:
         try:
-            ((_, width, height),) = isolated(probe_video, video.absolute(), self._frame_rate)
+            _, width, height = read_video_info(video, self._frame_rate)
         except BadClipError:
             width = height = 1  # Extraction will report what is wrong.
-        return [
-            Job("", video.absolute(), replace(span, frame_rate=self._frame_rate), list(self._views))
-            for span in _tiles(width, height)
-        ]
+        spans = [replace(tile, frame_rate=self._frame_rate) for tile in _tiles(width, height)]
+        return [ClipJob("", video.absolute(), span, list(self._views)) for span in spans]
 
     def recognise_each(self, videos: Sequence[Path]) -> Iterator[dict[str, float] | UserError]:
         """Yields each video's confidences, highest first, or an error if it cannot be read.
@@ -112,10 +98,7 @@ class Recogniser:
                 if isinstance(features, BadClipError):
                     failure = UserError(f"{video} is {features.reason}: {features}.")
                     continue
-                shortest = min(map(len, features.values()))
-                seconds = torch.from_numpy(
-                    np.hstack([features[name][:shortest] for name in self._views])
-                )
+                seconds = torch.from_numpy(join_streams(features, self._views))
                 windows += seconds.tensor_split(max(len(seconds) // MIN_WINDOW_SECONDS, 1))
             yield failure or self._confidences(windows)
         outcomes.close()

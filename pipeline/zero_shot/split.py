@@ -109,9 +109,8 @@ def obtain_both_sides(
         status_file = status_dir / f"downloads_{side}.csv"
         write_csv(obtained.status, status_file)
         obtained.check(download, status_file)
-        clips.append(obtained.clips.drop(columns="box"))
-    boxes = kept(rows).drop_duplicates(CLIP_KEY)[[*CLIP_KEY, "box"]]
-    return pd.concat(clips).merge(boxes, on=CLIP_KEY)
+        clips.append(obtained.clips)
+    return pd.concat(clips, ignore_index=True)
 
 
 def drop_tested_groups(

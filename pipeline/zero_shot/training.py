@@ -14,11 +14,12 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from pipeline.compute.device import best_device, send
-from pipeline.compute.jobs import TRAINING_CODE, StoredWork, code_fingerprint
-from pipeline.compute.processes import complete
+from pipeline.compute.jobs import TRAINING_CODE, StoredWork, code_fingerprint, complete
+from pipeline.compute.tensor_threads import torch_threads
 from pipeline.compute.threads import cores
 from pipeline.config.params import ZeroShot
 from pipeline.errors import UserError
+from pipeline.features.recorded import record_streams
 from pipeline.features.streams.xclip import XClip, XClipSettings
 from pipeline.learning.models.descriptions import MODEL_FILE, HeadDescription
 from pipeline.learning.progress import Progress
@@ -76,7 +77,6 @@ class HeadJob(StoredWork):
     def _new_encoder(self, subset: Subset, means: Tensor | None) -> StoredMeans | EndToEnd:
         features = self.data.features
         if means is None:
-            torch.set_num_threads(cores())  # Only torch can spread a convolution over the cores.
             lengths = features.lengths(features.manifest.streams[0])
             return EndToEnd(records(self.data.clips), lengths.tolist())
         encoder = StoredMeans(means, list(features.widths(self._streams).values()))
@@ -113,18 +113,22 @@ class HeadJob(StoredWork):
     def _work(self, folder: Path) -> None:
         data = self.data
         means = data.features.means(self._streams) if self._streams else None
-        held_out = _head_logits(*self._fit(data.train, means, "threshold"), data.held_out)
-        encoder, head = self._fit(data.seen, means, "final")
-        test = _head_logits(encoder, head, data.test)
+        # Only torch's own threads can spread R(2+1)D's convolutions over the cores.
+        with torch_threads(1 if self._streams else cores()):
+            held_out = _head_logits(*self._fit(data.train, means, "threshold"), data.held_out)
+            encoder, head = self._fit(data.seen, means, "final")
+            test = _head_logits(encoder, head, data.test)
         folder.mkdir()
         write_bytes(folder / LOGITS_FILE, save({"held_out": held_out, "test": test}))
+        streams: dict[str, Any] = {"streams": self.settings.streams, "identities": {}}
+        if isinstance(self.settings.streams, dict):
+            streams.update(record_streams(self.settings.streams, data.features_dir))
         description = HeadDescription(
             method=self.method,
             encoder=self.settings.encoder,
-            streams=self.settings.streams,
-            identities={name: data.features.identity(name) for name in self._streams},
             stream_widths=data.features.widths(self._streams),
             widths=head.widths,
+            **streams,
         )
         weights = nn.ModuleDict({"encoder": encoder, "head": head}).state_dict()
         write_bytes(folder / MODEL_FILE, save(weights, description.header()))
