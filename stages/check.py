@@ -2,7 +2,7 @@
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.checks import Examination
+from pipeline.doctor.checks import StudyCheck
 from pipeline.errors import UserError
 from pipeline.storage.files import write_text
 from pipeline.video.download.archive import move_downloads_out_of_study
@@ -11,12 +11,12 @@ from stages import run
 
 def main(params: Params) -> None:
     move_downloads_out_of_study()
-    examination = Examination(params)
-    if faults := [need for need in examination.missing if need.stops_mining]:
-        raise UserError("\n".join(f"{need.what}: {need.detail}" for need in faults))
-    for need in examination.needs:
-        if need.obtain:
-            need.obtain()
+    check = StudyCheck(params)
+    if faults := [item for item in check.missing if item.blocks_pipeline]:
+        raise UserError("\n".join(f"{item.what}: {item.detail}" for item in faults))
+    for item in check.requirements:
+        if item.obtain:
+            item.obtain()
     # The same bytes every time: this puts the other stages after this one, and never reruns them.
     write_text(paths.CHECKED_FILE, "Every file and model that the params name was found.\n")
 

@@ -2,12 +2,12 @@
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.watching import Settings, stream_paths, watch
+from pipeline.doctor.fingerprints import PathSettings, stream_paths, watch
 from stages import run
 
 
 def main(params: Params) -> None:
-    readers: dict[str, Settings] = {
+    readers: dict[str, PathSettings] = {
         "published": {"published": None if params.published == "github" else params.published},
         "mining": {"mining.model": params.mining.model},
         "streams": stream_paths(params.streams),

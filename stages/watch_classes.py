@@ -2,7 +2,7 @@
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.watching import watch, zero_shot_paths
+from pipeline.doctor.fingerprints import watch, zero_shot_paths
 from stages import run
 
 

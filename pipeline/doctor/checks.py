@@ -1,4 +1,4 @@
-"""All that is checked before a study runs. `adverbs doctor` and the `check` stage share it."""
+"""The checks that `adverbs doctor` and the `check` stage make before a study runs."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,16 +10,16 @@ from pipeline import paths
 from pipeline.config.params import Params
 from pipeline.datasets.captions.readers import read_dataset
 from pipeline.datasets.published import refuse_users_files
-from pipeline.doctor.needs import Need, model_needs
-from pipeline.doctor.places import is_fetched, is_made_by_a_stage, refuse_inputs_among_outputs
-from pipeline.doctor.rehearsal import (
-    Clips,
+from pipeline.doctor.dry_run import (
+    FoundClips,
     contents,
     ready_annotations,
-    rehearse_split,
-    rehearse_words,
+    try_split,
+    try_word_vectors,
 )
-from pipeline.doctor.sizes import NoClipsError, Size, size_before_it_is_made, size_of_clips
+from pipeline.doctor.input_paths import is_fetched, is_made_by_a_stage, refuse_inputs_among_outputs
+from pipeline.doctor.requirements import Requirement, State, model_requirements
+from pipeline.doctor.sizes import DatasetSize, NoClipsError, size_before_it_is_made, size_of_clips
 from pipeline.errors import UserError
 from pipeline.features.streams import checked_streams
 from pipeline.mining.candidates import may_hold_adverb
@@ -35,7 +35,7 @@ _ABSENT = "The videos are not here. `dvc repro --allow-missing` uses their store
 
 
 def _had_clips_from(folder: str, clips_file: Path) -> bool:
-    """Whether an earlier run found its clips in that folder, which a mistyped one cannot have."""
+    """Whether the folder is gone, but an earlier run found clips in it."""
     if locate(folder).exists() or not clips_file.exists():
         return False
     found = CLIPS.read(clips_file).query("origin != 'store'")
@@ -43,69 +43,75 @@ def _had_clips_from(folder: str, clips_file: Path) -> bool:
     return not files or any(Path(file).is_relative_to(folder) for file in files)
 
 
-class Examination:
-    """Making one runs every check, and downloads nothing."""
+class StudyCheck:
+    """Runs every check when it is created. It downloads nothing."""
 
     def __init__(self, params: Params) -> None:
         self._params = params
-        self.needs: list[Need] = []
-        self.notes: list[str] = []  # What was read, and what was not.
-        self.sizes: dict[str, Size] = {}
-        self.zero_shot_sizes: dict[str, list[Size]] = {}
+        self.requirements: list[Requirement] = []
+        self.notes: list[str] = []  # They say which files were read.
+        self.sizes: dict[str, DatasetSize] = {}
+        self.zero_shot_sizes: dict[str, list[DatasetSize]] = {}
         self._captions: dict[str, pd.DataFrame] = {}
-        self._clips: dict[str, Clips] = {}
+        self._clips: dict[str, FoundClips] = {}
 
-        with self._checking("Places"):
+        with self._recording_errors("Places"):
             refuse_inputs_among_outputs(params)
             refuse_users_files(paths.PUBLISHED_DIR)
-        if self.needs:
+        if self.requirements:
             return
-        self.needs += model_needs(params, has_videos=not all(map(self._is_absent, params.datasets)))
-        with self._checking("filter.lexicon"):
+        self.requirements += model_requirements(
+            params, has_videos=not all(map(self._is_absent, params.datasets))
+        )
+        with self._recording_errors("filter.lexicon"):
             lexicon = load_lexicon(assets.existing(params.filter.lexicon, "filter.lexicon"))
             for name in params.datasets:
-                with self._checking(f"datasets.{name}"):
+                with self._recording_errors(f"datasets.{name}"):
                     self._dataset(name, lexicon)
-            with self._checking("Labels"):
+            with self._recording_errors("Labels"):
                 self._tasks(lexicon)
         for name in params.zero_shot:
-            with self._checking(f"zero_shot.{name}"):
+            with self._recording_errors(f"zero_shot.{name}"):
                 self._zero_shot(name)
 
     @property
-    def missing(self) -> list[Need]:
-        return [need for need in self.needs if need.state == "MISSING"]
+    def missing(self) -> list[Requirement]:
+        return [item for item in self.requirements if item.state == "MISSING"]
 
     @contextmanager
-    def _checking(self, what: str) -> Iterator[None]:
-        """One fault does not hide the next."""
+    def _recording_errors(self, what: str) -> Iterator[None]:
+        """Records an error and goes on, so that one error does not hide the next."""
         try:
             yield
         except UserError as error:
-            self.needs.append(Need(what, "MISSING", str(error)))
+            self.requirements.append(Requirement(what, "MISSING", str(error)))
 
     def _is_absent(self, name: str) -> bool:
-        dataset = self._params.datasets[name]
-        folder, clips_file = dataset.clips, paths.CLIPS_DIR / f"{name}.parquet"
+        """Whether the dataset has stored features, while its videos are on another machine."""
+        folder = self._params.datasets[name].clips
+        clips_file = paths.clips_file(name)
         if not paths.FEATURE_STATUS_FILE.exists():
             return False
+        for edits_name, edits in self._params.edits.items():
+            if Path(folder).is_relative_to(paths.EDITS_DIR / edits_name):
+                return not locate(edits.clips).exists() and clips_file.exists()
         if is_made_by_a_stage(folder, self._params):
-            edits = (
-                self._params.edits.get(Path(folder).parts[2]) if paths.is_edited(folder) else None
-            )
-            return bool(edits and not locate(edits.clips).exists() and clips_file.exists())
+            return False
         return _had_clips_from(folder, clips_file)
 
-    def _add_size(self, what: str, size: Size) -> None:
+    def _add_size(self, what: str, size: DatasetSize) -> None:
         detail = f"up to {size.rows:,} rows on {size.clips:,} clips of {size.seconds:.0f} s"
         if size.absent:
             detail += f"; {size.absent:,} more are not in the folder"
-        self.needs.append(Need(what, "to download" if size.videos_to_download else "ok", detail))
+        state: State = "to download" if size.videos_to_download else "ok"
+        self.requirements.append(Requirement(what, state, detail))
 
     def _dataset(self, name: str, lexicon: Lexicon) -> None:
-        params, dataset, what = self._params, self._params.datasets[name], f"datasets.{name}"
+        params = self._params
+        dataset = params.datasets[name]
+        what = f"datasets.{name}"
         if self._is_absent(name):
-            self.needs.append(Need(what, "absent", _ABSENT))
+            self.requirements.append(Requirement(what, "absent", _ABSENT))
             return
         if is_made_by_a_stage(dataset.captions, params) or is_fetched(dataset.captions, params):
             if not is_made_by_a_stage(dataset.clips, params):
@@ -115,7 +121,8 @@ class Examination:
             assets.existing(dataset.captions, f"{what}.captions")
             return
         else:
-            self._captions[name] = rows = kept(read_dataset(dataset, name, self.notes.append))
+            rows = kept(read_dataset(dataset, name, self.notes.append))
+            self._captions[name] = rows
             # Each caption that may hold an adverb counts as a row.
             is_ready = rows["action"].notna()
             mined = rows[~is_ready & may_hold_adverb(rows["caption"], lexicon.adverb_forms)]
@@ -124,36 +131,38 @@ class Examination:
             try:
                 self.sizes[name] = size_of_clips(rows, clips, mined["caption"].nunique())
             except NoClipsError as error:
-                self.needs.append(Need(what, "MISSING", str(error), stops_mining=mined.empty))
+                self.requirements.append(
+                    Requirement(what, "MISSING", str(error), blocks_pipeline=mined.empty)
+                )
                 return
             self._require_what_streams_read(clips, what)
             self._clips[name] = clips
             self.notes.append(missing_files(CLIPS.of(clips)))
         self._add_size(what, self.sizes[name])
 
-    def _require_what_streams_read(self, clips: Clips, what: str) -> None:
-        for name, (kind, own) in checked_streams(self._params.streams).items():
+    def _require_what_streams_read(self, clips: FoundClips, what: str) -> None:
+        for name, (kind, settings) in checked_streams(self._params.streams).items():
             if kind != "imported":
                 if not any("path" in clip or "url" in clip for clip in clips):
                     raise UserError(
                         f"streams.{name} reads videos, and {what}.clips has only arrays."
                     )
             elif not any(
-                Path(file).stem == clip["clip_id"] + own.suffix
+                Path(file).stem == clip["clip_id"] + settings.suffix
                 for clip in clips
                 for file in clip.get("arrays", ())
             ):
-                example = f"{clips[0]['clip_id']}{own.suffix}.npy"
+                example = f"{clips[0]['clip_id']}{settings.suffix}.npy"
                 raise UserError(
                     f"streams.{name} is imported, and {what}.clips has no file like {example}."
                 )
 
     def _tasks(self, lexicon: Lexicon) -> None:
-        """A task can be tried only if its labels are ready, and do not have to be mined."""
+        """Tries the split of each task whose labels do not have to be mined first."""
         params = self._params
         annotations = ready_annotations(list(self._captions.values()), lexicon, params)
         if annotations is not None:
-            rehearse_words(params, annotations)
+            try_word_vectors(params, annotations)
         for name, task in params.tasks.items():
             if task.published or not self._clips.keys() >= set(task.datasets):
                 continue
@@ -162,29 +171,30 @@ class Examination:
             elif annotations is None:
                 raise UserError(f"No row of {', '.join(task.datasets)} has an adverb. Label some.")
             else:
-                with self._checking(f"tasks.{name}"):
+                with self._recording_errors(f"tasks.{name}"):
                     clips = [clip for dataset in task.datasets for clip in self._clips[dataset]]
-                    self.needs.append(
-                        Need(
-                            f"tasks.{name}", "ok", rehearse_split(name, params, annotations, clips)
-                        )
-                    )
+                    sides = try_split(name, params, annotations, clips)
+                    self.requirements.append(Requirement(f"tasks.{name}", "ok", sides))
 
     def _zero_shot(self, name: str) -> None:
-        task, what = self._params.zero_shot[name], f"zero_shot.{name}"
+        task = self._params.zero_shot[name]
+        what = f"zero_shot.{name}"
         sources = {"train": task.train, "test": task.test}
-        clips_file = paths.ZERO_SHOT_DIR / name / "classes/clips.parquet"
+        clips_file = paths.ZeroShotPaths(name).clips_file
         if any(is_made_by_a_stage(source.labels, self._params) for source in sources.values()):
             return
         if any(_had_clips_from(source.clips, clips_file) for source in sources.values()):
-            self.needs.append(Need(what, "absent", _ABSENT))
+            self.requirements.append(Requirement(what, "absent", _ABSENT))
             return
         rows, _, _ = read_sides(task, self.notes.append)
-        self.zero_shot_sizes[name], clips = [], []
+        self.zero_shot_sizes[name] = []
+        clips = []
         for side, source in sources.items():
             assets.existing(source.clips, f"{what}.{side}.clips")
-            found = local_clips(own := kept(rows[rows["dataset"] == side]), source.as_dataset)
-            self.zero_shot_sizes[name].append(size := size_of_clips(own, found))
+            side_rows = kept(rows[rows["dataset"] == side])
+            found = local_clips(side_rows, source.as_dataset)
+            size = size_of_clips(side_rows, found)
+            self.zero_shot_sizes[name].append(size)
             self._add_size(f"{what}.{side}", size)
             clips += found
         drop_tested_groups(rows, contents(clips), task)

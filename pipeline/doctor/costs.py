@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.compute.threads import cores
 from pipeline.config.params import Params, Task
-from pipeline.doctor.sizes import Size
+from pipeline.doctor.sizes import DatasetSize
 from pipeline.features.streams import checked_streams
 from pipeline.learning.jobs import PROBE_EPOCHS, rough_seconds
 from pipeline.learning.methods import find_method
@@ -44,7 +44,7 @@ def _stream_costs(streams: dict[str, dict[str, Any]]) -> dict[str, tuple[float, 
     return costs
 
 
-def _extraction(work: str, costs: list[tuple[float, float]], sizes: list[Size]) -> Cost:
+def _extraction(work: str, costs: list[tuple[float, float]], sizes: list[DatasetSize]) -> Cost:
     video_seconds = sum(size.clips * size.seconds for size in sizes)
     rate = DECODING_SECONDS + sum(seconds for seconds, _ in costs)
     size_bytes = COPIES * 4 * video_seconds * sum(width for _, width in costs)
@@ -55,7 +55,7 @@ def _extraction(work: str, costs: list[tuple[float, float]], sizes: list[Size]) 
     )
 
 
-def _runs(params: Params, task: Task, sizes: list[Size], channels: int) -> Iterator[float]:
+def _runs(params: Params, task: Task, sizes: list[DatasetSize], channels: int) -> Iterator[float]:
     """A core's seconds for each run of one seed."""
     pool = sum(size.rows for size in sizes) * (1 - getattr(task, "test", 0.2) - task.validation)
     sweep = len(params.smoothing) * len(params.tau) * len(params.k)
@@ -94,7 +94,7 @@ def _runs(params: Params, task: Task, sizes: list[Size], channels: int) -> Itera
 
 
 def estimate_costs(
-    params: Params, sizes: dict[str, Size], zero_shot: dict[str, list[Size]]
+    params: Params, sizes: dict[str, DatasetSize], zero_shot: dict[str, list[DatasetSize]]
 ) -> Iterator[Cost]:
     stages = 10 + 2 * len(params.datasets) + 5 * len(params.tasks) + 3 * len(zero_shot)
     yield Cost("Starting stages, and the report", SECONDS_PER_STAGE * stages)

@@ -101,6 +101,10 @@ def fetch(asset: Pinned, advice: str, progress: bool = True) -> Path:
     return path
 
 
+def is_word_vector_file(encoder: str) -> bool:
+    return locate(encoder).is_file() or encoder.lower().endswith(VECTOR_SUFFIXES)
+
+
 def _hub_revision(name: str) -> tuple[str, str]:
     repository, _, revision = name.partition("@")
     return repository, revision or HUB_COMMITS.get(repository, "main")
@@ -174,6 +178,10 @@ def whole_folder_fingerprint(folder: Path) -> str:
     return _files_fingerprint(folder, sorted(path for path in folder.rglob("*") if path.is_file()))
 
 
+def spacy_package_dir(name: str) -> Path:
+    return cache() / SPACY_PACKAGES[name] / name
+
+
 def spacy_model(name: str) -> Path:
     """The folder of a spaCy pipeline: a pinned one by name, or a local one."""
     if name not in SPACY_PACKAGES:
@@ -183,7 +191,7 @@ def spacy_model(name: str) -> Path:
                 f"{' or '.join(SPACY_PACKAGES)}, or to a spaCy model's folder, with its config.cfg."
             )
         return locate(name)
-    package = cache() / SPACY_PACKAGES[name] / name
+    package = spacy_package_dir(name)
     if not package.exists():
         _unpack_spacy_package(name, package)
     return package / "site-packages" / name / f"{name}-3.8.0"

@@ -12,7 +12,7 @@ from pipeline.config.params import load_params
 from pipeline.config.sections import read_yaml
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.choice import choose_sheets, listed
-from pipeline.doctor.places import refuse_inputs_among_outputs
+from pipeline.doctor.input_paths import refuse_inputs_among_outputs
 from pipeline.errors import UserError, unknown
 from pipeline.storage.files import atomic
 from pipeline.video.folder import files_under

@@ -12,8 +12,8 @@ import pytest
 from pipeline.cli import extract, mine
 from pipeline.compute.jobs import TRAINING_CODE
 from pipeline.config.params import Dataset, load_params
-from pipeline.doctor.checks import Examination
-from pipeline.doctor.places import outputs, refuse_inputs_among_outputs
+from pipeline.doctor.checks import StudyCheck
+from pipeline.doctor.input_paths import outputs, refuse_inputs_among_outputs
 from pipeline.errors import UserError
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
@@ -157,7 +157,7 @@ def test_what_would_fail_later_fails_the_checks(footage, tmp_path, labels, chang
         },
     }
     Study(tmp_path).set_params(**own | change)
-    assert message in " ".join(need.detail for need in Examination(load_params()).missing)
+    assert message in " ".join(item.detail for item in StudyCheck(load_params()).missing)
 
 
 def test_a_readme_changes_no_models_identity_and_earlier_features_still_count(tmp_path):

@@ -103,7 +103,7 @@ def test_the_doctor_counts_the_data_and_names_what_is_missing(study, tmp_path):
     broken.run("adverbs preset paper-features")
     broken.edit("params.yaml", "encoder: glove", "encoder: my.vec")
     report = broken.run("adverbs doctor", fails=True)
-    assert "Mend text.encoder, datasets.vatex" in report
+    assert "Fix text.encoder, datasets.vatex" in report
     assert "VATEX_Adverbs is empty" in report
 
 
@@ -138,7 +138,7 @@ def test_prediction_gives_the_scores_of_training(study, model):
         )
 
 
-def test_a_new_clip_gets_its_action_and_only_the_pairs_with_ground(model, tmp_path):
+def test_a_new_clip_gets_its_action_and_only_the_pairs_with_training_labels(model, tmp_path):
     predictor, video = Predictor(model), film(tmp_path / "new.mp4", 0.38)
     found = predictor.predict(video)
     assert (found.action, list(found.actions), found.timeline, found.notes) == (
@@ -215,7 +215,7 @@ def test_a_long_video_gets_a_timeline_and_a_bad_one_an_error(study, tmp_path):
     assert "bad.mp4 is unreadable" in lines[-1]
     text = study.run(f"adverbs predict {tmp_path}/long.mp4 --action pan")
     assert "0:02-0:04  pan: quickly" in text
-    assert "no ground for 'pan' with: firmly/gently" in text
+    assert "No training labels for 'pan' with: firmly/gently" in text
 
 
 def test_predict_takes_its_action_from_named_classes(study, tmp_path):
@@ -247,7 +247,7 @@ def test_the_study_is_searched_by_action_and_manner(study):
     index = Index.of_study(study.root)
     assert index.search("rapidly, pan!", 5).hits == index.search("pan quickly", 5).hits
     assert {hit.action for hit in index.search("gently").hits} == {"slide"}
-    assert "no ground for 'pan'" in index.search("pan gently").notes[0]
+    assert "No training labels for 'pan'" in index.search("pan gently").notes[0]
     with pytest.raises(UserError, match="'merrily' is not among the model's adverbs"):
         index.search("pan merrily")
     unusual = [hit.clip_id for hit in index.unusual("slide").hits if hit.adverb == "quickly"]

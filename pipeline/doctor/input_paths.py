@@ -7,44 +7,58 @@ from pathlib import Path
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.watching import stream_paths, zero_shot_paths
+from pipeline.doctor.fingerprints import stream_paths, zero_shot_paths
 from pipeline.errors import UserError
 from pipeline.storage.files import is_within, locate, study_root
 
-_REPORTS = ("index.html", "gallery", "summary.md", "plots", "tables", "figures")
-_REPORTS_OF_OTHER_STAGES = ("metrics.json", "counts.json", "uncovered_words.md", "scores")
+_FIXED_OUTPUTS = (
+    paths.CHECKED_FILE,
+    paths.FINGERPRINTS_DIR,
+    paths.LINKS_DIR,
+    paths.MANIFESTS_DIR,
+    paths.PUBLISHED_DIR,
+    paths.PAIRS_FILE,
+    paths.UNCOVERED_FILE,
+    paths.ANNOTATIONS_FILE,
+    paths.VERDICTS_FILE,
+    paths.FEATURES_DIR,
+    paths.ACTION_VECTORS_FILE,
+    paths.SAVED_MODEL_DIR,
+    paths.ZERO_SHOT_MODELS_DIR,
+    paths.SCORES_DIR,
+    paths.UNCOVERED_WORDS_FILE,
+    paths.METRICS_FILE,
+    paths.COUNTS_FILE,
+    paths.SUMMARY_FILE,
+    paths.PAGE_FILE,
+    paths.GALLERY_DIR,
+    paths.PLOTS_DIR,
+    paths.TABLES_DIR,
+    paths.FIGURES_DIR,
+)
 
 
 def outputs(params: Params) -> list[Path]:
-    return [
-        *(paths.CHECKED_FILE, paths.FINGERPRINTS_DIR, paths.LINKS_DIR, paths.MANIFESTS_DIR),
-        *(paths.PUBLISHED_DIR, paths.PAIRS_FILE, paths.UNCOVERED_FILE, paths.ANNOTATIONS_FILE),
-        *(paths.VERDICTS_FILE, paths.FEATURES_DIR, paths.ACTION_VECTORS_FILE),
-        *(paths.DEMO_DIR / name for name in params.demo),
-        *(paths.EDITS_DIR / name for name in params.edits),
-        *(
-            folder / f"{name}.parquet"
-            for name in params.datasets
-            for folder in (paths.CAPTIONS_DIR, paths.CLIPS_DIR)
-        ),
-        *(paths.DOWNLOADS_DIR / f"{name}.csv" for name in params.datasets),
-        *(paths.SPLITS_DIR / name for name in params.tasks),
-        *(paths.ZERO_SHOT_DIR / name for name in params.zero_shot),
-        *(paths.MODELS_DIR / name for name in (*params.tasks, "saved", "zero_shot")),
-        *(paths.REPORTS_DIR / name for name in (*_REPORTS, *_REPORTS_OF_OTHER_STAGES)),
-    ]
+    """Every file and folder that the stages write with these params."""
+    written = list(_FIXED_OUTPUTS)
+    for name in params.datasets:
+        written += [paths.captions_file(name), paths.clips_file(name), paths.downloads_file(name)]
+    for name in params.tasks:
+        written += [paths.SPLITS_DIR / name, paths.MODELS_DIR / name]
+    written += [paths.DEMO_DIR / name for name in params.demo]
+    written += [paths.EDITS_DIR / name for name in params.edits]
+    written += [paths.ZERO_SHOT_DIR / name for name in params.zero_shot]
+    return written
 
 
 def is_made_by_a_stage(path: str, params: Params) -> bool:
     """Whether the params name this path because an earlier stage writes it."""
     edited = [
-        paths.EDITS_DIR / name / part for name in params.edits for part in ("labels.csv", "videos")
+        paths.EDITS_DIR / name / part
+        for name in params.edits
+        for part in ("", "labels.csv", "videos")
     ]
-    return (
-        paths.is_rendered(path, params.demo)
-        or Path(path) in edited
-        or Path(path) in (e.parent for e in edited)
-    )
+    return paths.is_rendered(path, params.demo) or Path(path) in edited
 
 
 def is_fetched(captions: str, params: Params) -> bool:
@@ -103,13 +117,6 @@ def untracked_inputs(params: Params) -> Iterator[str]:
     """A warning for each place in the study where the user has files that Git does not keep."""
     for path in dict.fromkeys(path for _, path in data_inputs(params)):
         if is_within(locate(path).resolve(), Path.cwd()) and shutil.which("git"):
-            listing = [
-                "git",
-                "--literal-pathspecs",
-                "ls-files",
-                "--others",
-                "--",
-                str(locate(path)),
-            ]
-            if subprocess.run(listing, capture_output=True).stdout:
+            command = ["git", "--literal-pathspecs", "ls-files", "--others", "--"]
+            if subprocess.run([*command, locate(path)], capture_output=True).stdout:
                 yield f"`git clean -xdf` would delete files in {path}. Keep them outside the study."

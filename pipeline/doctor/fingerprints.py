@@ -1,7 +1,7 @@
-"""Makes a local model that is replaced in place rerun the stages that read it.
+"""Fingerprints of local models and extension files, so that a change reruns their stages.
 
 A setting such as `text.encoder` may name a download or a path, so a stage cannot list it as a
-dependency. In its place, a folder of links to the local files shows when one has changed, and each
+dependency. Instead, a folder of links to the local files shows DVC when one has changed, and each
 stage depends on a file of fingerprints.
 """
 
@@ -18,7 +18,7 @@ from pipeline.errors import UserError
 from pipeline.storage import assets
 from pipeline.storage.files import file_sha256, fingerprint, locate, write_json, write_text
 
-Settings = Mapping[str, str | None]  # Each may be a path, by its place in params.yaml.
+PathSettings = Mapping[str, str | None]  # Settings that may be paths, by their full key.
 
 
 def stream_paths(streams: Mapping[str, Mapping[str, Any]], under: str = "") -> dict[str, str]:
@@ -33,12 +33,12 @@ def stream_paths(streams: Mapping[str, Mapping[str, Any]], under: str = "") -> d
 def zero_shot_paths(name: str, settings: ZeroShot) -> dict[str, str | None]:
     streams = {} if isinstance(settings.streams, str) else settings.streams
     keys = ("encoder", "xclip_model", "backbone_classes")
-    own = {f"zero_shot.{name}.{key}": getattr(settings, key) for key in keys}
-    return own | stream_paths(streams, f"zero_shot.{name}.")
+    models = {f"zero_shot.{name}.{key}": getattr(settings, key) for key in keys}
+    return models | stream_paths(streams, f"zero_shot.{name}.")
 
 
 def _files_of(setting: str, path: Path) -> dict[str, Path]:
-    """By the name that each one's link gets."""
+    """The files that a setting names, by the name of the link to each."""
     if path.is_file():
         return {setting: path}
     if setting == "published":
@@ -66,7 +66,7 @@ def _records(file: Path) -> dict[str, dict[str, str]]:
     return json.loads(file.read_bytes()) if file.exists() else {}
 
 
-def watch(readers: Mapping[str, Settings], fingerprints: Path, links: Path) -> None:
+def watch(readers: Mapping[str, PathSettings], fingerprints: Path, links: Path) -> None:
     """Writes a file of fingerprints for each kind of reader.
 
     A file that this machine lacks keeps its fingerprint, so that pulled results stay valid.
@@ -74,7 +74,8 @@ def watch(readers: Mapping[str, Settings], fingerprints: Path, links: Path) -> N
     shutil.rmtree(links, ignore_errors=True)
     write_text(links / ".gitignore", "*\n!.gitignore\n")
     for reader, settings in readers.items():
-        records, earlier = {}, _records(fingerprints / f"{reader}.json")
+        records = {}
+        earlier = _records(fingerprints / f"{reader}.json")
         for setting, path in settings.items():
             if path and locate(path).exists():
                 files = _files_of(setting, locate(path))
@@ -96,7 +97,7 @@ def paths_used_before(fingerprints: Path) -> set[str]:
 
 
 def remove_broken_links(links: Path) -> None:
-    """DVC stops at one, before the stage that would remove it can run."""
+    """DVC stops at a broken link, before the stage that would remove it can run."""
     for link in links.rglob("*"):
         if link.is_symlink() and not link.exists():
             link.unlink()

@@ -1,4 +1,4 @@
-"""The quick stages, tried on the labels alone, so that their faults show before the slow ones."""
+"""Tries the quick stages on the labels alone, so that their errors show before the slow work."""
 
 from collections import Counter
 from functools import cache
@@ -20,13 +20,13 @@ from pipeline.storage.files import file_sha256, locate
 from pipeline.storage.schemas import FEATURE_STATUS, PAIRS
 from pipeline.storage.tables import kept, labelled
 
-Clips = list[dict[str, Any]]  # As `local_clips` gives them.
+FoundClips = list[dict[str, Any]]  # As `local_clips` gives them.
 
 
 def ready_annotations(
     captions: list[pd.DataFrame], lexicon: Lexicon, params: Params
 ) -> pd.DataFrame | None:
-    """What `filter` will make of the ready labels, if there are any."""
+    """The annotations that `filter` will make from the labels that need no mining, if any."""
     pairs = pd.concat([PAIRS.of([]), *map(ready_pairs, captions)], ignore_index=True)
     if pairs["adverb_word"].isna().all():
         return None
@@ -34,7 +34,7 @@ def ready_annotations(
     return annotate(pairs, lexicon, params.filter, verdicts)
 
 
-def contents(clips: Clips) -> pd.DataFrame:
+def contents(clips: FoundClips) -> pd.DataFrame:
     """A FEATURE_STATUS table, as if every clip that is found could be read.
 
     Only files of equal size can be copies, so no others are hashed.
@@ -55,8 +55,8 @@ def contents(clips: Clips) -> pd.DataFrame:
     )
 
 
-def rehearse_split(name: str, params: Params, annotations: pd.DataFrame, clips: Clips) -> str:
-    """Returns the size of each side."""
+def try_split(name: str, params: Params, annotations: pd.DataFrame, clips: FoundClips) -> str:
+    """Builds the task's split, and describes the size of each side."""
     task = params.tasks[name]
     rows, _ = build_split(name, task, annotations, contents(clips), Path())
     rows = kept(rows[rows["regime"] == task.regimes[-1]])
@@ -68,8 +68,8 @@ def rehearse_split(name: str, params: Params, annotations: pd.DataFrame, clips: 
     )
 
 
-def rehearse_words(params: Params, annotations: pd.DataFrame) -> None:
-    """A file of word vectors may lack a word. A sentence encoder never does."""
+def try_word_vectors(params: Params, annotations: pd.DataFrame) -> None:
+    """Checks that a file of word vectors has every word. A sentence encoder always does."""
     encoder = params.text.encoder
     if not (assets.GLOVE.path.exists() if encoder == "glove" else locate(encoder).is_file()):
         return
