@@ -5,11 +5,14 @@ from pipeline.config.params import Params
 from pipeline.doctor.checks import StudyCheck
 from pipeline.errors import UserError
 from pipeline.storage.files import write_text
+from pipeline.study.release import version_notice
 from pipeline.video.download.archive import move_downloads_out_of_study
 from stages import run
 
 
 def main(params: Params) -> None:
+    if notice := version_notice():
+        print(notice)
     move_downloads_out_of_study()
     check = StudyCheck(params)
     if faults := [item for item in check.missing if item.blocks_pipeline]:
@@ -17,7 +20,7 @@ def main(params: Params) -> None:
     for item in check.requirements:
         if item.obtain:
             item.obtain()
-    # The same bytes every time: this puts the other stages after this one, and never reruns them.
+    # The text never changes. So other stages wait for this one, but do not rerun because of it.
     write_text(paths.CHECKED_FILE, "Every file and model that the params name was found.\n")
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import subprocess
 from dataclasses import asdict, dataclass, field
+from importlib import metadata
 from pathlib import Path
 
 from packaging.version import Version
@@ -81,16 +82,27 @@ def runs_own_copy() -> bool:
     return Path("pipeline").resolve() == PACKAGE_DIR.resolve()
 
 
+def _installed_version() -> str:
+    try:
+        return metadata.version("pseudo-adverbs")
+    except metadata.PackageNotFoundError:
+        return __version__
+
+
 def version_notice() -> str | None:
     """A sentence for a study whose code is not that of the installed release."""
-    if is_clone_of_project() or runs_own_copy() or not Path("pipeline").is_dir():
+    if is_clone_of_project() or not Path("pipeline").is_dir():
         return None
-    study, installed = Release.of_study(), Release.installed()
+    study = Release.of_study()
+    # A stage runs the study's code, and can see only the number of the installed release.
+    installed = (
+        Release(_installed_version(), study.blob_ids) if runs_own_copy() else Release.installed()
+    )
     if study.is_later_than(installed):
-        return f"This study has release {study.version}, and {__version__} is installed. Update it."
-    if study.blob_ids != installed.blob_ids:
+        return f"This study has release {study.version}, but {installed.version} is installed."
+    if installed.is_later_than(study) or study.blob_ids != installed.blob_ids:
         return (
             f"This study's code (release {study.version}) is behind the installed code "
-            f"({__version__}). Run `adverbs upgrade`."
+            f"({installed.version}). Run `adverbs upgrade`."
         )
     return None
