@@ -5,22 +5,28 @@ from pipeline.compute.tensor_threads import using_cores
 from pipeline.compute.threads import cores
 from pipeline.config.params import Params
 from pipeline.inference.save import Saver, choose_run
+from pipeline.learning.data.task import TaskData
+from pipeline.learning.methods import find_method
+from pipeline.learning.plan import Sweep, shared_settings
 from pipeline.reporting.card import model_card
 from pipeline.storage.files import write_text
 from stages import run
 from stages.findings import read_task
 from stages.lexicon import open_lexicon
-from stages.runner import open_runner
 
 
 def main(params: Params) -> None:
-    task, out = read_task(params, params.saved_task), paths.MODELS_DIR / "saved"
-    run = choose_run(params.saved, task.without_ablations(task.runs), task.split)
-    saver = Saver(params, task.name, run, open_runner(params, task.name).data, task.split)
+    out = paths.SAVED_MODEL_DIR
+    task = read_task(params, params.saved_task)
+    chosen = choose_run(params.saved, task.without_ablations(task.runs), task.split)
+    method = find_method(chosen["method"], params.train, task.settings)
+    sweep: Sweep = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
+    shared = shared_settings(params.learning, params.pseudo_labels, sweep)
+    saver = Saver(task.name, TaskData.read(task.name), chosen, method, shared)
     with using_cores(cores()):
-        model = saver.save(open_lexicon(params), out)
+        model = saver.save(params.streams, params.text, open_lexicon(params), out)
         write_text(out / "README.md", model_card(model, task, saver.reliability(model)))
-    print(f"{out} is {run['title']}, from the task {task.name} ({run['regime']}).")
+    print(f"{out} is {chosen['title']}, from the task {task.name} ({chosen['regime']}).")
 
 
 if __name__ == "__main__":

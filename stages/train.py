@@ -5,29 +5,26 @@ import pandas as pd
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.plan import plan_runs
+from pipeline.learning.data.task import TaskData
+from pipeline.learning.plan import Planner
+from pipeline.learning.runner import score_checkpoint, train
 from pipeline.storage.assets import existing
+from pipeline.storage.schemas import RUNS
 from stages import run
-from stages.runner import methods_among, open_runner, write_runs
 
 
 def main(params: Params, name: str) -> None:
-    task, runner, models = params.tasks[name], open_runner(params, name), paths.MODELS_DIR / name
-    settings = MethodSettings(
-        params.learning.margin, params.pseudo_labels.delay_epochs, params.tau[0]
-    )
-    methods = methods_among(task.methods or params.train.methods, adaptive=False)
-    plan = plan_runs(
-        task, runner.data, methods, params.learning.seeds, settings, params.views.alone
-    )
-    schedules = params.train.model_copy(update={"regada": task.regada or params.train.regada})
+    task = params.tasks[name]
+    files = paths.TaskPaths(name)
+    data = TaskData.read(name)
+    planner = Planner(task, data.outline, params.learning, params.views.alone)
+    runs = planner.fixed_runs(params.train, params.tau[0], params.pseudo_labels.delay_epochs)
     with using_ray(params.ray):
-        runs = runner.train(plan, schedules, models / "warmup", models / "fixed")
+        table = train(data, runs, files.warmup_dir, files.fixed_dir)
     if task.checkpoint:
         path = existing(task.checkpoint, f"tasks.{name}.checkpoint")
-        runs = pd.concat([runs, runner.score_checkpoint(path, task.regimes[0], models / "fixed")])
-    write_runs(runs, models / "fixed")
+        table = pd.concat([table, score_checkpoint(data, path, task.regimes[0], files.fixed_dir)])
+    RUNS.write(table, files.fixed_runs_file)
 
 
 if __name__ == "__main__":

@@ -1,28 +1,24 @@
-"""Trains the methods with adaptive thresholds on one task, their ablations and any sweep."""
-
-from typing import Any
+"""Trains the methods with adaptive thresholds on one task, with their ablations and any sweep."""
 
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.plan import plan_runs
+from pipeline.learning.data.task import TaskData
+from pipeline.learning.plan import Planner, Sweep
+from pipeline.learning.runner import train
+from pipeline.storage.schemas import RUNS
 from stages import run
-from stages.runner import methods_among, open_runner, write_runs
 
 
 def main(params: Params, name: str) -> None:
-    task, runner, models = params.tasks[name], open_runner(params, name), paths.MODELS_DIR / name
-    sweep: dict[str, Any] = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
-    firsts = {setting: values[0] for setting, values in sweep.items()}
-    settings = MethodSettings(params.learning.margin, **firsts, **params.pseudo_labels.model_dump())
-    methods = methods_among(task.methods or params.train.methods, adaptive=True)
-    plan = plan_runs(
-        task, runner.data, methods, params.learning.seeds, settings, params.views.alone, sweep
-    )
+    files = paths.TaskPaths(name)
+    data = TaskData.read(name)
+    planner = Planner(params.tasks[name], data.outline, params.learning, params.views.alone)
+    sweep: Sweep = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
+    runs = planner.adaptive_runs(params.train, params.pseudo_labels, sweep)
     with using_ray(params.ray):
-        runs = runner.train(plan, params.train, models / "warmup", models / "adaptive")
-    write_runs(runs, models / "adaptive")
+        table = train(data, runs, files.warmup_dir, files.adaptive_dir)
+    RUNS.write(table, files.adaptive_runs_file)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,20 @@
-"""Learns one task's actions without adverbs. Every method starts from here."""
+"""Learns one task's actions without adverbs. Every network starts from here."""
 
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.plan import Run, plan_warmups
+from pipeline.learning.data.task import TaskData
+from pipeline.learning.plan import Planner
+from pipeline.learning.runner import warm_up
 from stages import run
-from stages.runner import open_runner
 
 
 def main(params: Params, name: str) -> None:
-    task, runner = params.tasks[name], open_runner(params, name)
-    settings = MethodSettings(params.learning.margin)
-    runs = [
-        Run(regime, "warmup", seed, streams, settings, task.action_only_ratio)
-        for regime, streams in plan_warmups(task, runner.data, params.views.alone)
-        for seed in params.learning.seeds
-    ]
+    data = TaskData.read(name)
+    planner = Planner(params.tasks[name], data.outline, params.learning, params.views.alone)
+    runs = planner.warm_ups(params.model, params.warmup)
     with using_ray(params.ray):
-        runner.warm_up(runs, params.model, params.warmup, paths.MODELS_DIR / name / "warmup")
+        warm_up(data, runs, paths.TaskPaths(name).warmup_dir)
 
 
 if __name__ == "__main__":

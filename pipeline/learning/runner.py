@@ -1,40 +1,29 @@
-"""Turns a task's runs into jobs, and gives each its folder from the store."""
+"""Carries out planned runs, and copies each result from the store to its stage's output."""
 
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from pipeline.compute.processes import complete
-from pipeline.config.params import Learning, Model, Phase, Train, Warmup
+from pipeline.compute.jobs import complete
+from pipeline.learning.checkpoints import load_authors_model
 from pipeline.learning.data.task import TaskData
-from pipeline.learning.jobs import Job, MethodJob, ProbeJob, WarmUpJob
-from pipeline.learning.methods import find_method
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.models.checkpoints import MODEL_FILE, load_authors_model
-from pipeline.learning.outputs import name_predictions, write_predictions
-from pipeline.learning.plan import Run
+from pipeline.learning.jobs import NOTE_FILE, Job
+from pipeline.learning.models.descriptions import MODEL_FILE
+from pipeline.learning.plan import Run, run_folder
+from pipeline.learning.predictions import name_predictions, write_predictions
 from pipeline.learning.trainer import score_adverbs
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import RUNS
 
 
-def _folder(run: Run, name: str) -> Path:
-    return Path(run.regime.replace("%", "_percent"), name, f"seed_{run.seed}")
-
-
-def _warmup_folder(run: Run) -> Path:
-    return _folder(run, "+".join(run.streams))
-
-
 @contextmanager
-def _tables(out: Path) -> Iterator[Path]:
-    """Named for the stage's output, so that its next try clears what a kill has left."""
+def _tables_dir(out: Path) -> Iterator[Path]:
+    """A scratch folder. Its name depends on `out`, so a rerun clears what a killed stage left."""
     folder = store("tables", fingerprint(str(out.resolve())))
     try:
         yield folder
@@ -42,61 +31,60 @@ def _tables(out: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@dataclass(frozen=True)
-class Runner:
-    data: TaskData
-    learning: Learning
+def warm_up(data: TaskData, runs: list[Run], out: Path) -> None:
+    with _tables_dir(out) as tables_dir:
+        complete(
+            {out / run.warm_up_folder: Job(data, run, tables_dir, predicts=False) for run in runs}
+        )
 
-    def warm_up(self, runs: list[Run], model: Model, phase: Warmup, out: Path) -> None:
-        with _tables(out) as tables:
-            job = partial(WarmUpJob, self.data, self.learning)
-            complete({out / _warmup_folder(run): job(run, tables, model, phase) for run in runs})
 
-    def _job(self, run: Run, schedules: Train, warmups: Path, tables: Path) -> Job:
-        kind = find_method(run.method)
-        shared = Phase(epochs=schedules.epochs, learning_rate=schedules.learning_rate)
-        own = getattr(schedules, kind.section) if kind.section else shared
-        if issubclass(kind, LinearProbe):
-            return ProbeJob(self.data, self.learning, run, tables, kind, own)  # type: ignore[arg-type]
-        start = warmups.absolute() / _warmup_folder(run) / MODEL_FILE
-        return MethodJob(self.data, self.learning, run, tables, kind, own, start)
-
-    def _name_predictions(self, regime: str, folder: Path) -> None:
-        name_predictions(self.data.held_out(regime), self.data.vocabulary, folder)
-
-    def train(self, runs: list[Run], schedules: Train, warmups: Path, out: Path) -> pd.DataFrame:
-        """Trains each run on from its warm-up, and returns a RUNS table."""
-        with _tables(out) as tables:
-            complete(
-                {
-                    out / _folder(run, run.name): self._job(run, schedules, warmups, tables)
-                    for run in runs
-                    if not run.left_out
-                }
-            )
-        rows = []
+def train(data: TaskData, runs: list[Run], warm_ups_dir: Path, out: Path) -> pd.DataFrame:
+    """Trains the runs that are not in the store yet, prints their notes and returns RUNS."""
+    with _tables_dir(out) as tables_dir:
+        jobs = {}
         for run in runs:
-            row = asdict(run) | {"method": run.name, "title": find_method(run.method).title}
-            if run.left_out:
-                row["note"] = f"Left out, since {run.left_out}."
-            else:
-                row["folder"] = _folder(run, run.name).as_posix()
-                self._name_predictions(run.regime, out / row["folder"])
-                row["sha256"] = file_sha256(out / row["folder"] / MODEL_FILE)  # For DVC to see.
-                note = out / row["folder"] / "note.txt"
-                row["note"] = note.read_text() if note.exists() else None
-            rows.append(row)
-        return RUNS.of(rows)
+            warm_up_file = None
+            if run.method.method_class.needs_warm_up:
+                warm_up_file = warm_ups_dir.absolute() / run.warm_up_folder / MODEL_FILE
+            if not run.why_left_out:
+                jobs[out / run.folder] = Job(data, run, tables_dir, warm_up_file)
+        complete(jobs)
+    for folder, job in jobs.items():
+        name_predictions(data.held_out(job.run.regime), data.vocabulary, folder)
+    table = RUNS.of(_row_of(run, out) for run in runs)
+    for title, note in table[["title", "note"]].dropna().drop_duplicates().to_numpy():
+        print(f"{title}: {note}")
+    return table
 
-    def score_checkpoint(self, path: Path, regime: str, out: Path) -> pd.DataFrame:
-        """Scores a checkpoint of the authors' code as if it were one more run."""
-        features, streams = self.data.features, tuple(self.data.manifest.streams)
-        run = Run(regime, "checkpoint", 0, streams, MethodSettings(0), None)
-        model = load_authors_model(path, self.data.vocabulary, features.widths(streams))
-        folder = _folder(run, run.method)
-        with _tables(out) as tables:
-            clips = features.laid_out(streams, None, model.layout, tables)
-            score = partial(score_adverbs, model, clips)
-            write_predictions(score, self.data.regimes[regime], features.clips, 0, out / folder)
-        self._name_predictions(regime, out / folder)
-        return RUNS.of([asdict(run) | {"title": "Given checkpoint", "folder": folder.as_posix()}])
+
+def _row_of(run: Run, out: Path) -> dict[str, Any]:
+    row = {
+        "regime": run.regime,
+        "method": run.name,
+        "seed": run.seed,
+        "title": run.method.method_class.title,
+        "setting": run.setting,
+        "value": run.value,
+    }
+    if run.why_left_out:
+        return row | {"note": f"Left out, since {run.why_left_out}."}
+    note_file = out / run.folder / NOTE_FILE
+    return row | {
+        "folder": run.folder.as_posix(),
+        "note": note_file.read_text() if note_file.exists() else None,
+        "sha256": file_sha256(out / run.folder / MODEL_FILE),  # So that DVC sees new weights.
+    }
+
+
+def score_checkpoint(data: TaskData, path: Path, regime: str, out: Path) -> pd.DataFrame:
+    """Scores a checkpoint of the authors' code as one more run, and returns its row of RUNS."""
+    widths = data.outline.widths
+    model = load_authors_model(path, data.vocabulary, widths)
+    folder = run_folder(regime, "checkpoint", seed=0)
+    with _tables_dir(out) as tables_dir:
+        clips = data.features.laid_out(tuple(widths), None, model.layout, tables_dir)
+        score = partial(score_adverbs, model, clips)
+        write_predictions(score, data.regimes[regime], len(data.features), 0, out / folder)
+    name_predictions(data.held_out(regime), data.vocabulary, out / folder)
+    row = {"regime": regime, "method": "checkpoint", "seed": 0, "title": "Given checkpoint"}
+    return RUNS.of([row | {"folder": folder.as_posix()}])

@@ -1,103 +1,128 @@
-"""The one training loop."""
+"""The training loop that all networks share."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from pipeline.config.params import Learning, Phase
 from pipeline.errors import UserError
+from pipeline.evaluation.accuracy import accuracy, antonym_credit
+from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Clips, Rows
-from pipeline.learning.methods.base import Objective
-from pipeline.learning.models.attention import Batch, VideoModel
+from pipeline.learning.data.features import Features
+from pipeline.learning.models.attention import VideoModel
 from pipeline.learning.progress import Progress
+
+if TYPE_CHECKING:
+    from pipeline.learning.methods.base import NetworkMethod
 
 HISTORY_POINTS = 25
 ROWS_PER_SCORING_BATCH = 1024
+Views = dict[str | None, Clips]  # The key None holds the clips without augmentation.
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int = 0
+    learning_rate: float = 0
+    batch_size: int = 0
+    weight_decay: float = 0
+
+
+@dataclass(frozen=True)
+class Training:
+    """What one run trains on, and how."""
+
+    features: Features
+    rows: dict[str, Rows]  # By role.
+    schedule: Schedule
+    action_only_ratio: float | None  # Action-only rows for each labelled row. None uses them all.
+    seed: int
+    title: str
+    tables_dir: Path  # Where the runs of a stage share their laid-out features.
+    progress_file: Path
 
 
 @torch.no_grad()
 def score_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> Tensor:
-    """Rows x adverbs at each row's own action; higher is likelier."""
+    """Rows x adverbs, at each row's own action. A higher score means a likelier adverb."""
     text = model.text_for_scoring()
     parts = torch.arange(len(rows)).split(ROWS_PER_SCORING_BATCH)
     return torch.cat([model.scores(clips.batch(rows[part]), text) for part in parts]).cpu()
 
 
-def _accuracy_over_adverbs(model: VideoModel, clips: Clips, rows: Rows) -> float | None:
+def _validation_accuracy(model: VideoModel, clips: Clips, rows: Rows) -> float | None:
     if not len(rows):
         return None
-    scores = score_adverbs(model, clips, rows)
-    row = torch.arange(len(rows))
-    lead = scores[row, rows.adverb] - scores[row, model.antonym.cpu()[rows.adverb]]
-    right = torch.bincount(rows.adverb, weights=(lead.sign() + 1) / 2)
-    return 100 * float((right / torch.bincount(rows.adverb)).nanmean())
+    scores = score_adverbs(model, clips, rows).numpy()
+    adverb = rows.adverb.numpy()
+    antonym = model.antonym.cpu().numpy()[adverb]
+    return accuracy(antonym_credit(scores, adverb, antonym), adverb, "over_adverbs")
 
 
-def _batch_in_view(views: dict[str | None, Clips], rows: Rows, view: str | None) -> Batch:
+def _batch_in_view(views: Views, rows: Rows, view: str | None) -> Batch:
     return views[view].batch(rows)
 
 
-def fit(
-    method: Objective,
-    views: dict[str | None, Clips],
-    rows: dict[str, Rows],
-    *,
-    phase: Phase,
-    learning: Learning,
-    action_only_ratio: float | None,
-    seed: int,
-    title: str,
-    progress_file: Path,
+def train_network(
+    method: "NetworkMethod", views: Views, training: Training
 ) -> list[dict[str, float | None]]:
     """Trains `method.model` for the whole schedule, and returns the rows of a HISTORY table.
 
-    The plain clips are the view None. Validation rows are only watched: nothing is chosen by them.
+    Validation accuracy is only recorded. It does not stop training or choose a checkpoint.
     """
-    model, labelled, action_only = method.model, rows["labelled"], rows["action_only"]
+    model = method.model
+    schedule = training.schedule
     clips = views[None]
-    ratio = action_only_ratio or len(action_only) / len(labelled)
-    torch.manual_seed(seed)
-    # With a generator to themselves, the labelled batches are the same for every method.
-    batch_order = torch.Generator().manual_seed(seed)
+    labelled = training.rows["labelled"]
+    action_only = training.rows["action_only"]
+    ratio = training.action_only_ratio or len(action_only) / len(labelled)
+    torch.manual_seed(training.seed)
+    # The labelled batches have their own generator, so they are the same for every method.
+    batch_order = torch.Generator().manual_seed(training.seed)
     optimiser = torch.optim.Adam(
         [parameter for parameter in model.parameters() if parameter.requires_grad],
-        lr=phase.learning_rate,
-        weight_decay=learning.weight_decay,
+        lr=schedule.learning_rate,
+        weight_decay=schedule.weight_decay,
         fused=True,
     )
-    progress = Progress(progress_file, [model, method, optimiser], batch_order, clips.device)
-    for epoch in progress.remaining(phase.epochs, title):
+    progress = Progress(
+        training.progress_file, [model, method, optimiser], batch_order, clips.device
+    )
+    epochs_per_point = max(schedule.epochs // HISTORY_POINTS, 1)
+    for epoch in progress.remaining(schedule.epochs, training.title):
         uses_action_only = method.start_epoch(epoch) and len(action_only) > 0
-        steps = []
-        for part in torch.randperm(len(labelled), generator=batch_order).split(learning.batch_size):
+        step_losses = []
+        for part in torch.randperm(len(labelled), generator=batch_order).split(schedule.batch_size):
             text = model.text_for_step()
             losses = [method.labelled_loss(clips.batch(labelled[part]), text)]
             if uses_action_only:
                 drawn = torch.randint(len(action_only), (max(round(ratio * len(part)), 1),))
-                in_view = partial(_batch_in_view, views, action_only[drawn])
-                losses.append(method.action_only_loss(in_view, text))
+                batch_in = partial(_batch_in_view, views, action_only[drawn])
+                losses.append(method.action_only_loss(batch_in, text))
             stacked = torch.stack(losses)
             optimiser.zero_grad()
             stacked.sum().backward()
             optimiser.step()
-            steps.append(stacked.detach())
+            step_losses.append(stacked.detach())
 
-        if (phase.epochs - 1 - epoch) % max(phase.epochs // HISTORY_POINTS, 1) == 0:
-            means = torch.stack(steps).mean(dim=0)
-            if not means.isfinite().all():
-                raise UserError(f"{title}: the loss is not finite. Lower the learning rate.")
-            tally = method.tally if uses_action_only else None
+        # Points are counted back from the end, so that the last epoch is always recorded.
+        if (schedule.epochs - 1 - epoch) % epochs_per_point == 0:
+            mean_losses = torch.stack(step_losses).mean(dim=0)
+            if not mean_losses.isfinite().all():
+                raise UserError(
+                    f"{training.title}: the loss is not finite. Lower the learning rate."
+                )
             progress.history.append(
                 {
                     "epoch": epoch + 1,
-                    "labelled_loss": float(means[0]),
-                    "action_only_loss": float(means[1]) if uses_action_only else None,
-                    "accepted": float(100 * tally.accepted.sum() / tally.proposed.sum())
-                    if tally
-                    else None,
-                    "validation": _accuracy_over_adverbs(model, clips, rows["validation"]),
+                    "labelled_loss": float(mean_losses[0]),
+                    "action_only_loss": float(mean_losses[1]) if uses_action_only else None,
+                    "accepted": method.accepted_percent() if uses_action_only else None,
+                    "validation": _validation_accuracy(model, clips, training.rows["validation"]),
                 }
             )
         progress.finish_epoch()

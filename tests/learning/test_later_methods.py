@@ -11,7 +11,7 @@ from pipeline.errors import UserError
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.words import Words
 from pipeline.learning.methods import METHODS, action_changes
-from pipeline.learning.methods.base import MethodSettings, Start
+from pipeline.learning.methods.base import Setup, SharedSettings
 from pipeline.learning.models.embedding import ActionModifiers
 from tests.learning.test_losses import ACTIONS, ADVERBS, VOCABULARY
 
@@ -21,11 +21,13 @@ TEXTS = [*VOCABULARY.actions, *VOCABULARY.adverbs]
 TEXTS += map(" ".join, product(VOCABULARY.actions, VOCABULARY.adverbs))
 
 
-def started(name, own, texts=TEXTS):
+def started(name, settings, texts=TEXTS):
     torch.manual_seed(0)
     words = Words({text: torch.randn(5).numpy() for text in texts})
     warm = ActionModifiers(VOCABULARY, {"s": 6}, Model(width=4, heads=2, dropout=0, inputs="raw"))
-    method = METHODS[name].starting(Start(warm, words, ROWS, own), MethodSettings(0))
+    declared = words.only(METHODS[name].texts(VOCABULARY, ROWS))
+    setup = Setup(VOCABULARY, warm.streams, declared, ROWS, SharedSettings(0), settings, warm)
+    method = METHODS[name].create(setup)
     for parameter in method.model.requires_grad_(False).parameters():
         parameter.add_(0.3 * torch.randn_like(parameter))  # Ones and zeros would hide a mistake.
     clips = Clips(torch.randn(12, 2, 3), 3 * torch.arange(4), torch.full([4], 3))
@@ -35,8 +37,10 @@ def started(name, own, texts=TEXTS):
 @pytest.mark.parametrize(("gate_layers", "residual_layers"), [(2, 2), (4, 1)])
 def test_regada(gate_layers, residual_layers):
     layers = {"gate_layers": gate_layers, "residual_layers": residual_layers}
-    own = ReGaDaSettings(width=8, video_dropout=0, text_dropout=0, regression_weight=1.5, **layers)
-    method, batch, words = started("regada", own)
+    settings = ReGaDaSettings(
+        width=8, video_dropout=0, text_dropout=0, regression_weight=1.5, **layers
+    )
+    method, batch, words = started("regada", settings)
     model = method.model
     actions = model.project_action(words([VOCABULARY.actions[a] for a, _ in PAIRS]))
     adverbs = model.project_adverb(words([VOCABULARY.adverbs[m] for _, m in PAIRS]))
@@ -53,7 +57,8 @@ def test_regada(gate_layers, residual_layers):
     composed = model.mix[0] * gated + model.mix[1] * through(model.residual, residual_layers)
     text = dict(zip(PAIRS, composed, strict=True))
     videos = model.video_layers[1](model.video_layers[0](model.embed(batch)))
-    losses, scores = [], []
+    losses = []
+    scores = []
     for video, a, m in zip(videos, ACTIONS, ADVERBS, strict=True):
         d = {pair: torch.dist(video, vector) for pair, vector in text.items()}
         triplets = (d[a, m] - d[1 - a, m] + 1).relu() + 2 * (d[a, m] - d[a, m ^ 1] + 1).relu()
@@ -73,10 +78,9 @@ def test_action_changes(monkeypatch):
     regressor, batch, words = started("action_changes_reg", OwnSchedule(width=8))
     targets = torch.zeros(4, 4)
     for target, a, m in zip(targets, ACTIONS, ADVERBS, strict=True):
-        action, adverb, antonym = (
-            VOCABULARY.actions[a],
-            *(VOCABULARY.adverbs[n] for n in (m, m ^ 1)),
-        )
+        action = VOCABULARY.actions[a]
+        adverb = VOCABULARY.adverbs[m]
+        antonym = VOCABULARY.antonyms[m]
         done, undone, *alone = words([f"{action} {adverb}", f"{action} {antonym}", action, adverb])
         target[m] = torch.dist(done, undone) * torch.cosine_similarity(*alone, dim=0).abs()
         target[m ^ 1] = -target[m]

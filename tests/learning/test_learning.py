@@ -1,7 +1,6 @@
-import json
 import subprocess
 import sys
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain, product
 
 import numpy as np
@@ -9,23 +8,24 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from safetensors.torch import save_file
 
-from pipeline.compute import processes as workers
+from pipeline.compute import jobs as compute_jobs
 from pipeline.config.params import Ablations, Learning, Model, SeenCompositions, Train, Warmup
+from pipeline.errors import UserError
 from pipeline.features.shards import Manifest, ShardWriter
-from pipeline.learning import jobs, progress
-from pipeline.learning import runner as runs
+from pipeline.learning import jobs, progress, runner
+from pipeline.learning.checkpoints import load_model
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.data.vocabulary import Vocabulary
+from pipeline.learning.data.words import Words
 from pipeline.learning.losses import draw_other_actions
-from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.models.checkpoints import load_model
+from pipeline.learning.methods import METHODS, base, find_method
+from pipeline.learning.methods.base import SharedSettings
+from pipeline.learning.models.descriptions import MODEL_FILE
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.models.inputs import StreamLayout, fit_action_vectors
-from pipeline.learning.plan import Run, plan_runs, plan_warmups
+from pipeline.learning.plan import Planner
 from pipeline.learning.pseudo_labels import Tally
 from pipeline.learning.trainer import score_adverbs
 from pipeline.splits.build import build_split
@@ -45,7 +45,7 @@ TRAIN = Train(
     regada=LATER,
     action_changes=LATER,
 )
-SETTINGS = MethodSettings(
+SETTINGS = SharedSettings(
     margin=1,
     ranks="mean",
     k=9,
@@ -89,16 +89,28 @@ def train(
     methods=TRAIN.methods,
     task=TASK,
     sweep=None,
+    section=TRAIN,
 ):
-    runner = runs.Runner(data, LEARNING)
-    starts = product(plan_warmups(task, data, views_alone=True), seeds)
-    starts = [
-        Run(regime, "warmup", seed, s, MethodSettings(1), None) for (regime, s), seed in starts
-    ]
-    runner.warm_up(starts, MODEL, warmup, out / "warmup")
-    plan = plan_runs(task, data, methods, seeds, settings, True, sweep)
-    table = runner.train(plan, TRAIN, out / "warmup", out)
-    return table, [(out / f / runs.MODEL_FILE).read_bytes() for f in table["folder"].dropna()]
+    """Returns the RUNS table, and the bytes of each run's weights file."""
+    learning = LEARNING.model_copy(update={"seeds": list(seeds)})
+    planner = Planner(task, data.outline, learning, views_alone=True)
+    runner.warm_up(data, planner.warm_ups(MODEL, warmup), out / "warmup")
+    runs = planner.runs([find_method(name, section) for name in methods], section, settings, sweep)
+    table = runner.train(data, runs, out / "warmup", out)
+    return table, [(out / folder / MODEL_FILE).read_bytes() for folder in table["folder"].dropna()]
+
+
+def record_training(monkeypatch):
+    """Returns a list that gains the `Training` of each network that this process trains."""
+    trained = []
+    train_network = base.train_network
+
+    def recording(method, views, training):
+        trained.append(training)
+        return train_network(method, views, training)
+
+    monkeypatch.setattr(base, "train_network", recording)
+    return trained
 
 
 def test_hidden_and_held_out_labels_change_no_weight(tmp_path, monkeypatch):
@@ -123,10 +135,9 @@ def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
         "",
         "k is capped at 4, the number of antonym pairs.",
     ]
-    fitted, fit = [], jobs.fit
-    monkeypatch.setattr(jobs, "fit", lambda *a, **k: fitted.append(k["seed"]) or fit(*a, **k))
+    trained = record_training(monkeypatch)
     _, more = train(data, tmp_path / "more", seeds=[0, 1])
-    assert fitted == [1, 1, 1, 1]  # Two warm-ups and two methods.
+    assert [training.seed for training in trained] == [1, 1, 1, 1]  # Two warm-ups and two methods.
     assert more[::2] == weights
     assert more[1] != weights[0]
     other = task_data(tmp_path / "features", seed=1)
@@ -134,7 +145,7 @@ def test_a_run_is_redone_only_when_its_inputs_change(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("change", [{"smoothing": 0.5}, {"tau": 0.9}, {"k": 1}, {"ranks": "sum"}])
-def test_pseudo_label_settings_sway_that_method_alone(tmp_path, change):
+def test_pseudo_label_settings_change_that_method_alone(tmp_path, change):
     data = task_data(tmp_path)
     supervised, pseudo = train(data, tmp_path / "a")[1]
     changed = train(data, tmp_path / "b", replace(SETTINGS, **change))[1]
@@ -148,7 +159,7 @@ def test_the_warm_up_leaves_adverbs_alone_and_can_use_action_only_rows(tmp_path)
     for action_only in (False, True):
         out = tmp_path / str(action_only)
         train(data, out, warmup=WARMUP.model_copy(update={"action_only": action_only}))
-        models.append(load_model(out / "warmup/40_percent/a+b/seed_0" / runs.MODEL_FILE))
+        models.append(load_model(out / "warmup/40_percent/a+b/seed_0" / MODEL_FILE))
         assert (models[-1].modifiers == torch.eye(16)).all()
     assert not torch.equal(models[0].value.weight, models[1].value.weight)
 
@@ -160,7 +171,8 @@ def test_a_run_stopped_in_every_epoch_ends_as_an_unbroken_one(
     tmp_path, own_store, monkeypatch, method
 ):
     data = task_data(tmp_path)
-    finish_epoch, epochs = progress.Progress.finish_epoch, []
+    finish_epoch = progress.Progress.finish_epoch
+    epochs = []
 
     def stop_after(self):
         finish_epoch(self)
@@ -186,13 +198,34 @@ def test_a_run_stopped_in_every_epoch_ends_as_an_unbroken_one(
     assert broken == unbroken
 
 
-def test_a_model_saved_before_models_had_kinds_still_opens(tmp_path):
-    path = tmp_path / train(task_data(tmp_path), tmp_path)[0]["folder"][0] / runs.MODEL_FILE
-    model = load_model(path)
-    description = {"format_version": 1, "vocabulary": asdict(model.vocabulary)}
-    description |= {"streams": model.streams, "settings": MODEL.model_dump()}
-    save_file(model.state_dict(), tmp_path / "old", {"adverbs": json.dumps(description)})
-    torch.testing.assert_close(load_model(tmp_path / "old").state_dict(), model.state_dict())
+@pytest.mark.parametrize(
+    ("text", "retrained"),
+    [
+        ("an unused phrase", []),
+        ("an adverb", ["ReGaDa", "Action Changes REG"]),
+        ("a labelled phrase", ["Action Changes REG"]),
+    ],
+)
+def test_a_new_vector_retrains_only_the_methods_that_read_it(
+    tmp_path, monkeypatch, text, retrained
+):
+    data = task_data(tmp_path)
+    methods = ["supervised", "regada", "action_changes_cls", "action_changes_reg"]
+    train(data, tmp_path / "before", methods=methods)
+    label = data.split[data.split["role"] == "labelled"].iloc[0]
+    texts = {
+        "an adverb": label["adverb"],
+        "a labelled phrase": f"{label['action']} {label['adverb']}",
+    }
+    data.words = Words(data.words.vector_of | {texts.get(text, text): np.ones(5, np.float32)})
+    trained = record_training(monkeypatch)
+    train(data, tmp_path / "after", methods=methods)
+    assert sorted(training.title.split(",")[0] for training in trained) == sorted(retrained)
+
+
+def test_a_method_cannot_read_a_vector_that_it_did_not_declare(tmp_path):
+    with pytest.raises(UserError, match="reads the vector of 'a1' without declaring it"):
+        task_data(tmp_path).words.only(["a0"])(["a0", "a1"])
 
 
 @pytest.mark.parametrize(
@@ -201,12 +234,10 @@ def test_a_model_saved_before_models_had_kinds_still_opens(tmp_path):
 def test_a_saved_model_gives_the_saved_predictions(tmp_path, method):
     data = task_data(tmp_path)
     folder = tmp_path / train(data, tmp_path, methods=[method])[0]["folder"][0]
-    model, rows = load_model(folder / runs.MODEL_FILE), data.regimes["40%"]["test"]
-    if method == "manner_probe":
-        scores = model.scores(data.features.means(("a", "b"))[rows.clip], rows.action)
-    else:
-        clips = data.features.laid_out(("a", "b"), None, model.layout, tmp_path)
-        scores = score_adverbs(model, clips, rows)
+    model = load_model(folder / MODEL_FILE)
+    rows = data.regimes["40%"]["test"]
+    clips = list(chain.from_iterable(data.features.by_clip(("a", "b"), rows.clip)))
+    scores = model.score_clips(clips, rows.action[:, None])[:, 0]
     saved = (
         PREDICTIONS.read(folder / "predictions.parquet").query("role == 'test'")["scores"].to_list()
     )
@@ -214,12 +245,13 @@ def test_a_saved_model_gives_the_saved_predictions(tmp_path, method):
 
 
 def test_a_sweep_in_processes_gives_the_bytes_of_separate_runs(tmp_path, own_store, monkeypatch):
-    data, lambdas = task_data(tmp_path), [0.1, 0, 0.5]
+    data = task_data(tmp_path)
+    lambdas = [0.1, 0, 0.5]
     with monkeypatch.context() as patch:
         patch.setenv("ADVERBS_CORES", "2")
-        patch.setattr(workers, "SECONDS_TO_START_PROCESSES", 0.08)  # Not for the warm-ups.
-        patch.setattr(jobs.MethodJob, "rough_seconds", lambda _: 1)
-        patch.setattr(jobs.MethodJob, "_work", None)  # So that only another process can train.
+        patch.setattr(compute_jobs, "SECONDS_TO_START_PROCESSES", 0.08)  # Not for the warm-ups.
+        patch.setattr(jobs.Job, "rough_seconds", lambda job: int(job.predicts))
+        patch.setattr(METHODS["pseudo_adverbs"], "train", None)  # Only another process can train.
         sweep = {"smoothing": lambdas, "k": [9]}
         table, swept = train(data, tmp_path / "swept", methods=["pseudo_adverbs"], sweep=sweep)
     assert table["value"].fillna("").to_list() == ["", "lambda=0.1", "lambda=0", "lambda=0.5"]
@@ -232,7 +264,7 @@ def test_a_sweep_in_processes_gives_the_bytes_of_separate_runs(tmp_path, own_sto
 
 def test_fixmatch_and_tcl_see_one_stream_or_are_left_out(tmp_path):
     table, _ = train(task_data(tmp_path), tmp_path, methods=["fixmatch", "tcl"])
-    assert [load_model(tmp_path / f / runs.MODEL_FILE).streams for f in table["folder"]] == [
+    assert [load_model(tmp_path / f / MODEL_FILE).streams for f in table["folder"]] == [
         {"a": 10}
     ] * 2
     table, weights = train(
@@ -243,7 +275,8 @@ def test_fixmatch_and_tcl_see_one_stream_or_are_left_out(tmp_path):
 
 def test_other_streams_join_a_view_unaugmented(tmp_path):
     data = task_data(tmp_path)
-    features, streams = data.features, ("a", "b")
+    features = data.features
+    streams = ("a", "b")
     plain, weak = (torch.cat(list(features.seconds(streams, view))) for view in (None, "weak"))
     assert torch.equal(weak[:, 10:], plain[:, 10:].repeat(2, 1))
     assert not torch.equal(*weak[:, :10].chunk(2))
@@ -285,7 +318,7 @@ def test_a_checkpoint_of_the_authors_is_scored_like_a_run(tmp_path):
     net |= {f"video_embedder.{name}.bias": torch.zeros(4) for name in shapes}
     net |= {f"action_modifiers.{n}": n * torch.eye(4) for n in range(8)}
     torch.save({"net": net | {"action_embedder.weight": torch.ones(6, 4)}}, tmp_path / "ckpt")
-    table = runs.Runner(data, LEARNING).score_checkpoint(tmp_path / "ckpt", "40%", tmp_path)
+    table = runner.score_checkpoint(data, tmp_path / "ckpt", "40%", tmp_path)
     scores = PREDICTIONS.read(tmp_path / table["folder"].item() / "predictions.parquet")["scores"]
     # Every video is at the origin, and adverb n puts the action at (n, n, n, n).
     assert scores[0] == pytest.approx([-2 * n for n in range(8)], abs=1e-4)
@@ -304,9 +337,11 @@ def test_neighbours_and_padding_change_no_score(lengths, width):
     vocabulary = Vocabulary(["cut", "fold"], ["in", "out"], ["out", "in"])
     model = ActionModifiers(vocabulary, {"a": width, "b": 3}, MODEL)
     model.action_vectors.normal_()
-    length, clip = torch.tensor(lengths), torch.arange(len(lengths))
+    length = torch.tensor(lengths)
+    clip = torch.arange(len(lengths))
     seconds = model.layout(torch.randn(sum(lengths), width + 3))
-    clips, rows = Clips(seconds, length.cumsum(0) - length, length), Rows(clip, clip % 2, clip % 2)
+    clips = Clips.end_to_end(seconds, length)
+    rows = Rows(clip, clip % 2, clip % 2)
     alone = torch.cat([score_adverbs(model, clips, rows[n : n + 1]) for n in range(len(rows))])
     torch.testing.assert_close(score_adverbs(model, clips, rows), alone)
 

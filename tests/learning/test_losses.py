@@ -10,17 +10,22 @@ from pipeline.config.params import Model, ProbeSettings
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods import METHODS, tcl
-from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods.base import SharedSettings
 from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.methods.supervised import Supervised
 from pipeline.learning.methods.warmup import WarmUp
 from pipeline.learning.models.embedding import ActionModifiers
+from pipeline.learning.models.probe import Probe
 
 VOCABULARY = Vocabulary(["cut", "mix"], ["in", "out", "on", "off"], ["out", "in", "off", "on"])
-MARGIN, TAU = 1.5, 0.92
-# With two actions the negative one is no draw. Clips last a second, so attention is no matter.
+MARGIN = 1.5
+TAU = 0.92
+# With two actions, the negative action is not random.
+# Clips last one second, so attention has no effect.
 ACTION_VECTORS = [(2, 1), (1, 3)]
 STRETCHES = [(1, 2), (2, 0.5), (0.5, -1), (1.5, 1.5)]  # Diagonal modifiers; one meets the ReLU.
-ACTIONS, ADVERBS = [0, 1, 0, 1], [0, 3, 2, 1]
+ACTIONS = [0, 1, 0, 1]
+ADVERBS = [0, 3, 2, 1]
 VIDEOS = {
     None: [(2.2, 1.6), (1.9, 3.1), (3.6, 0.9), (0.7, 0.4)],
     "weak": [(2.9, 1.7), (1.2, 5.6), (3.1, 1.0), (2.0, 1.2)],
@@ -90,21 +95,23 @@ def batch(view):
 
 
 def action_only_loss(name, model, **settings):
-    method = METHODS[name](model, MethodSettings(MARGIN, **settings))
+    method = METHODS[name](model, SharedSettings(MARGIN, **settings))
     assert method.start_epoch(0)
     return pytest.approx(float(method.action_only_loss(batch, model.text_for_step())), abs=1e-5)
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if issubclass(METHODS[name], Method)])
+@pytest.mark.parametrize(
+    "name", [name for name in METHODS if issubclass(METHODS[name], Supervised)]
+)
 def test_the_labelled_loss_of_each_of_the_papers_methods(model, name):
-    loss = METHODS[name](model, MethodSettings(MARGIN)).labelled_loss(
+    loss = METHODS[name](model, SharedSettings(MARGIN)).labelled_loss(
         batch(None), model.text_for_step()
     )
     assert float(loss) == pytest.approx(loss_of_labels(None, ADVERBS), abs=1e-5)
 
 
 def test_the_warm_up(model):
-    method = WarmUp(model, MethodSettings(MARGIN), action_only=False)
+    method = WarmUp(model, SharedSettings(MARGIN))
     expected = fmean(action_loss(*row) for row in triples(None, [0] * 4))
     assert float(method.labelled_loss(batch(None), model.text_for_step())) == pytest.approx(
         expected
@@ -127,7 +134,8 @@ def test_fixmatch(model):
 
 @pytest.mark.parametrize(("ranks", "join"), [("mean", fmean), ("sum", sum)])
 def test_pseudo_adverbs(model, ranks, join):
-    by_rank, verdicts = [], set()
+    by_rank = []
+    verdicts = set()
     for labels in list(zip(*ranked(None, conf), strict=True))[:2]:
         accepted = [conf(*row) > 0.77 for row in triples(None, labels)]
         by_rank.append(loss_of_labels(None, labels, accepted))
@@ -174,7 +182,8 @@ def test_tcl(model):
 
 def test_tcl_has_no_group_loss_when_the_speeds_share_no_label():
     normal = torch.tensor([[0.9, 0.1]], requires_grad=True)
-    (loss := tcl.group_loss(normal, torch.tensor([[0.1, 0.9]]))).backward()
+    loss = tcl.group_loss(normal, torch.tensor([[0.1, 0.9]]))
+    loss.backward()
     assert (loss.item(), normal.grad.tolist()) == (0, [[0, 0]])
 
 
@@ -189,14 +198,16 @@ def test_tcl_has_no_group_loss_when_the_speeds_share_no_label():
     ],
 )
 def test_methods_without_a_threshold_wait(model, name, thresholding, waits):
-    method = METHODS[name](model, MethodSettings(MARGIN, delay_epochs=2, thresholding=thresholding))
+    method = METHODS[name](model, SharedSettings(MARGIN, delay_epochs=2, thresholding=thresholding))
     assert [method.start_epoch(epoch) for epoch in range(3)] == [not waits, not waits, True]
 
 
 def test_the_linear_probe_minimises_its_balanced_loss():
-    probe = LinearProbe(VOCABULARY, {"s": 1}, ProbeSettings(prior_variance=2))
-    clip, means = torch.arange(4), torch.tensor([[-1.0], [1], [-1], [1]])
-    probe.fit(means, {"labelled": Rows(clip, 0 * clip, torch.tensor([0, 0, 0, 1]))})
+    probe = LinearProbe(Probe(VOCABULARY, {"s": 1}), None, ProbeSettings(prior_variance=2))
+    clip = torch.arange(4)
+    means = torch.tensor([[-1.0], [1], [-1], [1]])
+    rows = Rows(clip, 0 * clip, torch.tensor([0, 0, 0, 1]))
+    probe.fit(means, rows, rows[:0])
 
     def loss(weight, bias):
         # Three rows of "in" weigh 4 / 6 each, and one of "out" 4 / 2.
@@ -213,8 +224,9 @@ def test_the_linear_probe_learns_a_rare_adverb():
     clip = torch.arange(400)
     adverb = (clip % 20 == 0).long()
     means = torch.randn(400, 3) + 3 * adverb[:, None]
-    rows, probe = Rows(clip, 0 * clip, adverb), LinearProbe(VOCABULARY, {"s": 3}, ProbeSettings())
-    probe.fit(means, {"labelled": rows[:200]})
+    rows = Rows(clip, 0 * clip, adverb)
+    probe = LinearProbe(Probe(VOCABULARY, {"s": 3}), None, ProbeSettings())
+    probe.fit(means, rows[:200], rows[:0])
     scores = probe.model.scores(means[200:], rows.action[200:])
     assert ((scores[:, 1] > scores[:, 0]) == adverb[200:]).float().mean() > 0.97
     assert (scores[adverb[200:] == 1, 1] > 0).all()

@@ -5,15 +5,16 @@ import pytest
 import torch
 
 from pipeline.errors import UserError
+from pipeline.learning.checkpoints import load_authors_model
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.methods import base
-from pipeline.learning.methods.base import Method, MethodSettings
+from pipeline.learning.methods import supervised
+from pipeline.learning.methods.base import SharedSettings
 from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
-from pipeline.learning.models.checkpoints import load_authors_model
+from pipeline.learning.methods.supervised import Supervised
 from pipeline.learning.pseudo_labels import confidence, pseudo_label_losses
 
-SETTINGS = MethodSettings(
+SETTINGS = SharedSettings(
     margin=0.5,
     ranks="mean",
     k=2,
@@ -28,7 +29,7 @@ SETTINGS = MethodSettings(
 def expected(real_data, monkeypatch):
     arrays = dict(np.load(real_data / "expected/pseudo_adverbs.npz"))
     monkeypatch.setattr(
-        base, "draw_other_actions", lambda *_: torch.tensor(arrays["negative_action"])
+        supervised, "draw_other_actions", lambda *_: torch.tensor(arrays["negative_action"])
     )
     return arrays
 
@@ -63,7 +64,7 @@ def test_a_checkpoint_of_another_task_is_refused(real_data, model):
 
 
 def test_the_embedding(model, batch, expected):
-    weights = model.attention(batch, batch.seconds.gathered()).split(expected["lengths"].tolist())
+    weights = model.attention(batch).split(expected["lengths"].tolist())
     assert_matches(torch.nn.utils.rnn.pad_sequence(weights, True).mT, expected["attention"])
     video = model.embed(batch)
     assert_matches(video, expected["video_embedding"])
@@ -71,7 +72,7 @@ def test_the_embedding(model, batch, expected):
 
 
 def test_the_supervised_losses(model, batch, expected):
-    method, text = Method(model, SETTINGS), model.text_for_step()
+    method, text = Supervised(model, SETTINGS), model.text_for_step()
     triplets = method.triplets(model.embed(batch), text, batch.action, batch.adverb[:, None])
     assert_matches(triplets.action.mean(), expected["action_loss"])
     assert_matches(triplets.adverb.mean(), expected["adverb_loss"])
@@ -82,10 +83,12 @@ def test_the_supervised_losses(model, batch, expected):
 
 def test_the_pseudo_labels(model, batch, expected):
     video, text = model.embed(batch), model.text_for_step()
-    sureness, adverb = confidence(text.distance_to_all(video, batch.action), model.antonym).topk(2)
+    confidences, adverb = confidence(text.distance_to_all(video, batch.action), model.antonym).topk(
+        2
+    )
     assert_matches(adverb, expected["pseudo_adverbs"])
-    assert_matches(sureness, expected["confidence"])
-    triplets = Method(model, SETTINGS).triplets(video, text, batch.action, adverb)
+    assert_matches(confidences, expected["confidence"])
+    triplets = Supervised(model, SETTINGS).triplets(video, text, batch.action, adverb)
     action_loss, adverb_loss = pseudo_label_losses(triplets, torch.tensor(expected["accepted"]))
     assert_matches(action_loss.mean(), expected["pseudo_action_loss"])
     assert_matches(adverb_loss.mean(), expected["pseudo_adverb_loss"])

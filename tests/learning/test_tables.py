@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.learning.data.task import ROLES, TaskData
-from pipeline.learning.outputs import name_predictions, write_predictions
+from pipeline.learning.predictions import name_predictions, write_predictions
 from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT
 from pipeline.storage.tables import records
 

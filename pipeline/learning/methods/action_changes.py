@@ -1,21 +1,21 @@
-"""Action Changes (Moltisanti et al., 2023): an output for each adverb, classified or regressed.
+"""Action Changes (Moltisanti et al., 2023): one output for each adverb, classified or regressed."""
 
-Sizes: B clips, A actions, M adverbs.
-"""
-
-from typing import Self
+from typing import ClassVar, Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pipeline.config.params import Model
+from pipeline.config.params import Model, OwnSchedule
+from pipeline.learning.data.batch import Batch
+from pipeline.learning.data.clips import Rows
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.methods.base import MethodSettings, Objective, Start
-from pipeline.learning.models.attention import Batch, VideoModel
-from pipeline.learning.models.linear import Linear
+from pipeline.learning.kernels.linear import Linear
+from pipeline.learning.methods.base import FreshNetworkMethod, Setup
+from pipeline.learning.models.attention import VideoModel
 
-HIDDEN_LAYERS, DROPOUT = 3, 0.1
+HIDDEN_LAYERS = 3
+DROPOUT = 0.1
 
 
 class ActionChangesModel(VideoModel):
@@ -35,43 +35,59 @@ class ActionChangesModel(VideoModel):
         return self.last(hidden)
 
 
-class Classification(Objective):
-    title = "Action Changes CLS"
+class Classification(FreshNetworkMethod):
+    title: ClassVar[str] = "Action Changes CLS"
+    model_class = ActionChangesModel
+    settings_class = OwnSchedule
     section = "action_changes"
     model: ActionChangesModel
-
-    @classmethod
-    def starting(cls, start: Start, settings: MethodSettings) -> Self:
-        return cls(start.fresh(ActionChangesModel), settings)
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:
         return functional.cross_entropy(self.model.scores(batch, text, dropout=True), batch.adverb)
 
 
+def _compositions(labelled: Rows) -> Tensor:
+    """The distinct labels, as a row of actions above a row of adverbs."""
+    return torch.stack([labelled.action, labelled.adverb]).unique(dim=1)
+
+
+def _texts_of_labels(vocabulary: Vocabulary, labelled: Rows) -> list[list[str]]:
+    """For each composition: its action, its adverb, their phrase, and the antonym's phrase."""
+    texts = []
+    for action_index, adverb_index in _compositions(labelled).T.tolist():
+        action = vocabulary.actions[action_index]
+        adverb = vocabulary.adverbs[adverb_index]
+        antonym = vocabulary.antonyms[adverb_index]
+        texts.append([action, adverb, f"{action} {adverb}", f"{action} {antonym}"])
+    return texts
+
+
 class Regression(Classification):
     title = "Action Changes REG"
-    changes: Tensor  # A x M: how much the adverb changes the action, where that is labelled.
+    changes: Tensor  # Actions x adverbs: how much the adverb changes the action, if it is a label.
 
     @classmethod
-    def starting(cls, start: Start, settings: MethodSettings) -> Self:
-        method, vocabulary = super().starting(start, settings), start.warm.vocabulary
-        pairs = torch.stack([start.labelled.action, start.labelled.adverb]).unique(dim=1)
-        actions = [vocabulary.actions[action] for action in pairs[0]]
-        adverbs = [vocabulary.adverbs[adverb] for adverb in pairs[1]]
-        done, undone = (
-            start.words(
-                [f"{action} {manners[n]}" for action, n in zip(actions, pairs[1], strict=True)]
-            )
-            for manners in (vocabulary.adverbs, vocabulary.antonyms)
-        )
-        fit = torch.cosine_similarity(start.words(actions), start.words(adverbs)).abs()
-        changes = torch.zeros(len(vocabulary.actions), len(vocabulary.adverbs))
-        changes[*pairs] = (done - undone).norm(dim=1) * fit
-        method.changes = changes
+    def texts(cls, vocabulary: Vocabulary, labelled: Rows) -> list[str]:
+        of_labels = [text for texts in _texts_of_labels(vocabulary, labelled) for text in texts]
+        return [*vocabulary.actions, *of_labels]
+
+    @classmethod
+    def create(cls, setup: Setup) -> Self:
+        method = super().create(setup)
+        vocabulary = setup.vocabulary
+        columns = zip(*_texts_of_labels(vocabulary, setup.labelled), strict=True)
+        actions, adverbs, phrases, opposites = map(setup.words, columns)
+        similarity = torch.cosine_similarity(actions, adverbs).abs()
+        action, adverb = _compositions(setup.labelled)
+        method.changes = torch.zeros(len(vocabulary.actions), len(vocabulary.adverbs))
+        method.changes[action, adverb] = (phrases - opposites).norm(dim=1) * similarity
         return method
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:
-        scores, adverb = self.model.scores(batch, text, dropout=True), batch.adverb[:, None]
+        scores = self.model.scores(batch, text, dropout=True)
+        adverb = batch.adverb[:, None]
         change = self.changes[batch.action[:, None], adverb]
-        target = torch.zeros_like(scores).scatter_(1, adverb, change)
-        return functional.mse_loss(scores, target.scatter_(1, self.model.antonym[adverb], -change))
+        target = torch.zeros_like(scores)
+        target.scatter_(1, adverb, change)
+        target.scatter_(1, self.model.antonym[adverb], -change)
+        return functional.mse_loss(scores, target)

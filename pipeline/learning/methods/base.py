@@ -1,132 +1,248 @@
-"""What the trainer asks of a method."""
+"""The interface of a method, and its two kinds: probes and networks.
 
+docs/how-to/add-a-method.md shows how to write one.
+"""
+
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import torch
 from torch import Tensor
 
+from pipeline.compute.device import best_device
 from pipeline.config.params import Model, Selection, Thresholding
-from pipeline.config.sections import parse
+from pipeline.config.sections import Section, parse
+from pipeline.errors import UserError
+from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.data.words import Words
-from pipeline.learning.losses import Triplets, draw_other_actions, triplet_losses
-from pipeline.learning.models.attention import Batch, VideoModel
-from pipeline.learning.models.embedding import ActionModifiers, Compositions
+from pipeline.learning.models.attention import VideoModel
+from pipeline.learning.models.base import AdverbModel
+from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.models.inputs import fit_action_vectors
-from pipeline.learning.pseudo_labels import Tally
+from pipeline.learning.models.probe import MeansModel
+from pipeline.learning.trainer import Schedule, Training, score_adverbs, train_network
+from pipeline.storage.schemas import HISTORY
 
-Network = TypeVar("Network", bound=VideoModel)
-# One draw of action-only rows, as they are (None) or in the named view.
+# On one core, from `python -m benchmarks training`.
+SECONDS_PER_STEP = 3e-3
+SECONDS_PER_ROW_AND_CHANNEL = 3e-8
+# Fitting a probe takes about as long as training a network on this schedule.
+PROBE_COST = Schedule(epochs=20, batch_size=128)
+
+# Gives rows x adverbs scores, each row at its own action.
+ScoreRows = Callable[[Rows], Tensor]
+# Gives one step's action-only rows, unchanged (None) or in the named view.
 ActionOnly = Callable[[str | None], Batch]
 
 
 @dataclass(frozen=True)
-class MethodSettings:
-    """The defaults give plain pseudo-labelling: the one closest adverb, always trusted."""
+class SharedSettings:
+    """The params outside `train` that a method may read.
+
+    The defaults give plain pseudo-labelling: the closest adverb, with no threshold.
+    """
 
     margin: float
     delay_epochs: int = 0
     tau: float = 0.0
-    smoothing: float = 0.0
+    smoothing: float = 0.0  # `lambda` in params.yaml.
     k: int = 1
     selection: Selection = "closest"
     thresholding: Thresholding = "none"
     ranks: str = "mean"
 
+    def only(self, names: tuple[str, ...]) -> "SharedSettings":
+        """The margin and the named settings. All others are reset to their defaults."""
+        return SharedSettings(self.margin, **{name: getattr(self, name) for name in names})
+
 
 @dataclass(frozen=True)
-class Start:
-    """What a method may begin with."""
+class Setup:
+    """What a method may read while it builds its model."""
 
-    warm: ActionModifiers  # The warm-up's model.
+    vocabulary: Vocabulary
+    streams: dict[str, int]  # The number of channels of each stream.
     words: Words
     labelled: Rows
-    own: Any  # The method's section of `train`, if it has one.
-
-    def fresh(self, kind: type[Network], **options: Any) -> Network:
-        """An untrained model of the method's own width, which reads features as `warm` does."""
-        warm, width = self.warm, self.own.width
-        settings = parse(
-            Model, warm.settings.model_dump() | {"width": width}, "the widths in train"
-        )
-        model = kind(warm.vocabulary, warm.streams, settings, **options)
-        model.layout = warm.layout
-        vectors = self.words(warm.vocabulary.actions)
-        model.action_vectors.data = fit_action_vectors(vectors, width, warm.layout.standardise)
-        return model
+    shared: SharedSettings
+    settings: Any  # An instance of the method's `settings_class`.
+    warm_up: ActionModifiers | None = None
 
 
-class Objective:
-    """A model and its losses."""
+class Method:
+    """A way to train a model. The class declares what it reads, and an instance is one run."""
 
-    title: ClassVar[str]
-    uses_action_only: ClassVar[bool] = False
-    views: ClassVar[tuple[str, ...]] = ()
-    # A method is given these settings alone, so that no other can sway it or make it run again.
-    # Those that read `smoothing` train in a stage of their own, which is all that `lambda` reruns.
+    title: ClassVar[str]  # Its name in the report.
+    model_class: ClassVar[type[Any]]
+    settings_class: ClassVar[type[Section]] = Section
+    section: ClassVar[str | None] = None  # The key in `train` of a built-in method's settings.
+    # The shared settings that it gets. No other one can change its result or make it run again.
     reads: ClassVar[tuple[str, ...]] = ()
-    section: ClassVar[str | None] = None  # Of `train`, if it has a schedule of its own.
+    views: ClassVar[tuple[str, ...]] = ()  # Any of weak, strong and fast.
+    needs_action_only: ClassVar[bool] = False  # If so, it is skipped where there are no such rows.
+    needs_warm_up: ClassVar[bool] = False
+    is_random: ClassVar[bool] = True  # If not, it runs for the first seed only.
 
-    def __init__(self, model: VideoModel, settings: MethodSettings) -> None:
-        self.model, self.settings = model, settings
-        self.note: str | None = None  # Anything the user should know about this run.
-        self.tally: Tally | None = None  # The pseudo-labels of the latest epoch,
-        self.thresholds: Tensor | None = None  # and what they had to pass.
+    def __init__(self, model: AdverbModel, shared: SharedSettings, settings: Any = None) -> None:
+        self.model = model
+        self.shared = shared
+        self.settings = settings
+        self.note: str | None = None  # Anything that the user should know about this run.
 
     @classmethod
-    def starting(cls, start: Start, settings: MethodSettings) -> Self:
-        return cls(start.warm, settings)
+    def check(cls, settings: Any, model: Model, section: str) -> None:
+        """Raises UserError if its settings, from `train.<section>`, do not suit `model`."""
+
+    @classmethod
+    def texts(cls, vocabulary: Vocabulary, labelled: Rows) -> list[str]:
+        """The words and phrases whose vectors it reads."""
+        return []
+
+    @classmethod
+    def schedule(cls, settings: Any, default: Schedule) -> Schedule:
+        """Its schedule, which is empty unless it trains in epochs."""
+        return Schedule()
+
+    @classmethod
+    def rough_seconds(cls, schedule: Schedule, labelled: int, drawn: int, channels: int) -> float:
+        """The time of one run on one core. `drawn` action-only rows are offered in each epoch."""
+        steps = math.ceil(labelled / schedule.batch_size)
+        rows = labelled + drawn if cls.needs_action_only else labelled
+        epoch_seconds = SECONDS_PER_STEP * steps + SECONDS_PER_ROW_AND_CHANNEL * rows * channels
+        return schedule.epochs * epoch_seconds
+
+    @classmethod
+    def build_model(cls, setup: Setup) -> Any:
+        """The model as it is before training."""
+        return cls.model_class(setup.vocabulary, setup.streams)
+
+    @classmethod
+    def create(cls, setup: Setup) -> Self:
+        return cls(cls.build_model(setup), setup.shared, setup.settings)
+
+    def train(self, training: Training, out: Path) -> ScoreRows:
+        """Trains the model, and may write logs to the folder `out`."""
+        raise NotImplementedError
+
+    @classmethod
+    def refit(cls, setup: Setup, means: Tensor, action_only: Rows) -> AdverbModel | None:
+        """A model for one fold of cross-validation, or None if training one would take too long."""
+        return None
+
+
+class ProbeMethod(Method):
+    """Fits a model to each clip's mean features, in one call."""
+
+    is_random = False
+    model: MeansModel
+
+    def fit(self, means: Tensor, labelled: Rows, action_only: Rows) -> None:
+        """`means` is clips x channels, and each row has the index of its clip."""
+        raise NotImplementedError
+
+    @classmethod
+    def rough_seconds(cls, schedule: Schedule, labelled: int, drawn: int, channels: int) -> float:
+        return super().rough_seconds(PROBE_COST, labelled + drawn, 0, channels)
+
+    def train(self, training: Training, out: Path) -> ScoreRows:
+        means = training.features.means(tuple(self.model.streams))
+        self.fit(means, training.rows["labelled"], training.rows["action_only"])
+        return lambda rows: self.model.scores(means[rows.clip], rows.action).detach()
+
+    @classmethod
+    def refit(cls, setup: Setup, means: Tensor, action_only: Rows) -> AdverbModel:
+        method = cls.create(setup)
+        method.fit(means, setup.labelled, action_only)
+        return method.model
+
+
+class NetworkMethod(Method):
+    """Supplies a model and its losses to the training loop."""
+
+    needs_warm_up = True
+    model: VideoModel
+
+    @classmethod
+    def schedule(cls, settings: Any, default: Schedule) -> Schedule:
+        """The method's settings replace the default values that have the same names."""
+        return replace(default, **settings.model_dump(include=set(vars(default))))
+
+    def train(self, training: Training, out: Path) -> ScoreRows:
+        device = best_device()
+        streams = tuple(self.model.streams)
+        views = {}
+        for view in (None, *self.views):
+            clips = training.features.laid_out(
+                streams, view, self.model.layout, training.tables_dir
+            )
+            views[view] = clips.on(device)
+        history = train_network(self.to(device), views, training)
+        HISTORY.write(HISTORY.of(history), out / "history.parquet")
+        return partial(score_adverbs, self.model, views[None])
 
     def to(self, device: torch.device) -> Self:
+        """Moves the model, and any tensor that is an attribute of the method."""
         self.model.to(device)
-        vars(self).update({k: v.to(device) for k, v in vars(self).items() if isinstance(v, Tensor)})
+        for name, value in vars(self).items():
+            if torch.is_tensor(value):
+                setattr(self, name, value.to(device))
         return self
 
     def start_epoch(self, epoch: int) -> bool:
-        """Returns whether this epoch of the phase uses action-only rows."""
-        return self.uses_action_only and epoch >= self.settings.delay_epochs
+        """Returns whether this epoch uses action-only rows."""
+        return self.needs_action_only and epoch >= self.shared.delay_epochs
 
     def labelled_loss(self, batch: Batch, text: Any) -> Tensor:
+        """`text` is the result of the model's `text_for_step`."""
         raise NotImplementedError
 
-    def action_only_loss(self, rows: ActionOnly, text: Any) -> Tensor:
+    def action_only_loss(self, batch_in: ActionOnly, text: Any) -> Tensor:
         raise NotImplementedError(f"{self.title} does not use action-only rows")
+
+    def accepted_percent(self) -> float | None:
+        """The share of this epoch's pseudo-labels that passed their threshold, if it makes any."""
+        return None
 
     def state_dict(self) -> dict[str, Tensor]:
         """What it carries from one epoch to the next, apart from the model."""
-        if self.tally is None or self.thresholds is None:
-            return {}
-        return {"tally": self.tally.sums, "thresholds": self.thresholds}
+        return {}
 
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
-        if state:
-            self.thresholds = state["thresholds"].to(self.model.antonym.device)
-            self.tally = Tally(len(self.thresholds), self.thresholds.device)
-            self.tally.sums.copy_(state["tally"])
+        """Restores the result of `state_dict` when a killed run resumes."""
 
 
-class Method(Objective):
-    """Supervised Action Modifiers, on which the paper's other methods build."""
+class FreshNetworkMethod(NetworkMethod):
+    """Starts from fresh weights, at the `width` in its settings.
 
-    title: ClassVar[str] = "Supervised only"
-    model: ActionModifiers
+    It takes only the layout of the features from the warm-up.
+    """
 
-    def labelled_loss(self, batch: Batch, text: Compositions) -> Tensor:
-        video = self.model.embed(batch, dropout=True)
-        triplets = self.triplets(video, text, batch.action, batch.adverb[:, None])
-        return triplets.action.mean() + triplets.adverb.mean()
+    @classmethod
+    def check(cls, settings: Any, model: Model, section: str) -> None:
+        if settings.width % model.heads:
+            raise UserError(
+                f"The width of {cls.title} is {settings.width}, which must be a multiple of "
+                f"model.heads ({model.heads}). Change train.{section}.width."
+            )
 
-    def triplets(
-        self, video: Tensor, text: Compositions, action: Tensor, adverb: Tensor
-    ) -> Triplets:
-        return triplet_losses(
-            video,
-            text,
-            action=action,
-            other_action=draw_other_actions(action, len(text.table)),
-            adverb=adverb,
-            antonym=self.model.antonym[adverb],
-            margin=self.settings.margin,
-        )
+    @classmethod
+    def texts(cls, vocabulary: Vocabulary, labelled: Rows) -> list[str]:
+        return vocabulary.actions
+
+    @classmethod
+    def build_model(cls, setup: Setup, **options: Any) -> Any:
+        assert setup.warm_up
+        width = setup.settings.width
+        values = setup.warm_up.settings.model_dump() | {"width": width}
+        settings = parse(Model, values, "the widths in train")
+        model = cls.model_class(setup.vocabulary, setup.streams, settings, **options)
+        model.layout = setup.warm_up.layout
+        vectors = setup.words(setup.vocabulary.actions)
+        model.action_vectors.data = fit_action_vectors(vectors, width, model.layout.standardise)
+        return model

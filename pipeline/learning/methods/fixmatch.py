@@ -1,11 +1,12 @@
-"""FixMatch (Sohn et al., 2020), as in supplement D: a weak view labels a strong one."""
+"""FixMatch (Sohn et al., 2020), as in supplement D: a weak view labels a strong view."""
 
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pipeline.learning.methods.base import ActionOnly, MethodSettings
+from pipeline.learning.methods.base import ActionOnly, SharedSettings
 from pipeline.learning.methods.pseudo_label import PseudoLabel
 from pipeline.learning.models.embedding import ActionModifiers, Compositions
 
@@ -15,12 +16,14 @@ class FixMatch(PseudoLabel):
     views = ("weak", "strong")
     reads = ("tau",)
 
-    def __init__(self, model: ActionModifiers, settings: MethodSettings) -> None:
-        super().__init__(model, replace(settings, thresholding="fixed"))
+    def __init__(
+        self, model: ActionModifiers, shared: SharedSettings, settings: Any = None
+    ) -> None:
+        super().__init__(model, replace(shared, thresholding="fixed"), settings)
 
-    def action_only_loss(self, rows: ActionOnly, text: Compositions) -> Tensor:
+    def action_only_loss(self, batch_in: ActionOnly, text: Compositions) -> Tensor:
         with torch.no_grad():
-            weak = self.model.embed(rows("weak"))
-        strong = rows("strong")
-        trained = self.model.embed(strong, dropout=True)
-        return self.pseudo_label_loss(weak, trained, strong.action, text)
+            teacher = self.model.embed(batch_in("weak"))
+        strong = batch_in("strong")
+        student = self.model.embed(strong, dropout=True)
+        return self.pseudo_label_loss(teacher, student, strong.action, text)

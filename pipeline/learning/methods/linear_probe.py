@@ -1,36 +1,31 @@
-"""A baseline with no embedding: class-balanced logistic regression for each antonym pair."""
-
-from typing import ClassVar
+"""A baseline with no embedding: a class-balanced logistic regression for each antonym pair."""
 
 import torch
 from torch import Tensor
 
 from pipeline.config.params import ProbeSettings
 from pipeline.learning.data.clips import Rows
-from pipeline.learning.data.vocabulary import Vocabulary
+from pipeline.learning.methods.base import ProbeMethod
 from pipeline.learning.models.inputs import StreamLayout
 from pipeline.learning.models.probe import Probe, balanced
 
 
-class LinearProbe:
-    """It sees a clip's mean features and not its action, and nothing in it is random."""
+class LinearProbe(ProbeMethod):
+    """It sees a clip's mean features, but not its action."""
 
-    title: ClassVar[str] = "Linear probe"
-    uses_action_only: ClassVar[bool] = False
-    views: ClassVar[tuple[str, ...]] = ()
-    reads: ClassVar[tuple[str, ...]] = ()
-    section: ClassVar[str] = "linear_probe"
+    title = "Linear probe"
+    model_class = Probe
+    settings_class = ProbeSettings
+    section = "linear_probe"
+    model: Probe
 
-    def __init__(self, vocabulary: Vocabulary, streams: dict[str, int], own: ProbeSettings) -> None:
-        self.model, self.own = Probe(vocabulary, streams), own
-
-    def fit(self, means: Tensor, rows: dict[str, Rows]) -> None:
-        """`means` is clips x channels."""
-        model, labelled = self.model, rows["labelled"]
+    def fit(self, means: Tensor, labelled: Rows, action_only: Rows) -> None:
+        model = self.model
         layout = StreamLayout(model.widths, heads=1, standardise=True)
         layout.measure([means[labelled.clip]])
-        model.usual += layout.mean
+        model.action_means.add_(layout.mean)
         model.scale = layout.scale
         inputs = model.inputs(means[labelled.clip], labelled.action)
-        signs, variance = model.signs(labelled.adverb), torch.tensor(float(self.own.prior_variance))
+        signs = model.vocabulary.signs(labelled.adverb)
+        variance = torch.tensor(float(self.settings.prior_variance))
         model.solve(inputs, signs, balanced(signs), variance)

@@ -1,10 +1,8 @@
 """Our own method: a classifier for each antonym pair, which first finds the channels that matter.
 
-With a few labels a pair, most of the error comes from the hundreds of channels that say nothing
-of it. Sizes: N rows, C channels, P antonym pairs.
+When a pair has few labels, most of its error comes from the hundreds of channels that are
+unrelated to it. Sizes: N rows, C channels, P antonym pairs.
 """
-
-from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -12,80 +10,90 @@ from torch.nn import functional
 
 from pipeline.config.params import MannerProbeSettings
 from pipeline.learning.data.clips import Rows
-from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.methods.base import ProbeMethod, Setup
 from pipeline.learning.models.inputs import floored
 from pipeline.learning.models.probe import Probe, balanced
 
-# How many rows' worth of trust the overall figure has against an action's mean, and against a
-# pair's variance.
-MEAN_PRIOR_ROWS, VARIANCE_PRIOR_ROWS = 16, 4
-BIAS_VARIANCE = 0.1  # Small, since both adverbs of a pair weigh the same.
+MEAN_PRIOR_ROWS = 16  # In an action's mean, the overall mean counts as this many rows.
+VARIANCE_PRIOR_ROWS = 4  # In a pair's variance, the overall variance counts as this many rows.
+BIAS_VARIANCE = 0.1  # It is small because both adverbs of a pair have the same total weight.
 PSEUDO_LABEL_WEIGHT = 0.3
-_TINY = 1e-6
+EPSILON = 1e-6
+
+
+def _weighted_means(inputs: Tensor, weights: Tensor) -> Tensor:
+    """P x C, from N x C inputs and N x P weights."""
+    return weights.T @ inputs / weights.sum(dim=0).clamp(min=EPSILON)[:, None]
 
 
 def separation(inputs: Tensor, signs: Tensor, weights: Tensor) -> Tensor:
-    """P x C: the squared half-gap between the two adverbs' means, over their variance."""
-    first, second = (
-        (side := weights * (signs == sign)).T @ inputs / side.sum(dim=0).clamp(min=_TINY)[:, None]
-        for sign in (1, -1)
-    )
+    """P x C: the square of half the gap between the two adverbs' means, over their variance."""
+    first = _weighted_means(inputs, weights * (signs == 1))
+    second = _weighted_means(inputs, weights * (signs == -1))
     rows = weights.sum(dim=0).clamp(min=1)[:, None]
     within = (weights.T @ inputs.square() / rows - (first.square() + second.square()) / 2).relu()
     variance = (within * rows + VARIANCE_PRIOR_ROWS) / (rows + VARIANCE_PRIOR_ROWS)
     return (first - second).square() / 4 / variance
 
 
-def surest(logits: Tensor, unlabelled: Tensor, share: float) -> Tensor:
-    """N x P signs for that share of the guesses at each adverb, so that the rare get theirs too."""
+def most_confident(logits: Tensor, unlabelled: Tensor, share: float) -> Tensor:
+    """N x P signs for the most confident `share` of the guesses.
+
+    The share applies to each adverb separately, so that rare adverbs get pseudo-labels too.
+    """
     signs = torch.zeros_like(logits)
     for sign in (1, -1):
-        leads = (sign * logits * unlabelled).relu()
-        ranks = leads.argsort(dim=0, descending=True, stable=True).argsort(dim=0)
-        signs += sign * (ranks < (share * (leads > 0).sum(dim=0)).floor())
+        margins = (sign * logits * unlabelled).relu()
+        ranks = margins.argsort(dim=0, descending=True, stable=True).argsort(dim=0)
+        signs += sign * (ranks < (share * (margins > 0).sum(dim=0)).floor())
     return signs
 
 
-class MannerProbe(LinearProbe):
-    title: ClassVar[str] = "Manner probe"
-    section: ClassVar[str] = "manner_probe"
-    own: MannerProbeSettings
+class MannerProbe(ProbeMethod):
+    title = "Manner probe"
+    model_class = Probe
+    settings_class = MannerProbeSettings
+    section = "manner_probe"
+    model: Probe
+    settings: MannerProbeSettings
 
-    def __init__(
-        self, vocabulary: Vocabulary, streams: dict[str, int], own: MannerProbeSettings
-    ) -> None:
-        # The action is one more stream, since some actions are mostly done one way.
-        self.model, self.own = Probe(vocabulary, streams, own.action_stream), own
+    @classmethod
+    def build_model(cls, setup: Setup) -> Probe:
+        # The action can be one more stream, because some actions are mostly done one way.
+        return cls.model_class(setup.vocabulary, setup.streams, setup.settings.action_stream)
 
-    def _measure(self, means: Tensor, action: Tensor) -> None:
+    def _standardise(self, means: Tensor, action: Tensor) -> None:
         model = self.model
         deviation, mean = torch.std_mean(model.channels(means, action), dim=0, correction=0)
         model.scale = 1 / floored(deviation, model.widths)
-        model.usual += mean
-        if self.own.centre_on_action:
-            seen, rows = means.shape[1], action.bincount(minlength=len(model.usual))[:, None]
-            sums = torch.zeros(len(rows), seen).index_add_(0, action, means - mean[:seen])
-            model.usual[:, :seen] += sums / (rows + MEAN_PRIOR_ROWS)
+        model.action_means.add_(mean)
+        if self.settings.centre_on_action:
+            channels = means.shape[1]  # The action stream's channels come after these.
+            rows = action.bincount(minlength=len(model.action_means))[:, None]
+            sums = torch.zeros(len(rows), channels).index_add_(0, action, means - mean[:channels])
+            model.action_means[:, :channels] += sums / (rows + MEAN_PRIOR_ROWS)
 
     def _solve(self, inputs: Tensor, signs: Tensor, weights: Tensor) -> None:
-        """The prior gives each channel room by how well it separates."""
-        evenly = torch.cat([torch.full([width], 1 / width) for width in self.model.widths])
-        room = evenly * (separation(inputs[:, :-1], signs, weights) + _TINY) ** self.own.sharpness
-        variances = self.own.prior_variance * functional.normalize(room, p=1, eps=0)
-        self.model.solve(
-            inputs, signs, weights, functional.pad(variances, (0, 1), value=BIAS_VARIANCE)
+        """A channel that separates a pair well gets a large prior variance for that pair."""
+        stream_shares = torch.cat([torch.full([width], 1 / width) for width in self.model.widths])
+        relevance = (
+            separation(inputs[:, :-1], signs, weights) + EPSILON
+        ) ** self.settings.sharpness
+        shares = functional.normalize(stream_shares * relevance, p=1, eps=0)
+        variances = functional.pad(
+            self.settings.prior_variance * shares, (0, 1), value=BIAS_VARIANCE
         )
+        self.model.solve(inputs, signs, weights, variances)
 
-    def fit(self, means: Tensor, rows: dict[str, Rows]) -> None:
-        model, training = self.model, rows["labelled"] + rows["action_only"]
-        self._measure(means[training.clip], training.action)
-        inputs = model.inputs(means[training.clip], training.action)
-        signs = model.signs(training.adverb)
+    def fit(self, means: Tensor, labelled: Rows, action_only: Rows) -> None:
+        model = self.model
+        rows = labelled + action_only
+        self._standardise(means[rows.clip], rows.action)
+        inputs = model.inputs(means[rows.clip], rows.action)
+        signs = model.vocabulary.signs(rows.adverb)
         self._solve(inputs, signs, balanced(signs))
-        if self.own.pseudo_label_share:
+        if share := self.settings.pseudo_label_share:
             # A row with one label is unlabelled for every other pair.
-            guesses = surest(inputs @ model.weights.T, signs == 0, self.own.pseudo_label_share)
-            self._solve(
-                inputs, signs + guesses, balanced(signs) + PSEUDO_LABEL_WEIGHT * balanced(guesses)
-            )
+            guesses = most_confident(inputs @ model.weights.T, signs == 0, share)
+            weights = balanced(signs) + PSEUDO_LABEL_WEIGHT * balanced(guesses)
+            self._solve(inputs, signs + guesses, weights)

@@ -1,4 +1,4 @@
-"""Pseudo-Adverbs (Doughty and Snoek, 2022): several labels a clip, and adaptive thresholds."""
+"""Pseudo-Adverbs (Doughty and Snoek, 2022): several labels for a clip, and adaptive thresholds."""
 
 from pipeline.learning.methods.pseudo_label import PseudoLabel
 
@@ -8,7 +8,6 @@ class PseudoAdverbs(PseudoLabel):
     reads = ("smoothing", "tau", "k", "selection", "thresholding", "ranks", "delay_epochs")
 
     def start_epoch(self, epoch: int) -> bool:
-        settings = self.settings
-        if settings.thresholding == "adaptive" and self.tally is not None:
-            self.thresholds = self.tally.adaptive_thresholds(settings.tau, settings.smoothing)
+        if self.shared.thresholding == "adaptive" and epoch > 0:
+            self.thresholds = self.tally.adaptive_thresholds(self.shared.tau, self.shared.smoothing)
         return super().start_epoch(epoch)

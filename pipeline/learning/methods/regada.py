@@ -3,59 +3,58 @@
 Sizes: B clips, N compositions, A actions, M adverbs, E embedding width.
 """
 
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.config.params import Model, ReGaDaSettings
+from pipeline.learning.data.batch import Batch
+from pipeline.learning.data.clips import Rows
 from pipeline.learning.data.vocabulary import Vocabulary
+from pipeline.learning.kernels.linear import Linear
 from pipeline.learning.losses import draw_other_actions
-from pipeline.learning.methods.base import MethodSettings, Objective, Start
-from pipeline.learning.models.attention import Batch, VideoModel
-from pipeline.learning.models.linear import Linear
+from pipeline.learning.methods.base import FreshNetworkMethod, Setup
+from pipeline.learning.models.attention import VideoModel
 
-MARGIN, LEAK = 1.0, 0.2
+MARGIN = 1.0
+LEAKY_SLOPE = 0.2
 
 
 def _normalised(words: Tensor, scale: Tensor, shift: Tensor) -> Tensor:
-    """Each word is in as many pairs as any other, so the words' statistics are the pairs'."""
-    if len(words) == 1:  # A study of one action, which equals its own mean.
+    """Batch norm over all compositions. Each word is in equally many, so the words are enough."""
+    if len(words) == 1:  # A single action equals its own mean.
         return shift[None]
-    return functional.batch_norm(words, None, None, scale, shift, True)
+    return functional.batch_norm(words, None, None, scale, shift, training=True)
 
 
 class _Branch(nn.Module):
-    """The gate or the residual: batch norm's scale and shift, then layers."""
+    """The gate or the residual: batch norm, followed by layers."""
 
     def __init__(self, width: int, layers: int, dropout: float) -> None:
         super().__init__()
-        self.scale, self.shift = (nn.Parameter(torch.full([2 * width], n)) for n in (1.0, 0.0))
+        self.scale = nn.Parameter(torch.ones(2 * width))
+        self.shift = nn.Parameter(torch.zeros(2 * width))
         self.hidden = nn.ModuleList(Linear(2 * width, 2 * width) for _ in range(layers - 1))
-        self.last, self._dropout = Linear(2 * width, width), dropout
+        self.last = Linear(2 * width, width)
+        self._dropout = dropout
 
     def forward(
-        self, adverbs: Tensor, actions: Tensor, pairs: tuple[Tensor, Tensor], dropout: bool
+        self, adverbs: Tensor, actions: Tensor, adverb: Tensor, action: Tensor, dropout: bool
     ) -> Tensor:
-        """The first layer is linear in each word, so it meets each word once and not each pair."""
+        """N x E, from the vectors of all words and the N indices of each kind."""
         first, *later = cast(list[Linear], [*self.hidden, self.last])
-        halves = zip(
-            (adverbs, actions),
-            *(p.chunk(2, -1) for p in (self.scale, self.shift, first.weight)),
-            strict=True,
-        )
-        by_adverb, by_action = (
-            functional.linear(_normalised(words, scale, shift), weight)
-            for words, scale, shift, weight in halves
-        )
-        hidden = (
-            by_adverb.index_select(0, pairs[0]) + by_action.index_select(0, pairs[1]) + first.bias
-        )
+        # The first layer is linear, so each of its halves is applied once to each word.
+        scales = self.scale.chunk(2)
+        shifts = self.shift.chunk(2)
+        weights = first.weight.chunk(2, dim=1)
+        by_adverb = functional.linear(_normalised(adverbs, scales[0], shifts[0]), weights[0])
+        by_action = functional.linear(_normalised(actions, scales[1], shifts[1]), weights[1])
+        hidden = by_adverb.index_select(0, adverb) + by_action.index_select(0, action) + first.bias
         for layer in later:
-            hidden = layer(
-                functional.leaky_relu(functional.dropout(hidden, self._dropout, dropout), LEAK)
-            )
+            hidden = functional.dropout(hidden, self._dropout, dropout)
+            hidden = layer(functional.leaky_relu(hidden, LEAKY_SLOPE))
         return hidden
 
 
@@ -72,14 +71,18 @@ class ReGaDaModel(VideoModel):
         text_width: int,
         own: dict[str, Any],
     ) -> None:
+        """`own` holds the fields of ReGaDaSettings. Weights files store it under this name."""
         super().__init__(vocabulary, streams, settings)
-        self.options, self.own = {"text_width": text_width, "own": own}, ReGaDaSettings(**own)
+        self.options = {"text_width": text_width, "own": own}
+        regada = ReGaDaSettings(**own)
+        self._video_dropout = regada.video_dropout
         width = settings.width
         self.register_buffer("adverb_words", torch.zeros(len(vocabulary.adverbs), text_width))
         self.register_buffer("action_words", torch.zeros(len(vocabulary.actions), text_width))
-        self.project_adverb, self.project_action = (Linear(text_width, width) for _ in range(2))
-        self.gate = _Branch(width, self.own.gate_layers, self.own.text_dropout)
-        self.residual = _Branch(width, self.own.residual_layers, self.own.text_dropout)
+        self.project_adverb = Linear(text_width, width)
+        self.project_action = Linear(text_width, width)
+        self.gate = _Branch(width, regada.gate_layers, regada.text_dropout)
+        self.residual = _Branch(width, regada.residual_layers, regada.text_dropout)
         self.mix = nn.Parameter(torch.ones(2))
         self.video_layers = nn.ModuleList(
             nn.Sequential(Linear(width, width), nn.LayerNorm(width), nn.ReLU()) for _ in range(2)
@@ -87,65 +90,68 @@ class ReGaDaModel(VideoModel):
 
     def compose(self, adverb: Tensor, action: Tensor, dropout: bool = False) -> Tensor:
         """N x E, from N adverbs and N actions."""
-        adverbs, actions = (
-            self.project_adverb(self.adverb_words),
-            self.project_action(self.action_words),
-        )
-        gate, residual = (
-            branch(adverbs, actions, (adverb, action), dropout)
-            for branch in (self.gate, self.residual)
-        )
-        return (
-            self.mix[0] * gate.sigmoid() * adverbs.index_select(0, adverb) + self.mix[1] * residual
-        )
+        adverbs = self.project_adverb(self.adverb_words)
+        actions = self.project_action(self.action_words)
+        gate = self.gate(adverbs, actions, adverb, action, dropout)
+        residual = self.residual(adverbs, actions, adverb, action, dropout)
+        gated = self.mix[0] * gate.sigmoid() * adverbs.index_select(0, adverb)
+        return gated + self.mix[1] * residual
 
     def video(self, batch: Batch, dropout: bool = False) -> Tensor:
+        """B x E"""
         first, second = self.video_layers
         hidden = first(self.embed(batch, dropout))
-        return second(functional.dropout(hidden, self.own.video_dropout, dropout))
+        return second(functional.dropout(hidden, self._video_dropout, dropout))
 
     def text_for_scoring(self) -> Tensor:
         """A x M x E, of unit length."""
-        actions, adverbs = len(self.action_words), len(self.adverb_words)
-        pair = torch.arange(actions * adverbs, device=self.antonym.device)
-        return functional.normalize(self.compose(pair % adverbs, pair // adverbs)).view(
-            actions, adverbs, -1
-        )
+        actions = len(self.action_words)
+        adverbs = len(self.adverb_words)
+        index = torch.arange(actions * adverbs, device=self.antonym.device)
+        compositions = self.compose(index % adverbs, index // adverbs)
+        return functional.normalize(compositions).view(actions, adverbs, -1)
 
     def scores(self, batch: Batch, text: Tensor) -> Tensor:
-        return torch.einsum(
-            "bme,be->bm", text[batch.action], functional.normalize(self.video(batch))
-        )
+        video = functional.normalize(self.video(batch))
+        return torch.einsum("bme,be->bm", text[batch.action], video)
 
 
-class ReGaDa(Objective):
+class ReGaDa(FreshNetworkMethod):
     title = "ReGaDa"
+    model_class = ReGaDaModel
+    settings_class = ReGaDaSettings
     section = "regada"
     model: ReGaDaModel
+    settings: ReGaDaSettings
 
     @classmethod
-    def starting(cls, start: Start, settings: MethodSettings) -> Self:
-        vocabulary = start.warm.vocabulary
-        adverbs, actions = start.words(vocabulary.adverbs), start.words(vocabulary.actions)
-        model = start.fresh(ReGaDaModel, text_width=actions.shape[1], own=start.own.model_dump())
-        model.adverb_words, model.action_words = adverbs, actions
-        return cls(model, settings)
+    def texts(cls, vocabulary: Vocabulary, labelled: Rows) -> list[str]:
+        return [*vocabulary.adverbs, *vocabulary.actions]
+
+    @classmethod
+    def build_model(cls, setup: Setup, **options: Any) -> ReGaDaModel:
+        actions = setup.words(setup.vocabulary.actions)
+        # A subclass may have more settings, which the model does not know.
+        values = setup.settings.model_dump(include=set(ReGaDaSettings.model_fields))
+        model = super().build_model(setup, text_width=actions.shape[1], own=values, **options)
+        model.adverb_words = setup.words(setup.vocabulary.adverbs)
+        model.action_words = actions
+        return model
 
     def labelled_loss(self, batch: Batch, text: None) -> Tensor:
-        model, action, adverb = self.model, batch.action, batch.adverb
-        other_action = draw_other_actions(action, len(model.action_words))
-        own, *negatives = model.compose(
-            torch.cat([adverb, adverb, model.antonym[adverb]]),
-            torch.cat([action, other_action, action]),
+        model = self.model
+        other_action = draw_other_actions(batch.action, len(model.action_words))
+        positive, with_other_action, with_antonym = model.compose(
+            torch.cat([batch.adverb, batch.adverb, model.antonym[batch.adverb]]),
+            torch.cat([batch.action, other_action, batch.action]),
             dropout=True,
         ).chunk(3)
         video = model.video(batch, dropout=True)
-        of_action, of_adverb = (
-            functional.triplet_margin_loss(video, own, other, MARGIN) for other in negatives
-        )
-        regression = functional.mse_loss(video, own)
+        action_loss = functional.triplet_margin_loss(video, positive, with_other_action, MARGIN)
+        adverb_loss = functional.triplet_margin_loss(video, positive, with_antonym, MARGIN)
+        regression_loss = functional.mse_loss(video, positive)
         return (
-            of_action
-            + model.own.adverb_weight * of_adverb
-            + model.own.regression_weight * regression
+            action_loss
+            + self.settings.adverb_weight * adverb_loss
+            + self.settings.regression_weight * regression_loss
         )

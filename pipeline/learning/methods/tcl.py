@@ -7,21 +7,27 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.learning.methods.base import ActionOnly, Method
+from pipeline.learning.data.batch import Batch
+from pipeline.learning.methods.base import ActionOnly
+from pipeline.learning.methods.supervised import Supervised
 from pipeline.learning.models.embedding import Compositions
 
-INSTANCE_WEIGHT, GROUP_WEIGHT = 9, 1
+INSTANCE_WEIGHT = 9
+GROUP_WEIGHT = 1
 TEMPERATURE = 0.5
-# The instance loss is quadratic, and at 1% labelled a batch has 12,000 action-only clips.
+# The instance loss compares every two clips, and a batch can have 12,000 of them (at 1% labelled).
 CLIPS_CONTRASTED = 256
 
 
 def contrastive_losses(normal: Tensor, fast: Tensor, counted: Tensor | None = None) -> Tensor:
-    """2N losses from two N x M: each row should pick its other speed from all the counted rows."""
+    """2N losses, from N x M predictions at each speed.
+
+    Among all the counted rows, each row should be most similar to itself at the other speed.
+    """
     both = functional.normalize(torch.cat([normal, fast]))
     weights = torch.ones_like(both[:, 0]) if counted is None else counted.float()
     scaled = both / TEMPERATURE
-    # Cosines are bounded, so the softmax needs no shift, and a row's own term is just taken away.
+    # Cosines are bounded, so the softmax needs no shift, and a row's own term can be subtracted.
     others = (scaled @ both.T).exp_() @ weights - weights * (scaled * both).sum(dim=1).exp()
     return others.clamp(min=1e-6).log() - (scaled * both.roll(len(normal), dims=0)).sum(dim=1)
 
@@ -32,26 +38,28 @@ def instance_loss(normal: Tensor, fast: Tensor) -> Tensor:
 
 
 def group_loss(normal: Tensor, fast: Tensor) -> Tensor:
-    """Contrasts the mean predictions of clips with one pseudo-label, if both speeds have any."""
+    """Contrasts the mean predictions for each pseudo-label that occurs at both speeds."""
     adverbs = torch.arange(normal.shape[1], device=normal.device)
-    in_normal, in_fast = (adverbs[:, None] == speed.argmax(dim=1) for speed in (normal, fast))
+    in_normal = adverbs[:, None] == normal.argmax(dim=1)
+    in_fast = adverbs[:, None] == fast.argmax(dim=1)
     counted = (in_normal.any(dim=1) & in_fast.any(dim=1)).repeat(2)
-    # Sums serve as means, since only directions are compared.
+    # Only directions are compared, so sums work as well as means.
     losses = contrastive_losses(in_normal.float() @ normal, in_fast.float() @ fast, counted)
     return (losses * counted).sum() / counted.sum().clamp(min=1)
 
 
-class TCL(Method):
+class TCL(Supervised):
     title = "TCL"
-    uses_action_only = True
+    needs_action_only = True
     views = ("fast",)
     reads = ("delay_epochs",)
 
-    def action_only_loss(self, rows: ActionOnly, text: Compositions) -> Tensor:
-        normal, fast = (
-            (-text.distance_to_all(self.model.embed(batch, dropout=True), batch.action)).softmax(1)
-            for batch in (rows(None), rows("fast"))
-        )
-        return INSTANCE_WEIGHT * instance_loss(normal, fast) + GROUP_WEIGHT * group_loss(
-            normal, fast
-        )
+    def _predictions(self, batch: Batch, text: Compositions) -> Tensor:
+        distances = text.distance_to_all(self.model.embed(batch, dropout=True), batch.action)
+        return (-distances).softmax(dim=1)
+
+    def action_only_loss(self, batch_in: ActionOnly, text: Compositions) -> Tensor:
+        batches = [batch_in(None), batch_in("fast")]
+        normal, fast = (self._predictions(batch, text) for batch in batches)
+        instance = instance_loss(normal, fast)
+        return INSTANCE_WEIGHT * instance + GROUP_WEIGHT * group_loss(normal, fast)

@@ -1,96 +1,126 @@
-"""A logistic regression for each antonym pair, on a clip's mean features.
+"""Models that read only a clip's mean features, and the logistic regression of the two probes.
 
 Sizes: N rows, C channels, P antonym pairs, M adverbs.
 """
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.models.linear import linear
+from pipeline.learning.kernels.linear import linear
+from pipeline.learning.models.base import AdverbModel, clip_means
 
 MAX_ITERATIONS = 300
+# The name of a probe's `action_means` in its weights file.
+STORED_ACTION_MEANS = "usual"
 
 
 def minimise(loss: Callable[[], Tensor], weights: Tensor) -> None:
+    """Changes `weights` in place, by L-BFGS."""
     optimiser = torch.optim.LBFGS(
         [weights], max_iter=MAX_ITERATIONS, history_size=10, line_search_fn="strong_wolfe"
     )
 
     def step() -> Tensor:
         optimiser.zero_grad()
-        (value := loss()).backward()
+        value = loss()
+        value.backward()
         return value
 
     optimiser.step(step)
 
 
 def balanced(signs: Tensor) -> Tensor:
-    """N x P weights for signs of 1, -1 and 0, under which an adverb equals its antonym."""
-    firsts, seconds = (signs > 0).sum(dim=0), (signs < 0).sum(dim=0)
-    own = torch.where(signs > 0, firsts, seconds).clamp(min=1)
-    return signs.abs() * (firsts + seconds) / (2 * own)
+    """N x P weights for signs of 1, -1 and 0. Both adverbs of a pair get the same total."""
+    firsts = (signs > 0).sum(dim=0)
+    seconds = (signs < 0).sum(dim=0)
+    with_same_adverb = torch.where(signs > 0, firsts, seconds).clamp(min=1)
+    return signs.abs() * (firsts + seconds) / (2 * with_same_adverb)
 
 
-def logistic_loss(logits: Tensor, signs: Tensor, weights: Tensor) -> Tensor:
-    return (weights * functional.softplus(-signs * logits)).sum()
+class MeansModel(AdverbModel):
+    """A subclass only has to define `scores`."""
+
+    uses_means_only = True
+
+    def scores(self, means: Tensor, action: Tensor) -> Tensor:
+        """N x M, from N x C mean features and N actions. A higher score means a likelier adverb."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def score_clips(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
+        means = clip_means(clips).repeat_interleave(actions.shape[1], dim=0)
+        return self.scores(means, actions.flatten()).unflatten(0, actions.shape)
+
+    @torch.no_grad()
+    def second_shares(self, seconds: Tensor, action: int) -> Tensor:
+        """A mean weighs all seconds alike, so these are shares of the evidence for the winner."""
+        scores = self.scores(seconds, torch.full([len(seconds)], action))
+        margins = self.vocabulary.margins(scores).T
+        evidence = (margins * margins.mean(dim=1, keepdim=True).sign()).relu() + 1e-9
+        return evidence / evidence.sum(dim=1, keepdim=True)
 
 
-class Probe(nn.Module):
-    kind: ClassVar[str] = "probe"
-    usual: Tensor  # Actions x C: what each action's rows have,
-    scale: Tensor  # C: and how to standardise what is left.
+class Probe(MeansModel):
+    """A logistic regression for each antonym pair."""
+
+    kind = "probe"
+    scale: Tensor  # C: it standardises the channels after `action_means` is subtracted.
     weights: Tensor  # P x (C + 1), with the bias last.
 
     def __init__(
         self, vocabulary: Vocabulary, streams: dict[str, int], action_stream: bool = False
     ) -> None:
-        super().__init__()
-        self.vocabulary, self.streams = vocabulary, streams
-        self.options: dict[str, Any] = {"action_stream": action_stream}
-        actions = len(vocabulary.actions)
-        self.widths = [*streams.values(), *([actions] if action_stream else [])]
-        adverb, antonym = torch.arange(len(vocabulary.adverbs)), vocabulary.antonym_indices
-        # A pair has one logit, which counts for its first adverb and against the second.
-        firsts, self._pair = adverb.minimum(torch.tensor(antonym)).unique(return_inverse=True)
-        self._sign = (torch.tensor(antonym) - adverb).sign().float()
-        self.register_buffer("usual", torch.zeros(actions, sum(self.widths)))
-        self.register_buffer("scale", torch.ones(sum(self.widths)))
-        self.register_buffer("weights", torch.zeros(len(firsts), sum(self.widths) + 1))
+        super().__init__(vocabulary, streams)
+        self.options = {"action_stream": action_stream}
+        self.widths = list(streams.values())
+        if action_stream:
+            self.widths.append(len(vocabulary.actions))
+        channels = sum(self.widths)
+        self.register_buffer(STORED_ACTION_MEANS, torch.zeros(len(vocabulary.actions), channels))
+        self.register_buffer("scale", torch.ones(channels))
+        self.register_buffer("weights", torch.zeros(len(vocabulary.pairs), channels + 1))
+        # A pair has one logit, which counts for its first adverb and against its second.
+        signs = vocabulary.signs(torch.arange(len(vocabulary.adverbs)))
+        self._pair_of_adverb = signs.abs().argmax(dim=1)
+        self._sign_of_adverb = signs.sum(dim=1)
+
+    @property
+    def action_means(self) -> Tensor:
+        """Actions x C"""
+        return self.get_buffer(STORED_ACTION_MEANS)
 
     def channels(self, means: Tensor, action: Tensor) -> Tensor:
+        """N x C: the mean features, followed by the one-hot action if it is a stream."""
         if not self.options["action_stream"]:
             return means
-        return torch.cat([means, functional.one_hot(action, len(self.usual))], dim=1)
+        return torch.cat([means, functional.one_hot(action, len(self.action_means))], dim=1)
 
     def inputs(self, means: Tensor, action: Tensor) -> Tensor:
-        """N x (C + 1). The last is 1, for the bias."""
+        """N x (C + 1): the standardised channels, followed by a 1 for the bias."""
         inputs = functional.pad(self.channels(means, action), (0, 1), value=1)
-        inputs[:, :-1].sub_(self.usual[action]).mul_(self.scale)
+        inputs[:, :-1].sub_(self.action_means[action]).mul_(self.scale)
         return inputs
 
-    def signs(self, adverb: Tensor) -> Tensor:
-        """N x P, from each row's adverb. A row has 0 for the other pairs, and for all if hidden."""
-        own_pair = functional.one_hot(self._pair[adverb], len(self.weights))
-        return own_pair * (self._sign[adverb] * (adverb >= 0))[:, None]
-
     def solve(self, inputs: Tensor, signs: Tensor, weights: Tensor, variances: Tensor) -> None:
-        """The likeliest weights, under a Gaussian prior with these P x (C + 1) variances."""
-        if not (used := weights.any(dim=1)).all():
-            inputs, signs, weights = inputs[used], signs[used], weights[used]
-        deviations, unit = variances.sqrt(), torch.zeros_like(self.weights, requires_grad=True)
+        """Finds the likeliest weights under a Gaussian prior with these P x (C + 1) variances."""
+        is_used = weights.any(dim=1)
+        if not is_used.all():
+            inputs, signs, weights = inputs[is_used], signs[is_used], weights[is_used]
+        deviations = variances.sqrt()
+        standardised = torch.zeros_like(self.weights, requires_grad=True)
 
         def loss() -> Tensor:
-            logits = linear(inputs, unit * deviations)
-            return logistic_loss(logits, signs, weights) + unit.square().sum() / 2
+            logits = linear(inputs, standardised * deviations)
+            logistic_loss = (weights * functional.softplus(-signs * logits)).sum()
+            return logistic_loss + standardised.square().sum() / 2
 
-        minimise(loss, unit)
-        self.weights = unit.detach() * deviations
+        minimise(loss, standardised)
+        self.weights = standardised.detach() * deviations
 
     def scores(self, means: Tensor, action: Tensor) -> Tensor:
-        """N x M; higher is likelier."""
-        return linear(self.inputs(means, action), self.weights)[:, self._pair] * self._sign
+        logits = linear(self.inputs(means, action), self.weights)
+        return logits[:, self._pair_of_adverb] * self._sign_of_adverb

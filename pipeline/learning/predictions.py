@@ -1,22 +1,23 @@
-"""What a run leaves in its folder, beside its model."""
+"""A run's table of predictions."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from pipeline.learning.data.clips import Rows
 from pipeline.learning.data.task import PREDICTED_ROLES
 from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.methods.base import Objective
-from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
+from pipeline.learning.methods.base import ScoreRows
+from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS
+
+PREDICTIONS_FILE = "predictions.parquet"
 
 
 def write_predictions(
-    score: Callable[[Rows], Tensor], rows: dict[str, Rows], clips: int, seed: int, out: Path
+    score: ScoreRows, rows: dict[str, Rows], clips: int, seed: int, out: Path
 ) -> None:
+    """Scores each held-out row on its own clip and, as a control, on a random clip."""
     predictions = []
     for role in PREDICTED_ROLES:
         if len(rows[role]):
@@ -26,12 +27,15 @@ def write_predictions(
                 {"role": role, "scores": row, "shuffled": shuffled_row}
                 for row, shuffled_row in zip(scores, shuffled, strict=True)
             ]
-    PREDICTIONS.write(PREDICTIONS.of(predictions), out / "predictions.parquet")
+    PREDICTIONS.write(PREDICTIONS.of(predictions), out / PREDICTIONS_FILE)
 
 
 def name_predictions(rows: pd.DataFrame, vocabulary: Vocabulary, out: Path) -> None:
-    """From their rows of SPLIT. A stored run knows no names, so renaming clips redoes none."""
-    stored = PREDICTIONS.read(out / "predictions.parquet")
+    """Adds the names from their rows of SPLIT.
+
+    A run in the store holds no names of clips, so that renaming clips does not repeat training.
+    """
+    stored = PREDICTIONS.read(out / PREDICTIONS_FILE)
     scores = stored["scores"].list.flatten().to_numpy().reshape(len(rows), -1)
     adverb = pd.Index(vocabulary.adverbs).get_indexer(rows["adverb"])
     antonym = np.array(vocabulary.antonym_indices)[adverb]
@@ -45,13 +49,4 @@ def name_predictions(rows: pd.DataFrame, vocabulary: Vocabulary, out: Path) -> N
     # A tie predicts neither adverb.
     named["predicted"] = named["adverb"].where(margin > 0, named["antonym"].where(margin < 0))
     named = named.join(stored[["role", "scores", "shuffled"]])
-    PREDICTIONS.write(named, out / "predictions.parquet")
-
-
-def write_pseudo_labels(method: Objective, out: Path) -> None:
-    if method.tally is not None and method.thresholds is not None and method.tally.proposed.any():
-        counts = method.tally.proposed.long().tolist(), method.tally.accepted.long().tolist()
-        rows = zip(
-            method.model.vocabulary.adverbs, *counts, method.thresholds.tolist(), strict=True
-        )
-        PSEUDO_LABELS.write(PSEUDO_LABELS.of(rows), out / "pseudo_labels.parquet")
+    PREDICTIONS.write(named, out / PREDICTIONS_FILE)
