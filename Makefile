@@ -6,6 +6,7 @@ IN_VENV := . .venv/bin/activate &&
 
 repro: .venv/.installed
 	$(IN_VENV) dvc repro
+	@git diff --quiet -- reports/metrics.json || echo "To compare experiments with these results, commit them: git commit -am Baseline"
 
 test: lint
 	$(IN_VENV) OMP_NUM_THREADS=1 pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
