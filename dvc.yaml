@@ -8,7 +8,7 @@ stages:
   check:
     desc: Check the labels, clips and models before any work starts
     cmd: python -m stages.check
-    params: [demo, datasets, mining, filter, published, streams, text, tasks, model, train.methods]
+    params: [demo, datasets, mining, filter, published, streams, text, tasks, model, train]
     deps:
       - stages/check.py
       - pipeline
@@ -17,7 +17,7 @@ stages:
   watch:
     desc: Fingerprint local models, so that replacing one reruns what reads it
     cmd: python -m stages.watch
-    params: [published, mining.model, streams, text, tasks]
+    params: [published, mining.model, streams, text, tasks, train]
     deps:
       - data/checked
       - stages/watch.py
@@ -264,6 +264,7 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - data/fingerprints/adverbs/checkpoints.json
+        - data/fingerprints/adverbs/methods.json
         - stages/train.py
         - stages/runner.py
         - pipeline/compute
@@ -278,12 +279,14 @@ stages:
     do:
       desc: Train the methods with adaptive thresholds
       cmd: python -m stages.train_adaptive ${key}
-      params: [lambda, tau, k, pseudo_labels, "tasks.${key}", views.alone, learning, train]
+      params: [lambda, tau, k, pseudo_labels, "tasks.${key}", views.alone, learning,
+               train.methods, train.epochs, train.learning_rate]
       deps:
         - models/${key}/warmup
         - data/splits/${key}
         - data/features
         - data/action_vectors.parquet
+        - data/fingerprints/adverbs/adaptive_methods.json
         - stages/train_adaptive.py
         - stages/runner.py
         - pipeline/compute
@@ -432,9 +435,9 @@ stages:
     outs:
       - reports/index.html
       - reports/gallery
+      - reports/tables
       - reports/summary.md: {cache: false}
       - reports/plots: {cache: false}
-      - reports/tables: {cache: false}
       - reports/figures: {cache: false}
     metrics:
       - reports/metrics.json: {cache: false}

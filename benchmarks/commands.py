@@ -20,12 +20,13 @@ from benchmarks.measure import real_data
 from benchmarks.random_task import ACTIONS, ADVERBS
 from benchmarks.result import Result
 from benchmarks.stages import fresh_clone
-from pipeline.inference.description import SAVED_MODEL, Description
 from pipeline.inference.indexing import ACTIONS_KEPT
 from pipeline.inference.predict import Predictor
 from pipeline.inference.search import Index
+from pipeline.learning.models.descriptions import SavedDescription
+from pipeline.paths import SAVED_MODEL_DIR
 from pipeline.storage.schemas import SEARCH_INDEX
-from pipeline.video.decode import probe_video
+from pipeline.video.decode import read_video_info
 from pipeline.video.folder import videos_under
 
 INDEXED_CLIPS = 100_000
@@ -47,9 +48,10 @@ def _large_index(model: Path, out: Path) -> Index:
         "labels": dict.fromkeys(actions, dict.fromkeys(adverbs, 1)),
         "verbs": {action: action for action in actions},
         "adverbs": {adverb: adverb for adverb in adverbs},
-        "usual": random.random((ACTIONS, pairs)).tolist(),
+        "first_adverb_shares": random.random((ACTIONS, pairs)).tolist(),
     }
-    Description.read(model).model_copy(update=words).write(out)
+    description = SavedDescription.read(model).model_copy(update=words)
+    description.write(out)
     table = {
         "video": [f"{n}.mp4" for n in range(INDEXED_CLIPS)],
         "actions": random.random((INDEXED_CLIPS, ACTIONS)).argsort(axis=1)[:, :ACTIONS_KEPT],
@@ -57,7 +59,7 @@ def _large_index(model: Path, out: Path) -> Index:
         "familiar": np.ones(INDEXED_CLIPS, bool),
         "log_odds": random.normal(size=(INDEXED_CLIPS, ACTIONS_KEPT * pairs)),
     }
-    return Index(out, SEARCH_INDEX.completed(pd.DataFrame(table)))
+    return Index(out, description, SEARCH_INDEX.completed(pd.DataFrame(table)))
 
 
 def _commands(study: Path) -> dict[str, str]:
@@ -83,7 +85,7 @@ def _commands(study: Path) -> dict[str, str]:
         "predict, 9 clips": f"predict {folder}",
     }
     return commands | {
-        f"predict, {next(probe_video(v))[0]:.0f} s": f"predict {v}" for v in (short, clip, long)
+        f"predict, {read_video_info(v).seconds:.0f} s": f"predict {v}" for v in (short, clip, long)
     }
 
 
@@ -107,11 +109,11 @@ def run() -> Result:
         warm = {
             case: timed(case, partial(adverbs, words)) for case, words in _commands(study).items()
         }
-        predictor, short = Predictor(study / SAVED_MODEL), videos_under(study / "data/demo")[0]
+        predictor, short = Predictor(study / SAVED_MODEL_DIR), videos_under(study / "data/demo")[0]
         warm["predict in Python, 3 s"] = timed(
             "predict in Python, 3 s", lambda _: predictor.predict(short), 5
         )
-        index = _large_index(study / SAVED_MODEL, study.parent / "large")
+        index = _large_index(study / SAVED_MODEL_DIR, study.parent / "large")
         queries: dict[str, Callable[[int], object]] = {
             "an action and adverb": lambda n: index.search(f"act{n} adv{n}"),
             "an adverb": lambda n: index.search(f"adv{n}"),

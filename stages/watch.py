@@ -2,7 +2,7 @@
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.fingerprints import PathSettings, stream_paths, watch
+from pipeline.doctor.fingerprints import PathSettings, method_paths, stream_paths, watch
 from stages import run
 
 
@@ -15,8 +15,14 @@ def main(params: Params) -> None:
         "checkpoints": {
             f"tasks.{name}.checkpoint": task.checkpoint for name, task in params.tasks.items()
         },
+        "methods": method_paths(params.train, adaptive=False),
+        "adaptive_methods": method_paths(params.train, adaptive=True),
     }
-    watch(readers, paths.FINGERPRINTS_DIR / "adverbs", paths.LINKS_DIR / "adverbs")
+    # dvc.yaml cannot list the sections of a user's methods, since it does not know their names.
+    options = {
+        f"train.{name}.file": section for name, section in params.train.custom_methods.items()
+    }
+    watch(readers, paths.FINGERPRINTS_DIR / "adverbs", paths.LINKS_DIR / "adverbs", options)
 
 
 if __name__ == "__main__":

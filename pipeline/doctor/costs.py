@@ -1,31 +1,37 @@
-"""Time and disk for a first run, from rates measured on two CPU cores."""
+"""Rough estimates of time and disk space for a first run, from fixed rates for a CPU core."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from pipeline.compute.threads import cores
-from pipeline.config.params import Params, Task
+from pipeline.config.params import Params
 from pipeline.doctor.sizes import DatasetSize
 from pipeline.features.streams import checked_streams
-from pipeline.learning.jobs import PROBE_EPOCHS, rough_seconds
-from pipeline.learning.methods import find_method
-from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.plan import estimate_run_seconds
 from pipeline.zero_shot.backbones import stream_settings
 
-# For each kind of stream: a core's seconds for a second of video, and its usual width.
+
+class StreamCost(NamedTuple):
+    core_seconds: float  # For one second of video.
+    width: float
+
+
+# The widths are those of the default models. A user's own stream is taken to be like I3D's RGB.
 STREAM_COSTS = {
-    "i3d_rgb": (0.3, 1024),
-    "i3d_flow": (2.2, 1024),
-    "image_model": (0.2, 384),
-    "imported": (0.001, 1024),
-    "motion": (0.05, 52),
-    "xclip": (1.0, 512),
+    "i3d_rgb": StreamCost(0.3, 1024),
+    "i3d_flow": StreamCost(2.2, 1024),
+    "image_model": StreamCost(0.2, 384),
+    "imported": StreamCost(0.001, 1024),
+    "motion": StreamCost(0.05, 52),
+    "xclip": StreamCost(1.0, 512),
 }
-DIS_FLOW_SECONDS, DECODING_SECONDS, PARSING_SECONDS = 0.5, 0.04, 0.04  # The last is for a caption.
-SECONDS_PER_STAGE, BYTES_PER_DOWNLOADED_SECOND = 3, 120_000
-COPIES = 3  # In the store, the study and DVC's cache.
+DIS_FLOW_CORE_SECONDS = 0.5
+DECODING_CORE_SECONDS = 0.04
+CORE_SECONDS_PER_CAPTION = 0.04
+SECONDS_PER_STAGE = 3
+BYTES_PER_DOWNLOADED_SECOND = 120_000
+COPIES = 3  # The store, the study and DVC's cache each hold one.
 
 
 @dataclass(frozen=True)
@@ -35,62 +41,40 @@ class Cost:
     gigabytes: float = 0
 
 
-def _stream_costs(streams: dict[str, dict[str, Any]]) -> dict[str, tuple[float, int]]:
+def _stream_costs(streams: dict[str, dict[str, Any]]) -> dict[str, StreamCost]:
     costs = {}
-    for name, (kind, own) in checked_streams(streams).items():
+    for name, (kind, settings) in checked_streams(streams).items():
         seconds, width = STREAM_COSTS.get(kind, STREAM_COSTS["i3d_rgb"])
-        seconds = DIS_FLOW_SECONDS if getattr(own, "flow", None) == "dis" else seconds
-        costs[name] = seconds * (0.05 + 0.95 * (getattr(own, "size_px", 224) / 224) ** 2), width
+        if kind == "i3d_flow" and settings.flow == "dis":
+            seconds = DIS_FLOW_CORE_SECONDS
+        if kind == "image_model":
+            seconds *= 0.05 + 0.95 * (settings.size_px / 224) ** 2
+        costs[name] = StreamCost(seconds, width)
     return costs
 
 
-def _extraction(work: str, costs: list[tuple[float, float]], sizes: list[DatasetSize]) -> Cost:
+def _extraction(work: str, streams: list[StreamCost], sizes: list[DatasetSize]) -> Cost:
     video_seconds = sum(size.clips * size.seconds for size in sizes)
-    rate = DECODING_SECONDS + sum(seconds for seconds, _ in costs)
-    size_bytes = COPIES * 4 * video_seconds * sum(width for _, width in costs)
-    return Cost(
-        f"{work}: {video_seconds / 3600:,.1f} h of video",
-        video_seconds * rate / cores(),
-        size_bytes / 1e9,
-    )
+    rate = DECODING_CORE_SECONDS + sum(stream.core_seconds for stream in streams)
+    size_bytes = COPIES * 4 * video_seconds * sum(stream.width for stream in streams)
+    title = f"{work}: {video_seconds / 3600:,.1f} h of video"
+    return Cost(title, video_seconds * rate / cores(), size_bytes / 1e9)
 
 
-def _runs(params: Params, task: Task, sizes: list[DatasetSize], channels: int) -> Iterator[float]:
-    """A core's seconds for each run of one seed."""
-    pool = sum(size.rows for size in sizes) * (1 - getattr(task, "test", 0.2) - task.validation)
-    sweep = len(params.smoothing) * len(params.tau) * len(params.k)
-    ablations = (
-        task.ablations.model_dump(exclude={"regime"}, exclude_none=True) if task.ablations else {}
-    )
-    for regime in task.regimes:
-        share = (
-            float(regime[:-1]) / 100
-            if regime.endswith("%")
-            else 0.5
-            if regime == task.regimes[0]
-            else 1
-        )
-        labelled = share * pool
-        drawn = (
-            task.action_only_ratio * labelled if task.action_only_ratio else pool - labelled
-        ) * (share < 1)
-        steps = math.ceil(labelled / params.learning.batch_size)
-        yield params.warmup.epochs * rough_seconds(steps, labelled, channels)
-        for name in task.methods or params.train.methods:
-            method, variants = find_method(name), 1
-            if issubclass(method, LinearProbe):
-                yield PROBE_EPOCHS * rough_seconds(0, pool, channels) / len(params.learning.seeds)
-            elif (drawn or not method.uses_action_only) and (
-                params.views.stream or not method.views
-            ):
-                if name == "pseudo_adverbs":
-                    is_ablated = task.ablations and task.ablations.regime == regime
-                    variants = sweep + (
-                        sum(len(v) - 1 for v in ablations.values()) if is_ablated else 0
-                    )
-                own = getattr(params.train, method.section) if method.section else params.train
-                rows = labelled + drawn * method.uses_action_only
-                yield from [own.epochs * rough_seconds(steps, rows, channels)] * variants
+def _downloads(params: Params, sizes: list[DatasetSize]) -> Cost:
+    videos = sum(size.videos_to_download for size in sizes)
+    gigabytes = sum(size.clips * size.seconds for size in sizes) * BYTES_PER_DOWNLOADED_SECOND / 1e9
+    return Cost(f"Downloads: {videos:,} videos", videos * params.download.pause_seconds, gigabytes)
+
+
+def _training(params: Params, sizes: dict[str, DatasetSize], widths: dict[str, int]) -> Cost:
+    runs: list[float] = []
+    for task in params.tasks.values():
+        rows = sum(sizes[name].rows for name in task.datasets)
+        runs += estimate_run_seconds(params, task, rows, widths)
+    model_bytes = 4 * 25 * params.model.width**2  # A matrix for each of about twenty adverbs.
+    gigabytes = COPIES * len(runs) * model_bytes / 1e9
+    return Cost(f"Training: {len(runs):,} runs", sum(runs) / cores(), gigabytes)
 
 
 def estimate_costs(
@@ -99,34 +83,20 @@ def estimate_costs(
     stages = 10 + 2 * len(params.datasets) + 5 * len(params.tasks) + 3 * len(zero_shot)
     yield Cost("Starting stages, and the report", SECONDS_PER_STAGE * stages)
     if captions := sum(size.captions_to_parse for size in sizes.values()):
-        yield Cost(f"Mining: {captions:,} captions", captions * PARSING_SECONDS / cores())
-    every = [*sizes.values(), *(size for own in zero_shot.values() for size in own)]
-    if videos := sum(size.videos_to_download for size in every):
-        seconds = sum(size.clips * size.seconds for size in every if size.videos_to_download)
-        gigabytes = seconds * BYTES_PER_DOWNLOADED_SECOND / 1e9
-        yield Cost(
-            f"Downloads: {videos:,} videos", videos * params.download.pause_seconds, gigabytes
-        )
+        yield Cost(f"Mining: {captions:,} captions", captions * CORE_SECONDS_PER_CAPTION / cores())
+    all_sizes = [*sizes.values(), *(size for sides in zero_shot.values() for size in sides)]
+    if to_download := [size for size in all_sizes if size.videos_to_download]:
+        yield _downloads(params, to_download)
 
     streams = _stream_costs(params.streams)
-    costs: list[tuple[float, float]] = list(streams.values())
+    extracted = list(streams.values())
     if params.views.stream:
-        views = 2 * params.views.draws + 0.5
-        costs.append(
-            (views * streams[params.views.stream][0], views * streams[params.views.stream][1])
-        )
-    yield _extraction("Features", costs, list(sizes.values()))
-
-    channels, seeds = sum(width for _, width in streams.values()), len(params.learning.seeds)
-    runs = seeds * [
-        seconds
-        for task in params.tasks.values()
-        for seconds in _runs(params, task, [sizes[name] for name in task.datasets], channels)
-    ]
-    model_bytes = 4 * 25 * params.model.width**2  # For some twenty adverbs.
-    yield Cost(
-        f"Training: {len(runs):,} runs", sum(runs) / cores(), COPIES * len(runs) * model_bytes / 1e9
-    )
-    for name, own in ((name, own) for name, own in zero_shot.items() if own):
-        own_costs = _stream_costs(stream_settings(params.zero_shot[name])).values()
-        yield _extraction(f"Features of {name}, without its training", list(own_costs), own)
+        views = 2 * params.views.draws + 0.5  # Weak and strong views, and one at double speed.
+        viewed = streams[params.views.stream]
+        extracted.append(StreamCost(views * viewed.core_seconds, views * viewed.width))
+    yield _extraction("Features", extracted, list(sizes.values()))
+    yield _training(params, sizes, {name: int(cost.width) for name, cost in streams.items()})
+    for name, sides in zero_shot.items():
+        if sides:
+            costs = _stream_costs(stream_settings(params.zero_shot[name]))
+            yield _extraction(f"Features of {name}, without its training", [*costs.values()], sides)

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.params import ZeroShot
+from pipeline.config.params import Train, ZeroShot
 from pipeline.datasets.published import local_sources
 from pipeline.errors import UserError
 from pipeline.storage import assets
@@ -35,6 +35,19 @@ def zero_shot_paths(name: str, settings: ZeroShot) -> dict[str, str | None]:
     keys = ("encoder", "xclip_model", "backbone_classes")
     models = {f"zero_shot.{name}.{key}": getattr(settings, key) for key in keys}
     return models | stream_paths(streams, f"zero_shot.{name}.")
+
+
+def method_paths(train: Train, adaptive: bool) -> dict[str, str]:
+    """The files of the user's methods that run in `train_adaptive`, or else in `train`."""
+    if not train.custom_methods:
+        return {}
+    from pipeline.learning.methods import find_method  # This imports torch, which takes seconds.
+
+    return {
+        f"train.{name}.file": section["file"]
+        for name, section in train.custom_methods.items()
+        if find_method(name, train).is_adaptive == adaptive
+    }
 
 
 def _files_of(setting: str, path: Path) -> dict[str, Path]:
@@ -66,10 +79,16 @@ def _records(file: Path) -> dict[str, dict[str, str]]:
     return json.loads(file.read_bytes()) if file.exists() else {}
 
 
-def watch(readers: Mapping[str, PathSettings], fingerprints: Path, links: Path) -> None:
+def watch(
+    readers: Mapping[str, PathSettings],
+    fingerprints: Path,
+    links: Path,
+    options: Mapping[str, object] | None = None,
+) -> None:
     """Writes a file of fingerprints for each kind of reader.
 
     A file that this machine lacks keeps its fingerprint, so that pulled results stay valid.
+    `options` has, for some settings, further values whose change must count too.
     """
     shutil.rmtree(links, ignore_errors=True)
     write_text(links / ".gitignore", "*\n!.gitignore\n")
@@ -80,7 +99,8 @@ def watch(readers: Mapping[str, PathSettings], fingerprints: Path, links: Path) 
             if path and locate(path).exists():
                 files = _files_of(setting, locate(path))
                 hashes = {name: file_sha256(file) for name, file in files.items()}
-                records[setting] = {"path": path, "fingerprint": fingerprint(hashes)}
+                values = [options[setting]] if options and setting in options else []
+                records[setting] = {"path": path, "fingerprint": fingerprint(hashes, *values)}
                 for name, file in files.items():
                     _link(links / name, file)
             elif setting in earlier and earlier[setting]["path"] == path:

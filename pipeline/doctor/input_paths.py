@@ -88,6 +88,10 @@ def _model_inputs(params: Params) -> Iterator[tuple[str, str]]:
         "mining.model": params.mining.model,
         "text.encoder": params.text.encoder,
         **stream_paths(params.streams),
+        **{
+            f"train.{name}.file": str(method["file"])
+            for name, method in params.train.custom_methods.items()
+        },
         **{f"tasks.{name}.checkpoint": task.checkpoint for name, task in params.tasks.items()},
     }
     for name, task in params.zero_shot.items():

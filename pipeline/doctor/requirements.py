@@ -18,7 +18,7 @@ from pipeline.doctor.fingerprints import paths_used_before
 from pipeline.errors import UserError, unknown
 from pipeline.features.streams import FILE_KIND, checked_streams, open_streams
 from pipeline.features.text import find_encoder
-from pipeline.learning.methods import find_method
+from pipeline.learning.methods import check_methods
 from pipeline.storage import assets
 from pipeline.storage.files import locate
 from pipeline.zero_shot.backbones import stream_settings
@@ -141,18 +141,11 @@ def program_requirements(params: Params) -> Iterator[Requirement]:
 
 
 def _check_methods(params: Params) -> None:
-    for name, task in params.tasks.items():
-        methods = task.methods or params.train.methods
-        for method in map(find_method, methods):
-            own = task.regada if method.section == "regada" else None
-            width = getattr(own or getattr(params.train, method.section or "", None), "width", 0)
-            if width % params.model.heads:
-                raise UserError(
-                    f"The width of {method.title} is {width}, which model.heads "
-                    f"({params.model.heads}) has to divide. Change train.{method.section}.width."
-                )
-        if name == params.saved_task and params.saved.method not in (None, *methods):
-            raise unknown("saved.method", str(params.saved.method), methods)
+    for task in params.tasks.values():
+        check_methods(task, params.train, params.model)
+    methods = params.tasks[params.saved_task].methods or params.train.methods
+    if params.saved.method is not None and params.saved.method not in methods:
+        raise unknown("saved.method", params.saved.method, methods)
 
 
 def model_requirements(params: Params, has_videos: bool) -> Iterator[Requirement]:

@@ -70,4 +70,4 @@ def test_a_bad_stream_is_named(streams, message):
 
 def test_a_misspelt_method_is_named():
     with pytest.raises(UserError, match="Did you mean 'pseudo_adverbs'"):
-        find_method("pseudo_adverb")
+        find_method("pseudo_adverb", load_params(ROOT / "params.yaml").train)

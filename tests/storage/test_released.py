@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 import pytest
 
 from pipeline.config.params import load_params
-from pipeline.features import fill
+from pipeline.features import extract
 from pipeline.features.shards import read_features
 from pipeline.inference.predict import Predictor
 from pipeline.inference.search import Index
-from pipeline.learning.models.checkpoints import load_model
+from pipeline.learning.checkpoints import load_model
 from pipeline.storage import schemas, tables
 from stages import captions, download, evaluate, features, mine, split
 from stages import filter as filter_stage
@@ -66,7 +66,7 @@ def test_its_runs_are_scored_as_they_were(study):
 
 def test_its_params_give_the_same_split_and_nothing_is_extracted_again(study, monkeypatch):
     params, before = load_params(), pd.read_parquet(file := Path("data/splits/seen/rows.parquet"))
-    monkeypatch.setattr(fill, "extract_clips", lambda *_: pytest.fail("It extracts again."))
+    monkeypatch.setattr(extract, "extract_clips", lambda *_: pytest.fail("It extracts again."))
     captions.main(params, "own")
     mine.main(params)
     filter_stage.main(params)

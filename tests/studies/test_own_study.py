@@ -123,7 +123,7 @@ def test_prediction_gives_the_scores_of_training(study, model):
         PREDICTIONS.read(run / "predictions.parquet").query("role == 'test'")["scores"].to_list()
     )
     words, pair = (
-        predictor.model.scorer.model.vocabulary.adverbs,
+        predictor.model.adverb_model.vocabulary.adverbs,
         known["pairs"].index(["quickly", "slowly"]),
     )
     leads = stored[:, words.index("quickly")] - stored[:, words.index("slowly")]
