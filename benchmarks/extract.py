@@ -13,22 +13,25 @@ HOUR_SECONDS = 3600
 
 
 def _looped(source: Path, out: Path) -> Path:
-    """The same packets again and again, for an hour."""
+    """Writes an hour of video by repeating the packets of `source`."""
     with av.open(source) as short, av.open(out, "w") as long:
         video = short.streams.video[0]
-        stream, ticks = long.add_stream_from_template(video), video.duration or 0
+        stream = long.add_stream_from_template(video)
+        ticks = video.duration or 0
         for loop in range(int(HOUR_SECONDS / (ticks * (video.time_base or 0))) + 1):
             short.seek(0)
             for packet in short.demux(video):
                 if packet.pts is not None and packet.dts is not None:
-                    packet.pts, packet.dts = packet.pts + loop * ticks, packet.dts + loop * ticks
+                    packet.pts += loop * ticks
+                    packet.dts += loop * ticks
                     packet.stream = stream
                     long.mux(packet)
     return out
 
 
 def run() -> Result:
-    videos, weights = sorted((real_data() / "videos/kinetics").glob("*/*.mp4")), i3d_weights()
+    videos = sorted((real_data() / "videos/kinetics").glob("*/*.mp4"))
+    weights = i3d_weights()
     rows: list[dict[str, object]] = []
     quality = {}
     with tempfile.TemporaryDirectory() as folder:
@@ -47,7 +50,7 @@ def run() -> Result:
             cost = cost_of(
                 "pipeline.cli", "extract", *files, "--out", out, *options, store=out / "store"
             )
-            filmed = FEATURE_INDEX.read(out / streams[0] / "index.parquet")["rows"].sum()
+            filmed = int(FEATURE_INDEX.read(out / streams[0] / "index.parquet")["rows"].sum())
             rows.append({"Case": case, "Seconds of video": filmed, "Seconds": cost.seconds})
             quality[f"{case}_peak_gb"] = round(cost.peak_gb, 2)
     return Result(rows, {}, quality)

@@ -1,4 +1,4 @@
-"""I3D, TV-L1 and whole clips beside the usual recipe, with every model loaded and warm."""
+"""I3D, TV-L1 and whole clips against a plain baseline, with every model already loaded."""
 
 import random
 import time
@@ -16,22 +16,29 @@ import torch
 from benchmarks.measure import i3d_weights, real_data
 from benchmarks.plain_i3d import PlainI3D
 from benchmarks.result import Result
+from pipeline.compute.allocator import keep_freed_memory
 from pipeline.compute.device import best_device
+from pipeline.compute.overrides import one_opencv_thread
+from pipeline.compute.tensor_threads import tensor_pool
+from pipeline.compute.threads import cores
 from pipeline.features.backbones.flow import Grey, flow_fields
 from pipeline.features.backbones.tvl1 import tvl1
-from pipeline.features.extract import Job, extract_clips, side_by_side
+from pipeline.features.extract import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
-from pipeline.features.streams.base import Stream
-from pipeline.features.streams.i3d import FLOW_LIMIT_PX, cropped
+from pipeline.features.streams.base import Stream, central_square
+from pipeline.features.streams.i3d import CROP_PX, FLOW_LIMIT_PX
 from pipeline.features.views import View
 from pipeline.video.decode import Span
 from pipeline.video.faults import BadClipError
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 
-CLIPS, SPAN = 4, Span(2, 5)  # The usual recipe takes three minutes over these.
+CLIPS = 4  # The baseline takes three minutes for this many.
+SPAN = Span(2, 5)
 REPEATS = 4  # Our I3D would otherwise be timed over two seconds.
 Pair = tuple[Grey, Grey]
+
+cropped = partial(central_square, side_px=CROP_PX)
 
 
 def _opencv_tvl1(pairs: Sequence[Pair]) -> list[Any]:
@@ -44,7 +51,7 @@ def _our_tvl1(pairs: Sequence[Pair]) -> list[Any]:
     return list(tvl1(before, after).movedim(1, -1).cpu().numpy())
 
 
-class UsualRecipe:
+class Baseline:
     """OpenCV's TV-L1 and plain I3D, each with its own threads, on the frames that we use."""
 
     def __init__(self, weights: dict[str, Path]) -> None:
@@ -68,10 +75,8 @@ class UsualRecipe:
                 flow = np.array(list(map(cropped, flow_fields([snippet], self._estimate)[0])))
                 self._embed("i3d_flow", flow.clip(-FLOW_LIMIT_PX, FLOW_LIMIT_PX) / FLOW_LIMIT_PX)
                 with timed(self.seconds, "i3d"):
-                    self._embed(
-                        "i3d_rgb",
-                        np.array(list(map(cropped, snippet.frames)), np.float32) / 127.5 - 1,
-                    )
+                    frames = np.array(list(map(cropped, snippet.frames)), np.float32)
+                    self._embed("i3d_rgb", frames / 127.5 - 1)
 
     def _embed(self, name: str, video: Any) -> None:
         self.features[name] += self._networks[name](torch.from_numpy(video)[None]).tolist()
@@ -85,13 +90,13 @@ def timed(seconds: Any, case: str) -> Iterator[None]:
 
 
 def _in_parallel(work: Callable[[Any], Any], items: Sequence[Any], size: int = 1) -> list[Any]:
-    with side_by_side() as pool:
+    with one_opencv_thread(), tensor_pool(cores()) as pool:
         calls = [items[first : first + size] for first in range(0, len(items), size)]
         return [result for results in pool.map(work, calls) for result in results]
 
 
 def _extract(streams: dict[str, Stream], paths: list[Path]) -> dict[str, Any]:
-    jobs = [Job(path.name, path, SPAN, list(streams)) for path in paths]
+    jobs = [ClipJob(path.name, path, SPAN, list(streams)) for path in paths]
     views = {name: View(stream) for name, stream in streams.items()}
     outcomes = [
         rows for _, rows in extract_clips(views, jobs) if not isinstance(rows, BadClipError)
@@ -112,8 +117,10 @@ def _mean_px(fields: Sequence[Any], others: Sequence[Any]) -> float:
 
 
 def _errors_on_known_motion(pictures: list[Grey]) -> dict[str, float]:
-    """Real frames under a random shift, turn and zoom, scored where the network looks."""
-    draw, pairs, truths = np.random.default_rng(0).uniform, [], []
+    """The error in the central crop, for real frames with a random shift, turn and zoom."""
+    draw = np.random.default_rng(0).uniform
+    pairs = []
+    truths = []
     for picture in pictures:
         height, width = picture.shape
         matrix = cv2.getRotationMatrix2D((width / 2, height / 2), draw(-1, 1), draw(0.98, 1.02))
@@ -131,12 +138,13 @@ def _errors_on_known_motion(pictures: list[Grey]) -> dict[str, float]:
 
 
 def run() -> Result:
+    keep_freed_memory()  # As our commands do. The baseline gains from it too.
     videos = sorted((real_data() / "videos/kinetics").glob("*/*.mp4"))
     warming, *paths = random.Random(1).sample(videos, CLIPS + 1)
     weights = i3d_weights()
-    usual = UsualRecipe(weights)
+    baseline = Baseline(weights)
     for path in paths:
-        usual.extract(path)
+        baseline.extract(path)
 
     def streams(flow: str) -> dict[str, Any]:
         settings = {name: {"weights": str(path)} for name, path in weights.items()}
@@ -151,33 +159,34 @@ def run() -> Result:
             features[case] = _extract(both, paths)
     rgb = both["i3d_rgb"]
     with timed(seconds, "i3d"):
-        _in_parallel(rgb, usual.snippets * REPEATS, rgb.snippets_per_call)
+        _in_parallel(rgb, baseline.snippets * REPEATS, rgb.snippets_per_call)
     seconds["i3d"] /= REPEATS
-    pairs, their_fields = zip(*usual.flows, strict=True)
+    pairs, their_fields = zip(*baseline.flows, strict=True)
     with timed(seconds, "tvl1"):
         fields = _in_parallel(_our_tvl1, pairs)
 
-    usual.seconds["clip_dis"] = usual.seconds["clip"]
-    units = dict.fromkeys(["i3d", "clip", "clip_dis"], ("second of video", len(usual.snippets)))
+    baseline.seconds["clip_dis"] = baseline.seconds["clip"]
+    units = dict.fromkeys(["i3d", "clip", "clip_dis"], ("second of video", len(baseline.snippets)))
     units["tvl1"] = "pair of frames", len(pairs)
-    sides = {"Baseline ms": usual.seconds, "Our ms": seconds}
-    cosine = partial(_least_cosine, theirs=usual.features["i3d_flow"])
+    cosine = partial(_least_cosine, theirs=baseline.features["i3d_flow"])
     quality = {
-        "i3d_cosine": _least_cosine(features["clip"]["i3d_rgb"], usual.features["i3d_rgb"]),
+        "i3d_cosine": _least_cosine(features["clip"]["i3d_rgb"], baseline.features["i3d_rgb"]),
         "clip_flow_cosine": cosine(features["clip"]["i3d_flow"]),
         "clip_dis_flow_cosine": cosine(features["clip_dis"]["i3d_flow"]),
         "tvl1_px_from_opencv": _mean_px(fields, their_fields),
         **_errors_on_known_motion([before for before, _ in pairs[:: len(pairs) // 12]]),
     }
+    rows: list[dict[str, object]] = [
+        {
+            "Case": case,
+            "For each": unit,
+            "Baseline ms": 1000 * baseline.seconds[case] / count,
+            "Our ms": 1000 * seconds[case] / count,
+        }
+        for case, (unit, count) in units.items()
+    ]
     return Result(
-        [
-            {
-                "Case": case,
-                "For each": unit,
-                **{k: 1000 * s[case] / count for k, s in sides.items()},
-            }
-            for case, (unit, count) in units.items()
-        ],
-        {case: round(usual.seconds[case] / seconds[case], 1) for case in units},
+        rows,
+        {case: round(baseline.seconds[case] / seconds[case], 1) for case in units},
         {name: round(figure, 3 if "px" in name else 5) for name, figure in quality.items()},
     )

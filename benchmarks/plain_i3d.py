@@ -20,7 +20,7 @@ def _pool(video: Tensor, kernel: Triple, stride: Triple) -> Tensor:
 
 
 class PlainI3D:
-    """From a checkpoint in piergiaj's layout. Takes batch x frames x height x width x channels."""
+    """Reads piergiaj's checkpoints. Its input is batch x frames x height x width x channels."""
 
     def __init__(self, checkpoint: Path) -> None:
         self._state = torch.load(checkpoint, weights_only=True)

@@ -15,7 +15,9 @@ class FrameNumbers(Stream):
     """Gives the first and last frame number of each snippet, and counts its work."""
 
     def __init__(self, version=1, spoil=None):
-        self.identity, self.calls, self.spoil = {"version": version}, [], spoil
+        self.identity = {"version": version}
+        self.spoil = spoil
+        self.calls = []
 
     @property
     def snippets(self):
@@ -38,7 +40,7 @@ def faulty_decoder(path, span, speeds):
 
 
 def note_node(folder, doomed, rows):
-    """Marks the Ray node as at work. The doomed one never finishes, so its task has to move."""
+    """Records that this Ray node is working. The doomed node never finishes its task."""
     import ray
 
     node = ray.get_runtime_context().get_node_id()

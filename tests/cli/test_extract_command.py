@@ -6,7 +6,7 @@ import sys
 import time
 
 import numpy as np
-import polars as pl
+import pandas as pd
 import pytest
 
 from pipeline.cli import extract
@@ -24,7 +24,7 @@ def outside_a_study(tmp_path, monkeypatch):
 
 def run(files, out, names=("motion",), changes=(), per_clip=False):
     extract.run(list(files), out, list(names), list(changes), per_clip, None)
-    return pl.read_csv(out / "status.csv", infer_schema=False)
+    return pd.read_csv(out / "status.csv", dtype=str, keep_default_na=False)
 
 
 def pans(folder, count, seconds=1):
@@ -44,9 +44,9 @@ def test_both_streams_of_a_three_frame_clip_and_a_reason_for_junk(tmp_path, i3d_
     short.with_name("._junk.mp4").write_text("macOS")
     changes = [f"i3d_rgb.weights={i3d_checkpoint}", f"i3d_flow.weights={flow_checkpoint()}"]
     status = run([short.parent], tmp_path / "out", [], changes, per_clip=True)
-    assert status["clip_id", "dropped", "frame_rate"].rows() == [
-        ("'-a b", None, "5.0"),
-        ("junk", "unreadable", None),
+    assert status[["clip_id", "dropped", "frame_rate"]].to_numpy().tolist() == [
+        ["'-a b", "", "5.0"],
+        ["junk", "unreadable", ""],
     ]
     assert "1 are under 10 fps" in capsys.readouterr().err
     arrays = {path.name: np.load(path) for path in (tmp_path / "out").glob("*.npy")}
@@ -60,10 +60,10 @@ def test_both_streams_of_a_three_frame_clip_and_a_reason_for_junk(tmp_path, i3d_
 
 def test_every_awkward_file_works(tmp_path, real_data):
     status = run([real_data / "videos/awkward"], tmp_path / "out")
-    assert status["dropped"].to_list() == [None] * 11
+    assert status["dropped"].tolist() == [""] * 11
 
 
-def test_a_second_run_adds_to_the_shards_and_mends_them(tmp_path):
+def test_a_second_run_adds_to_the_shards_and_repairs_them(tmp_path):
     files, out = pans(tmp_path / "in", 3), tmp_path / "out"
     run(files, tmp_path / "whole")
     run(files[:2], out)
@@ -92,7 +92,7 @@ def test_mistakes_are_named_before_any_work(tmp_path):
 
 
 def start(files, out, **options):
-    code = "from pipeline.features import fill; fill.SAVE_EVERY_SECONDS = 0\n"
+    code = "from pipeline.features import extract; extract.SAVE_EVERY_SECONDS = 0\n"
     code += "from pipeline.cli.main import main; main()"
     command = [sys.executable, "-c", code, "extract", *files, "--out", out, "--stream", "motion"]
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
@@ -116,14 +116,14 @@ def test_a_kill_and_a_full_disk_cost_only_what_is_missing(tmp_path, own_store, m
     def small_disk():  # The long clip's shard is the first file that will not fit.
         resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))
 
-    with start([*files, long], out, preexec_fn=small_disk) as cramped:
-        complaint = cramped.stderr.read()
-    assert (cramped.returncode, "no room to write" in complaint) == (1, True)
-    assert "Traceback" not in complaint
+    with start([*files, long], out, preexec_fn=small_disk) as out_of_room:
+        errors = out_of_room.stderr.read()
+    assert (out_of_room.returncode, "no room to write" in errors) == (1, True)
+    assert "Traceback" not in errors
 
     run([*files, long], out)
     assert before.items() < stored().items()
-    assert sum(pl.read_parquet(index).height for index in stored()) <= 2 * 5 + 1  # With the rates.
+    assert sum(len(pd.read_parquet(index)) for index in stored()) <= 2 * 5 + 1  # With the rates.
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
     run([*files, long], tmp_path / "unbroken")
     assert np.array_equal(

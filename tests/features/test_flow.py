@@ -1,4 +1,4 @@
-"""These also guard the versions of the streams that read flow."""
+"""Optical flow. If a result here changes, raise the versions of the streams that use flow."""
 
 from fractions import Fraction
 
@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pipeline.compute.device import best_device
 from pipeline.features.backbones.flow import dis, flow_fields
 from pipeline.features.backbones.tvl1 import tvl1
-from pipeline.features.streams.frame_rate import FrameRate
+from pipeline.features.streams.quality import FrameRate
 from pipeline.video.decode import Span
 from pipeline.video.sampling import read_snippets
 from tests import videos
@@ -25,16 +25,16 @@ def first_snippet(path):
 
 
 def speeds(snippet):
-    """Right and down, after each frame."""
+    """The median flow to the right and down, after each frame."""
     return np.median(flow_fields([snippet], dis)[0], axis=(1, 2))
 
 
-def ours(pairs, as_batch=False, device="cpu"):
+def our_flow(pairs, as_batch=False, device="cpu"):
     before, after = torch.from_numpy(np.array(pairs)).to(device).split(1, dim=1)
     return tvl1(before, after, as_batch).movedim(1, -1).cpu().numpy()
 
 
-def gap_px(flow, other):
+def distance_px(flow, other):
     return np.linalg.norm(flow - other, axis=-1).mean()
 
 
@@ -55,7 +55,7 @@ def test_flow_reads_the_same_speed_at_any_rate_and_size(tmp_path, rate, height):
 
 
 @pytest.mark.parametrize(("filmed", "saved"), [(6, 30), (10, 25), (15, 30), (24, 30), (30, 60)])
-def test_repeats_that_were_saved_in_the_file_are_no_pauses(tmp_path, filmed, saved):
+def test_repeats_that_were_saved_in_the_file_are_not_pauses(tmp_path, filmed, saved):
     pictures = videos.panning(2, filmed, 0.3, height=256)
     padded = [pictures[int(n * Fraction(filmed, saved))] for n in range(2 * saved)]
     for snippet in read_snippets(videos.write(tmp_path / "a.mp4", padded, saved), Span()):
@@ -75,8 +75,8 @@ def test_pauses_stay_pauses(tmp_path):
 @settings(max_examples=10)
 @given(st.floats(-4, 4), st.floats(-4, 4))
 def test_tvl1_measures_a_known_shift(right, down):
-    (flow,) = ours([shifted(right, down)])
-    assert gap_px(flow[12:-12, 12:-12], [right, down]) < 0.1
+    (flow,) = our_flow([shifted(right, down)])
+    assert distance_px(flow[12:-12, 12:-12], [right, down]) < 0.1
 
 
 def test_tvl1_agrees_with_opencv_on_real_frames(real_data):
@@ -84,11 +84,14 @@ def test_tvl1_agrees_with_opencv_on_real_frames(real_data):
         snippet = first_snippet(next(real_data.glob(f"videos/awkward/{name}")))
         pair = [cv2.cvtColor(snippet.images[n], cv2.COLOR_RGB2GRAY) for n in snippet.steps[3]]
         theirs = cv2.optflow.DualTVL1OpticalFlow_create().calc(*pair, None)
-        assert gap_px(ours([pair])[0], theirs) < 0.02 < gap_px(theirs, 0)
+        assert distance_px(our_flow([pair])[0], theirs) < 0.02 < distance_px(theirs, 0)
 
 
 def test_the_solver_for_gpus_agrees_whatever_is_in_the_batch():
     pairs = [shifted(0, 0), shifted(3, -1), shifted(0.4, 2)]
-    together = ours(pairs, as_batch=True, device=best_device())
-    assert gap_px(together, ours(pairs)) < 0.01
-    assert gap_px(together[1], ours(pairs[1:2], as_batch=True, device=best_device())[0]) < 1e-4
+    together = our_flow(pairs, as_batch=True, device=best_device())
+    assert distance_px(together, our_flow(pairs)) < 0.01
+    assert (
+        distance_px(together[1], our_flow(pairs[1:2], as_batch=True, device=best_device())[0])
+        < 1e-4
+    )

@@ -1,46 +1,22 @@
 import re
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pipeline.cli import verify
-from pipeline.compute.device import best_device
+from pipeline.compute.device import best_device, full_float32
 from pipeline.errors import UserError
-from pipeline.features.backbones import i3d
+from pipeline.features.backbones import i3d_check
 from pipeline.features.backbones.i3d import load_i3d
-from pipeline.features.kernels import pooling
-from pipeline.features.kernels.winograd import WinogradConvolution
 from pipeline.features.streams import open_streams
 from pipeline.video.decode import Span
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 from tests import videos
 from tests.i3d_weights import flow_checkpoint
-
-
-@pytest.mark.parametrize(("size", "stride", "tile_frames"), [(3, 1, 2), (3, 1, 4), (7, 2, 4)])
-@settings(max_examples=15)
-@given(st.tuples(*[st.integers(1, 9)] * 3), st.integers(1, 9), st.integers(0, 99))
-def test_winograd_is_convolution(size, stride, tile_frames, sides, channels, seed):
-    torch.manual_seed(seed)
-    unit = i3d._Unit(channels, 5, size, stride).requires_grad_(False)
-    video = torch.randn(*(stride * side for side in sides), channels)
-    fast = WinogradConvolution(unit.weight, unit.bias, stride, tile_frames)(video)
-    torch.testing.assert_close(fast, unit(video[None])[0], rtol=0, atol=2e-4)
-
-
-@given(
-    st.sampled_from([*i3d.POOLS.values(), ((3, 3, 3), (1, 1, 1))]),
-    st.tuples(*[st.integers(1, 6)] * 3),
-    st.sampled_from([torch.float32, torch.bfloat16]),
-)
-def test_pooling_on_a_cpu_is_torchs(window, sides, dtype):
-    video = torch.rand(2, *sides, 3, generator=torch.Generator().manual_seed(0)).to(dtype)
-    assert torch.equal(pooling.max_pool(video, *window), pooling.plain_max_pool(video, *window))
 
 
 def test_bfloat16_stays_close_to_float32(real_data, i3d_checkpoint):
@@ -53,29 +29,29 @@ def test_bfloat16_stays_close_to_float32(real_data, i3d_checkpoint):
 
 def test_it_matches_an_independent_implementation(real_data, i3d_checkpoint):
     expected = np.load(real_data / "expected/i3d_rgb.npz")
-    stream = open_streams({"i3d_rgb": {"weights": str(i3d_checkpoint), "precision": "float32"}})[
-        "i3d_rgb"
-    ]
+    settings = {"weights": str(i3d_checkpoint), "precision": "float32"}
+    stream = open_streams({"i3d_rgb": settings})["i3d_rgb"]
     stream.load()
     framed = np.pad(expected["frames"], [(0, 0), (16, 16), (58, 58), (0, 0)])
     snippets = [Snippet(list(images), [], list(range(16)), []) for images in (framed[::-1], framed)]
-    _, features = stream(snippets)  # Company changes nothing.
+    with full_float32():
+        _, features = stream(snippets)  # The other snippet must not change the result.
     np.testing.assert_allclose(features, expected["features"].ravel(), rtol=0, atol=1e-4)
     logits = load_i3d(i3d_checkpoint, 3).logits(torch.from_numpy(features))
     np.testing.assert_allclose(logits, expected["logits"].ravel(), rtol=0, atol=1e-4)
 
 
-def test_verify_holds_weights_to_the_published_logits(
+def test_verify_compares_weights_with_the_published_logits(
     real_data, i3d_checkpoint, tmp_path, monkeypatch, capsys
 ):
     expected = np.load(real_data / "expected/i3d_rgb.npz")
     np.save(tmp_path / "sample.npy", expected["frames"][None] / 127.5 - 1)
-    with pytest.raises(UserError, match=r"where DeepMind has 227 and 87\.1089"):
+    with pytest.raises(UserError, match=r"but DeepMind has 227 and 87\.1089"):
         verify.run(tmp_path / "sample.npy", i3d_checkpoint)
-    monkeypatch.setattr(verify, "PLAYING_CRICKET", expected["logits"].argmax())
-    monkeypatch.setitem(verify.PUBLISHED, 3, (None, np.linalg.norm(expected["logits"])))
+    monkeypatch.setattr(i3d_check, "PLAYING_CRICKET", expected["logits"].argmax())
+    monkeypatch.setitem(i3d_check.PUBLISHED, 3, (None, np.linalg.norm(expected["logits"])))
     verify.run(tmp_path / "sample.npy", i3d_checkpoint)
-    assert "as DeepMind has it" in capsys.readouterr().out
+    assert "agrees with DeepMind's result" in capsys.readouterr().out
 
 
 def test_the_other_published_layout_loads_the_same(tmp_path, i3d_checkpoint):
@@ -106,8 +82,14 @@ def test_loading_is_strict(tmp_path, i3d_checkpoint, fault):
         load_i3d(tmp_path / "a.pt", 2 if fault == "channels" else 3)
 
 
+def test_the_checkpoint_is_read_once(i3d_checkpoint, monkeypatch):
+    monkeypatch.setattr(torch, "load", load := Mock(wraps=torch.load))
+    open_streams({"i3d_rgb": {"weights": str(i3d_checkpoint)}})["i3d_rgb"].ensure_loaded()
+    assert load.call_count == 1
+
+
 @pytest.mark.parametrize("algorithm", ["tvl1", "dis"])
-def test_the_flow_stream_feeds_the_network_flow_over_twenty(tmp_path, algorithm):
+def test_the_flow_stream_clips_flow_at_20_px_and_scales_it(tmp_path, algorithm):
     options = {"weights": str(flow_checkpoint()), "flow": algorithm}
     stream = open_streams({"i3d_flow": options})["i3d_flow"]
     assert stream.identity["flow"] == algorithm

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pipeline.features.extract import Job, extract_clips
+from pipeline.features.extract import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
 from pipeline.features.views import View
 from pipeline.video.decode import Span
@@ -13,7 +13,7 @@ from tests import videos
 from tests.i3d_weights import flow_checkpoint
 
 SPEED = 0.5  # Short sides a second.
-SAME = np.array([0.99, 0.999])  # The cosines for RGB and flow that docs/features.md gives.
+SAME = np.array([0.99, 0.999])  # The cosines for RGB and flow that the manual gives.
 
 
 def pan(rate=25, speed=SPEED, height=256):
@@ -42,12 +42,13 @@ WRITERS = {
 
 @pytest.fixture(scope="module")
 def cosines(tmp_path_factory, i3d_checkpoint):
-    """With the plain file's features, for each file and stream."""
+    """The cosine of each file's features with the plain file's, for each stream."""
     weights = {"i3d_rgb": i3d_checkpoint, "i3d_flow": flow_checkpoint()}
     streams = open_streams({name: {"weights": str(path)} for name, path in weights.items()})
     folder = tmp_path_factory.mktemp("pans")
     jobs = [
-        Job(name, write(folder / name), Span(), list(streams)) for name, write in WRITERS.items()
+        ClipJob(name, write(folder / name), Span(), list(streams))
+        for name, write in WRITERS.items()
     ]
     features = dict(extract_clips({name: View(stream) for name, stream in streams.items()}, jobs))
     unit = {
@@ -62,5 +63,5 @@ def test_the_same_motion_gives_the_same_features(cosines, name):
     assert (cosines[name] > SAME).all()
 
 
-def test_half_the_speed_does_not(cosines):
+def test_half_the_speed_gives_other_features(cosines):
     assert (cosines["slower.mp4"] < SAME).all()

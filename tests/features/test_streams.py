@@ -65,8 +65,8 @@ def test_features_change_only_with_their_version(settings, version, expected):
     alone = stream([snippet_of(pan)])[0]
     assert stream.identity["version"] == version
     np.testing.assert_allclose(alone[:: len(alone) // 6], expected, atol=0.02)
-    in_company = stream([snippet_of(pan[::-1]), snippet_of(pan)])[1]
-    np.testing.assert_allclose(in_company, alone, atol=1e-4)
+    in_batch = stream([snippet_of(pan[::-1]), snippet_of(pan)])[1]
+    np.testing.assert_allclose(in_batch, alone, atol=1e-4)
 
 
 def test_xclip_puts_a_clip_near_the_words_for_it(real_data):

@@ -17,6 +17,7 @@ Estimator = Callable[[list[tuple[Grey, Grey]]], Sequence[Field]]  # For pictures
 def dis(
     pairs: list[tuple[Grey, Grey]], preset: int = cv2.DISOPTICAL_FLOW_PRESET_MEDIUM
 ) -> list[Field]:
+    """OpenCV's Dense Inverse Search (Kroeger et al., 2016)."""
     estimator = cv2.DISOpticalFlow.create(preset)  # It keeps state, so threads cannot share one.
     estimator.setFinestScale(1)  # The fastest preset's quarter size loses small subjects.
     return [estimator.calc(*pair, None) for pair in pairs]  # type: ignore[call-overload]
@@ -35,7 +36,7 @@ def _greys(snippet: Snippet, short_side_px: int) -> list[Grey]:
 def flow_fields(
     snippets: Sequence[Snippet], estimate: Estimator, short_side_px: int = SHORT_SIDE_PX
 ) -> list[list[Field]]:
-    """For each snippet and frame. A pair of source frames is measured once, however often shown."""
+    """The flow after each frame of each snippet. A pair of source frames is measured only once."""
     greys = [_greys(snippet, short_side_px) for snippet in snippets]
     steps = [
         (n, *step) for n, snippet in enumerate(snippets) for step in sorted(set(snippet.steps))
@@ -46,6 +47,6 @@ def flow_fields(
         estimates = estimate([(greys[n][before], greys[n][after]) for n, before, after in group])
         for (n, before, after), field in zip(group, estimates, strict=True):
             seconds = float(snippets[n].seconds[after] - snippets[n].seconds[before])
-            # No time passes only where the clip has ended.
+            # Two frames have the same time only after the end of the clip.
             fields[n, before, after] = field / (seconds * FRAME_RATE) if seconds else field * 0
     return [[fields[n, *step] for step in snippet.steps] for n, snippet in enumerate(snippets)]

@@ -10,12 +10,14 @@ from torch.nn import functional
 
 from pipeline.features.kernels import tvl1_solvers
 
-SCALES, SCALE_STEP, SMALLEST_SIDE_PX = 5, 0.8, 16
+SCALES = 5
+SCALE_STEP = 0.8
+SMALLEST_SIDE_PX = 16
 WARPS = 5
 
 
 def _smaller(images: Tensor) -> Tensor:
-    """OpenCV rounds the new size, where torch would round it down."""
+    """The next level of the pyramid. As in OpenCV, its size is rounded to the nearest pixel."""
     height, width = (round(side * SCALE_STEP) for side in images.shape[2:])
     edged = functional.pad(images, [0, 1, 0, 1], "replicate")
     return functional.interpolate(edged, None, SCALE_STEP, "bilinear")[..., :height, :width]
@@ -31,26 +33,28 @@ def _with_gradient(image: Tensor) -> Tensor:
     )
 
 
-def _sample_batch(images: Tensor, places: Tensor) -> Tensor:
+def _sample_batch(images: Tensor, positions: Tensor) -> Tensor:
     height, width = images.shape[2:]
-    grid = places.movedim(1, -1) * places.new_tensor([2 / (width - 1), 2 / (height - 1)]) - 1
+    grid = positions.movedim(1, -1) * positions.new_tensor([2 / (width - 1), 2 / (height - 1)]) - 1
     return functional.grid_sample(images, grid, "bicubic", align_corners=True)
 
 
-def _sample_on_cpu(images: Tensor, places: Tensor) -> Tensor:
-    """The same for one pair, at several times the speed."""
-    right, down = places[0].numpy()
+def _sample_on_cpu(images: Tensor, positions: Tensor) -> Tensor:
+    """Does what `_sample_batch` does, for one pair and several times faster."""
+    right, down = positions[0].numpy()
     sampled = cv2.remap(images[0].movedim(0, -1).numpy(), right, down, cv2.INTER_CUBIC)
     return torch.from_numpy(sampled).movedim(-1, 0)[None].contiguous()
 
 
 def _refine(before: Tensor, after: Tensor, flow: Tensor, as_batch: bool) -> Tensor:
+    """Improves the flow at one level of the pyramid."""
     sample = _sample_batch if as_batch else _sample_on_cpu
-    solve = tvl1_solvers.solve_batch if as_batch else tvl1_solvers.solve_on_cpu
+    solve = tvl1_solvers.plain_solve if as_batch else tvl1_solvers.solve_on_cpu
     pairs, _, height, width = flow.shape
     axes = (torch.arange(size, dtype=flow.dtype, device=flow.device) for size in (width, height))
     pixels = torch.stack(torch.meshgrid(*axes, indexing="xy"))
-    after, dual = _with_gradient(after), flow.new_zeros(pairs, 4, height, width)
+    after = _with_gradient(after)
+    dual = flow.new_zeros(pairs, 4, height, width)
     for _ in range(WARPS):
         # Near this flow, the difference in brightness is offset + slope . flow.
         linear = sample(after, pixels + flow)
@@ -61,7 +65,7 @@ def _refine(before: Tensor, after: Tensor, flow: Tensor, as_batch: bool) -> Tens
 
 
 def tvl1(before: Tensor, after: Tensor, as_batch: bool | None = None) -> Tensor:
-    """From grey pictures in 0 to 255. A GPU works `as_batch`, and a CPU pair by pair."""
+    """The flow between grey pictures (0 to 255). By default, only a GPU works `as_batch`."""
     as_batch = before.is_cuda if as_batch is None else as_batch
     if not as_batch and len(before) > 1:  # One pair's arrays stay in the cache.
         return torch.cat(

@@ -1,4 +1,4 @@
-"""TensorFlow's SAME padding, and max-pooling of what a ReLU has made non-negative.
+"""Max-pooling with TensorFlow's SAME padding. The input must not be negative, as after a ReLU.
 
 Tensors are batch x frames x height x width x channels.
 """
@@ -16,7 +16,7 @@ Triple = tuple[int, int, int]
 
 
 def same_padding(size: int, kernel: int, stride: int) -> tuple[int, int]:
-    """Before and after one axis. The odd unit goes last."""
+    """The padding before and after one axis. If the total is odd, more goes after."""
     total = max(kernel - (size % stride or stride), 0)
     return total // 2, total - total // 2
 
@@ -33,22 +33,25 @@ def plain_max_pool(video: Tensor, kernel: Triple, stride: Triple) -> Tensor:
 
 @compiled
 def _pool_middle_axis(source: Any, extent: int, step: int, before: int, target: Any) -> None:
-    """Over two or three rows. A window that hangs over the edge takes the edge twice."""
+    """Pools windows of two or three rows. A window that crosses the edge takes the edge twice."""
     last = source.shape[1] - 1
     for outer in range(len(source)):
-        for place in range(target.shape[1]):
-            first, rows, pooled = place * step - before, source[outer], target[outer, place]
-            a, b = rows[max(first, 0)], rows[min(first + 1, last)]
+        rows = source[outer]
+        for window in range(target.shape[1]):
+            first = window * step - before
+            pooled = target[outer, window]
+            a = rows[max(first, 0)]
+            b = rows[min(first + 1, last)]
             c = rows[min(first + extent - 1, last)]
             for x in range(len(pooled)):
                 pooled[x] = max(a[x], b[x], c[x])
 
 
 def max_pool(video: Tensor, kernel: Triple, stride: Triple) -> Tensor:
-    """On a CPU it goes one axis at a time, which is many times faster than torch."""
+    """On a CPU it pools one axis at a time, which is many times faster than torch."""
     if not video.is_cpu:
         return plain_max_pool(video, kernel, stride)
-    # NumPy has no bfloat16, but floats that are not negative have the order of their bits.
+    # NumPy has no bfloat16, but non-negative floats have the same order as their bits.
     bits = video.view(torch.int16 if video.itemsize == 2 else torch.int32)
     for axis, extent, step in zip((1, 2, 3), kernel, stride, strict=True):
         if extent > 1:

@@ -1,7 +1,8 @@
-"""The inner iterations of TV-L1: one formula, swept over a batch by torch or by compiled loops.
+"""The inner iterations of TV-L1: plainly with torch on a batch, and in compiled loops on a CPU.
 
+Both use the formulas `_flow_step` and `_next_dual`, and change `flow` and `dual` in place.
 `linear` has the offset and two slopes of the difference in brightness. `dual` has a right and a
-down part for each channel of `flow`. Both solvers change `flow` and `dual` in place.
+down part for each channel of `flow`.
 """
 
 from typing import Any
@@ -15,13 +16,16 @@ from torch.nn import functional
 
 from pipeline.compute.compiled import compiled
 
-# NumPy's float32, since a Python float would make the compiled loops work in double precision.
-_TAU, _LAMBDA, _THETA = np.array([0.25, 0.15, 0.3], np.float32)
-_REACH, _DUAL_STEP = _LAMBDA * _THETA, _TAU / _THETA
+# These are float32, since a Python float would make the compiled loops use double precision.
+_TAU, _LAMBDA, _THETA = np.array([0.25, 0.15, 0.3], np.float32)  # Named as in the paper.
+_PUSH_LIMIT = _LAMBDA * _THETA
+_DUAL_STEP = _TAU / _THETA
 _ZERO, _ONE, _HALF, _TINY = np.array([0, 1, 0.5, 1e-7], np.float32)
-SETTLED_PX = 0.01  # The root mean square of a step that ends the iterations.
-ROUNDS, STEPS_PER_ROUND, MEDIAN_PX = 10, 30, 5
-STEPS_PER_CHECK = 5  # A batch asks the device this often which pairs have settled.
+CONVERGED_PX = 0.01  # A step whose root mean square is this small ends the iterations.
+ROUNDS = 10
+STEPS_PER_ROUND = 30
+MEDIAN_PX = 5  # The side of the median filter that starts each round.
+STEPS_PER_CHECK = 5  # A batch asks the device this often which pairs have converged.
 
 Values = Any  # One pixel's numbers, or tensors of them.
 
@@ -45,9 +49,9 @@ def _flow_step(
     u_pull: Values,
     v_pull: Values,
 ) -> tuple[Values, Values]:
-    """Towards equal brightness, as far as is allowed, and along the divergence of the dual."""
+    """The change in flow: a limited push towards equal brightness, plus the dual's divergence."""
     difference = offset + slope_x * u + slope_y * v
-    push = _clamp(difference / (slope_x * slope_x + slope_y * slope_y + _TINY), _REACH)
+    push = _clamp(difference / (slope_x * slope_x + slope_y * slope_y + _TINY), _PUSH_LIMIT)
     return u_pull * _THETA - push * slope_x, v_pull * _THETA - push * slope_y
 
 
@@ -55,14 +59,15 @@ def _flow_step(
 def _next_dual(
     right: Values, down: Values, to_right: Values, to_down: Values
 ) -> tuple[Values, Values]:
-    """From one channel's dual, and its flow's forward differences."""
+    """One channel's next dual, from its current dual and the forward differences of its flow."""
     shrink = _ONE / ((to_right * to_right + to_down * to_down) ** _HALF * _DUAL_STEP + _ONE)
     return (right + to_right * _DUAL_STEP) * shrink, (down + to_down * _DUAL_STEP) * shrink
 
 
 @compiled
 def _sweep_dual(flow: Any, below: Any, right: Any, down: Any) -> None:
-    after, last = flow[1:], len(flow) - 1
+    after = flow[1:]
+    last = len(flow) - 1
     for x in range(last):
         right[x], down[x] = _next_dual(right[x], down[x], after[x] - flow[x], below[x] - flow[x])
     right[last], down[last] = _next_dual(_ZERO, down[last], _ZERO, below[last] - flow[last])
@@ -71,7 +76,8 @@ def _sweep_dual(flow: Any, below: Any, right: Any, down: Any) -> None:
 @compiled
 def _sweep_pull(right: Any, down: Any, above: Any, pull: Any) -> None:
     pull[0] = right[0] + down[0] - above[0]
-    left, right, down, above, pull = right, right[1:], down[1:], above[1:], pull[1:]
+    left = right
+    right, down, above, pull = right[1:], down[1:], above[1:], pull[1:]
     for x in range(len(pull)):
         pull[x] = right[x] - left[x] + down[x] - above[x]
 
@@ -90,47 +96,46 @@ def _sweep_flow(
 
 
 @compiled
-def _settles_in_a_round(linear: Any, flow: Any, dual: Any) -> bool:
-    """The dual follows a row behind the flow, so a step passes over memory once."""
+def _converges_in_a_round(linear: Any, flow: Any, dual: Any) -> bool:
+    """The dual follows a row behind the flow, so that a step passes over memory once."""
     _, height, width = flow.shape
-    pull, nothing = np.empty((2, width), np.float32), np.zeros(width, np.float32)
+    offset, slope_x, slope_y = linear[0], linear[1], linear[2]
+    u, v = flow[0], flow[1]
+    pull = np.empty((2, width), np.float32)
+    zeros = np.zeros(width, np.float32)
     for _ in range(STEPS_PER_ROUND):
         moved = _ZERO
         for y in range(height + 1):
             if y < height:
                 for c in range(2):
-                    above = dual[2 + c, y - 1] if y else nothing
+                    above = dual[2 + c, y - 1] if y else zeros
                     _sweep_pull(dual[c, y], dual[2 + c, y], above, pull[c])
                 moved += _sweep_flow(
-                    linear[0, y],
-                    linear[1, y],
-                    linear[2, y],
-                    flow[0, y],
-                    flow[1, y],
-                    pull[0],
-                    pull[1],
+                    offset[y], slope_x[y], slope_y[y], u[y], v[y], pull[0], pull[1]
                 )
-            for c in range(2 if y else 0):
-                below = flow[c, min(y, height - 1)]
-                _sweep_dual(flow[c, y - 1], below, dual[c, y - 1], dual[2 + c, y - 1])
-        if moved <= SETTLED_PX**2 * height * width:
+            if y > 0:
+                for c in range(2):
+                    below = flow[c, min(y, height - 1)]
+                    _sweep_dual(flow[c, y - 1], below, dual[c, y - 1], dual[2 + c, y - 1])
+        if moved <= CONVERGED_PX**2 * height * width:
             return True
     return False
 
 
 def solve_on_cpu(linear: Tensor, flow: Tensor, dual: Tensor) -> None:
     for pair in zip(linear.numpy(), flow.numpy(), dual.numpy(), strict=True):
+        _, pair_flow, _ = pair
         for _ in range(ROUNDS):
-            for channel in pair[1]:
+            for channel in pair_flow:
                 cv2.medianBlur(channel, MEDIAN_PX, channel)
-            if _settles_in_a_round(*pair):
+            if _converges_in_a_round(*pair):
                 break
 
 
 def _median(flow: Tensor) -> Tensor:
     edged = functional.pad(flow, [MEDIAN_PX // 2] * 4, "replicate")
     windows = edged.unfold(2, MEDIAN_PX, 1).unfold(3, MEDIAN_PX, 1)
-    # A few pairs at a time, since the windows take 25 times the room.
+    # It takes a few pairs at a time, since the windows need 25 times the memory.
     return torch.cat([part.flatten(4).median(dim=4).values for part in windows.split(16)])
 
 
@@ -147,19 +152,20 @@ def _step_batch(linear: Tensor, flow: Tensor, dual: Tensor, is_moving: Tensor) -
         flow.diff(dim=2, append=flow[..., -1:, :]),
     )
     torch.where(is_moving, torch.cat(_next_dual(right, down, *differences), dim=1), dual, out=dual)
-    return is_moving & (2 * step.square().mean(dim=(1, 2, 3), keepdim=True) > SETTLED_PX**2)
+    return is_moving & (2 * step.square().mean(dim=(1, 2, 3), keepdim=True) > CONVERGED_PX**2)
 
 
-def solve_batch(linear: Tensor, flow: Tensor, dual: Tensor) -> None:
-    """Each pair stops when it would have stopped alone, so its company changes nothing."""
+def plain_solve(linear: Tensor, flow: Tensor, dual: Tensor) -> None:
+    """Each pair stops when it would have stopped alone, so the batch changes no result."""
     moving = torch.arange(len(flow), device=flow.device)
     for step in range(0, ROUNDS * STEPS_PER_ROUND, STEPS_PER_CHECK):
-        own_linear, own_flow, own_dual = linear[moving], flow[moving], dual[moving]
+        part_linear, part_flow, part_dual = linear[moving], flow[moving], dual[moving]
         if step % STEPS_PER_ROUND == 0:
-            own_flow = _median(own_flow)
+            part_flow = _median(part_flow)
         is_moving = flow.new_ones(len(moving), 1, 1, 1, dtype=torch.bool)
         for _ in range(STEPS_PER_CHECK):
-            is_moving = _step_batch(own_linear, own_flow, own_dual, is_moving)
-        flow[moving], dual[moving] = own_flow, own_dual
-        if not len(moving := moving[is_moving.flatten()]):
+            is_moving = _step_batch(part_linear, part_flow, part_dual, is_moving)
+        flow[moving], dual[moving] = part_flow, part_dual
+        moving = moving[is_moving.flatten()]
+        if not len(moving):
             return

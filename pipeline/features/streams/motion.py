@@ -1,4 +1,4 @@
-"""A stream without weights: statistics of dense flow, with camera and subject apart.
+"""A stream without weights: statistics of dense flow, for the camera and the subject separately.
 
 Positions are in short sides of the picture from its centre, and speeds in short sides a second.
 Arrays are frames x points. A complex number holds a vector: right + i down.
@@ -35,7 +35,7 @@ class Motion(Stream):
 
 
 def _fit_similarity(velocity: Array, points: Array, weights: Array) -> tuple[Array, Array]:
-    """Weighted least squares for each frame's shift and, as one complex number, zoom and roll.
+    """Fits each frame's shift, and its zoom and roll as one complex number, by least squares.
 
     With points and velocities as complex numbers, velocity = shift + (zoom + i roll) point.
     """
@@ -49,6 +49,7 @@ def _fit_similarity(velocity: Array, points: Array, weights: Array) -> tuple[Arr
 
 
 def _per_frame(snippet: Snippet) -> dict[str, Array]:
+    """Twelve measures of motion, each with one value for each frame."""
     flow = np.stack(flow_fields([snippet], rough_dis, FLOW_SHORT_SIDE_PX)[0])
     _, height, width, _ = flow.shape
     grid = slice(GRID_STEP_PX // 2, None, GRID_STEP_PX)
@@ -57,20 +58,20 @@ def _per_frame(snippet: Snippet) -> dict[str, Array]:
     velocity = flow.view("c8")[:, grid, grid].reshape(len(flow), -1)
     velocity = velocity * (FRAME_RATE / FLOW_SHORT_SIDE_PX)
 
-    # The camera is what most of the picture does: reweighting lets the subject drop out.
-    trust = np.ones(velocity.shape, np.float32)
+    # Most of the picture moves with the camera, so each fit gives the other points less weight.
+    weights = np.ones(velocity.shape, np.float32)
     for _ in range(4):
-        shift, turn = _fit_similarity(velocity, points, trust)
+        shift, turn = _fit_similarity(velocity, points, weights)
         subject = velocity - shift - turn * points
         speed = np.abs(subject)
-        trust = 1 / (speed**2 + STILL_SPEED**2)
+        weights = 1 / (speed**2 + STILL_SPEED**2)
 
     moving = np.maximum(speed - STILL_SPEED, 0)
     share = moving / (moving.sum(axis=1, keepdims=True) + _TINY)
     subject_velocity = (share * subject).sum(axis=1)
     _, subject_turn = _fit_similarity(subject, points, moving)
-    place = (share * points).sum(axis=1)
-    offsets = points - place[:, None]
+    position = (share * points).sum(axis=1)
+    offsets = points - position[:, None]
     return {
         "camera_right": shift.real[:, 0],
         "camera_down": shift.imag[:, 0],
@@ -97,7 +98,7 @@ def describe_motion(snippet: Snippet) -> dict[str, float]:
         "spread": values.std(axis=1),
         "change": np.abs(np.diff(values, axis=1)).mean(axis=1),
     }
-    # Speeds span orders of magnitude: this is linear near stillness and logarithmic above.
+    # Speeds span orders of magnitude, and arcsinh is linear near zero and logarithmic above.
     features = {
         f"{name}_{summary}": float(np.arcsinh(value / STILL_SPEED))
         for summary, column in summaries.items()
