@@ -21,6 +21,7 @@ from pipeline.compute.device import best_device
 from pipeline.compute.overrides import one_opencv_thread
 from pipeline.compute.tensor_threads import tensor_pool
 from pipeline.compute.threads import cores
+from pipeline.errors import BadClipError
 from pipeline.features.backbones.flow import Grey, flow_fields
 from pipeline.features.backbones.tvl1 import tvl1
 from pipeline.features.extract import ClipJob, extract_clips
@@ -29,7 +30,6 @@ from pipeline.features.streams.base import Stream, central_square
 from pipeline.features.streams.i3d import CROP_PX, FLOW_LIMIT_PX
 from pipeline.features.views import View
 from pipeline.video.decode import Span
-from pipeline.video.faults import BadClipError
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import Snippet
 

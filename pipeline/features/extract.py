@@ -25,7 +25,7 @@ from pipeline.compute.overrides import one_opencv_thread
 from pipeline.compute.tensor_threads import tensor_pool
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Views
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.features.arrays import FeatureArray
 from pipeline.features.shards import FeatureWriter, Manifest, ShardWriter, read_our_json
 from pipeline.features.store import FeatureStore
@@ -35,11 +35,9 @@ from pipeline.features.streams.quality import FrameRate
 from pipeline.features.views import View, quality_view, training_views
 from pipeline.storage.schemas import FEATURE_STATUS
 from pipeline.storage.tables import kept, records
-from pipeline.video.decode import Span
-from pipeline.video.faults import BadClipError
-from pipeline.video.isolation import isolated
+from pipeline.video.clips import clip_key, source_of
+from pipeline.video.decode import Span, isolated
 from pipeline.video.misread import misread_among
-from pipeline.video.places import clip_key, source_of
 from pipeline.video.sampling import Sampling, snippets_at_speeds
 from pipeline.video.snippet import Snippet
 

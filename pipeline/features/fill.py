@@ -8,13 +8,13 @@ from typing import Any
 from tqdm import tqdm
 
 from pipeline.compute import cluster
+from pipeline.errors import BadClipError
 from pipeline.features.extract import ClipJob as Job
 from pipeline.features.extract import extract_clips
 from pipeline.features.store import FeatureStore
 from pipeline.features.views import View
-from pipeline.video.faults import BadClipError
+from pipeline.video.clips import clip_key, source_of
 from pipeline.video.misread import misread_among
-from pipeline.video.places import clip_key, source_of
 
 SAVE_EVERY_SECONDS = 20  # What a kill can lose, beside the clips in hand.
 CLIPS_PER_CORE = 4  # In one task of a cluster's worker.

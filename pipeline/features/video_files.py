@@ -15,7 +15,8 @@ from pipeline.features.streams.imported import Imported
 from pipeline.storage.files import require_writable
 from pipeline.storage.schemas import CLIPS
 from pipeline.storage.spreadsheets import has_columns, write_csv
-from pipeline.video.folder import stem_of, whole_clip
+from pipeline.video.clips import whole_clip
+from pipeline.video.folder import stem_of
 
 STATUS_FILE = "status.csv"
 STATUS_COLUMNS = ["dataset", "clip_id", "dropped", "detail", "frame_rate", "path"]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.compute import isolation
 from pipeline.config.params import Views
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.features import extract as extraction
 from pipeline.features import shards
 from pipeline.features.arrays import join_streams
@@ -17,8 +17,7 @@ from pipeline.features.views import View
 from pipeline.storage.files import file_sha256, fingerprint
 from pipeline.storage.schemas import CLIPS, FEATURE_INDEX
 from pipeline.storage.tables import Table, records
-from pipeline.video.faults import BadClipError
-from pipeline.video.isolation import isolated
+from pipeline.video.decode import isolated
 from pipeline.video.sampling import snippets_at_speeds
 from tests import videos
 from tests.streams import FrameNumbers, faulty_decoder

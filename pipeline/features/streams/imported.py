@@ -8,10 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from pipeline.config.sections import Section
-from pipeline.errors import UserError
+from pipeline.errors import BadClipError, UserError
 from pipeline.features.arrays import FeatureArray
 from pipeline.storage.files import locate
-from pipeline.video.faults import BadClipError
 
 
 class ImportedSettings(Section):
