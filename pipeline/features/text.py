@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from pipeline.errors import UserError
 from pipeline.features.backbones.hub import load_hub_model, load_tokenizer
 from pipeline.storage import assets
-from pipeline.storage.files import locate
 from pipeline.storage.schemas import ACTION_VECTORS
 from pipeline.storage.tables import kept, labelled
 
@@ -29,7 +28,7 @@ def find_encoder(encoder: str) -> Path:
     """A file of word vectors, or the folder of a transformers model."""
     if encoder == "glove":
         return assets.fetch(assets.GLOVE, assets.supply(SETTING))
-    if locate(encoder).is_file() or encoder.lower().endswith(assets.VECTOR_SUFFIXES):
+    if assets.is_word_vector_file(encoder):
         return assets.existing(encoder, SETTING)
     return assets.hub_model(encoder, SETTING)
 

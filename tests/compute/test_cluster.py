@@ -6,25 +6,26 @@ import threading
 import time
 from functools import partial
 
-import polars as pl
 import pytest
+import ray
 from ray.cluster_utils import Cluster
 
 from pipeline.compute import cluster
+from pipeline.compute.jobs import StoredWork
 from pipeline.errors import UserError
-from pipeline.features.gather import gather_features
-from pipeline.learning.jobs import Job
+from pipeline.features.extract import write_features
+from pipeline.features.streams import open_streams
 from pipeline.mining import parsing
 from pipeline.mining.pairs import mine_pairs
 from pipeline.storage.files import file_sha256
 from pipeline.storage.schemas import CLIPS
+from pipeline.storage.tables import records
 from tests import videos
 from tests.conftest import ROOT
-from tests.features.test_extract import NO_VIEWS
 from tests.learning.test_learning import task_data, train
 from tests.mining.test_mining import LEXICON, SMALL, captions
 from tests.server import serving
-from tests.streams import FrameNumbers, note_node
+from tests.streams import FrameNumbers, LoadCounter, documented_example, note_node
 from tests.video.test_download import first_seconds, obtain
 
 NODE = {
@@ -39,6 +40,8 @@ NODE = {
 def nodes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+        # That server asks cloud metadata addresses where it runs, even with usage statistics off.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
         started = Cluster(initialize_head=True, head_node_args=NODE | {"include_dashboard": False})
         started.add_node(**NODE)
         yield started
@@ -52,73 +55,124 @@ def test_mining_and_downloads_give_what_they_give_here(nodes, tmp_path, monkeypa
     video = videos.write(tmp_path / "a.mp4", videos.numbered(50)).read_bytes()
     results = []
     with serving({"/a.mp4": video, "/b.mp4": video}) as (address, _):
-        for place, ray in {"there": nodes.address, "here": None}.items():
+        for place, ray_address in {"there": nodes.address, "here": None}.items():
             monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / place))
-            with cluster.using_ray(ray):
+            with cluster.using_ray(ray_address):
                 clips = obtain(first_seconds(address, "abc")).clips
-                results.append((mine_pairs(table, LEXICON, settings).rows(), clips.rows()))
-                assert bool(cluster.connect()) == bool(ray)
+                results.append((records(mine_pairs(table, LEXICON, settings)), records(clips)))
+                assert bool(cluster.connect()) == bool(ray_address)
     assert results[0] == results[1]
-    assert (len(results[0][0]), clips["dropped"].to_list()) == (7, [None, None, "gone"])
+    assert len(results[0][0]) == 7
+    assert [clip["dropped"] for clip in records(clips)] == [None, None, "gone"]
 
 
 def test_a_sweep_over_seeds_gives_the_bytes_that_it_gives_here(nodes, tmp_path, monkeypatch):
     sweep = partial(train, task_data(tmp_path), seeds=[0, 1], sweep={"smoothing": [0.1, 0.4]})
     with monkeypatch.context() as patch, cluster.using_ray(nodes.address):
-        patch.setattr(Job, "__call__", None)  # So that only the cluster can train.
+        patch.setattr(StoredWork, "__call__", None)  # So that only the cluster can train.
         there = sweep(tmp_path / "there")[1]
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
     assert (len(set(there)), there) == (6, sweep(tmp_path / "here")[1])
 
 
-def test_extraction_survives_the_loss_of_a_node(nodes, tmp_path, monkeypatch):
+@pytest.fixture
+def clips(tmp_path):
     path = videos.write(tmp_path / "a.mp4", videos.numbered(600))
     clip = {"dataset": "set", "origin": "folder", "path": str(path), "sha256": file_sha256(path)}
-    clips = CLIPS.of(
+    return CLIPS.of(
         clip | {"clip_id": str(n), "start_seconds": n, "end_seconds": n + 1} for n in range(24)
     )
-    (marks := tmp_path / "nodes").mkdir()
-    (victim,) = nodes.worker_nodes
 
-    def kill_it_at_work():
-        while not (marks / victim.node_id).exists():
-            time.sleep(0.02)
-        nodes.remove_node(victim, allow_graceful=False)
 
-    def extract(out, stream):
+@pytest.fixture
+def extract(tmp_path, monkeypatch):
+    def with_a_new_store(clips, out, stream, address=None):
         monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / f"{out}_store"))
-        status = gather_features(clips, {"numbers": stream}, NO_VIEWS, tmp_path / out)
-        return status.rows(), {
-            f.name: f.read_bytes() for f in (tmp_path / out / "numbers").iterdir()
-        }
+        with cluster.using_ray(address):
+            status = write_features(clips, {"stream": stream}, tmp_path / out)
+        files = (tmp_path / out / "stream").iterdir()
+        return records(status), {file.name: file.read_bytes() for file in files}
 
-    threading.Thread(target=kill_it_at_work, daemon=True).start()
-    with cluster.using_ray(nodes.address):
-        there = extract(
-            "there", stream := FrameNumbers(spoil=partial(note_node, marks, victim.node_id))
-        )
+    return with_a_new_store
+
+
+def test_a_users_own_stream_gives_what_it_gives_here(nodes, clips, extract, tmp_path, monkeypatch):
+    source, params = documented_example()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "brightness.py").write_text(source)
+    (stream,) = open_streams(params["streams"]).values()
+    here = extract(clips[:1], "here", stream)
+    assert extract(clips[:1], "there", stream, nodes.address) == here
+    (tmp_path / "brightness.py").unlink()
+    with pytest.raises(UserError, match=r"On a node of the cluster: .*brightness\.py is missing"):
+        extract(clips[:1], "unshared", stream, nodes.address)
+
+
+def test_extraction_survives_the_loss_of_a_node(nodes, clips, extract, tmp_path):
+    (marks := tmp_path / "nodes").mkdir()
+    (loads := tmp_path / "loads").mkdir()
+    (doomed,) = nodes.worker_nodes
+
+    def kill_it_while_it_works():
+        while not (marks / doomed.node_id).exists():
+            time.sleep(0.02)
+        nodes.remove_node(doomed, allow_graceful=False)
+
+    threading.Thread(target=kill_it_while_it_works, daemon=True).start()
+    stream = LoadCounter(loads, spoil=partial(note_node, marks, doomed.node_id))
+    there = extract(clips, "there", stream, nodes.address)
     assert (stream.snippets, len(list(marks.iterdir())), len(nodes.worker_nodes)) == (0, 2, 0)
-    assert there == extract("here", FrameNumbers())
+    assert there == extract(clips, "here", FrameNumbers())
+    # Six tasks ran in three processes: one on each node, and the one that Ray restarted.
+    processes = [file.name.partition("-")[0] for file in loads.iterdir()]
+    assert len(processes) == len(set(processes)) == 3
 
-    gone = clips.with_columns(path=pl.lit(str(tmp_path / "unshared.mp4")), sha256=pl.lit("0"))
-    with cluster.using_ray(nodes.address), pytest.raises(UserError, match="share its folder"):
-        gather_features(gone, {"numbers": FrameNumbers()}, NO_VIEWS, tmp_path / "gone")
+    gone = clips.assign(path=str(tmp_path / "unshared.mp4"), sha256="0")
+    with pytest.raises(UserError, match="share its folder"):
+        extract(gone, "gone", FrameNumbers(), nodes.address)
 
 
-def test_each_gpu_gets_a_worker_and_a_share_of_the_cores():
-    class Ray:
-        @staticmethod
-        def nodes():
-            resources = {
-                "head": {"CPU": 4},
-                "two": {"CPU": 16, "GPU": 2},
-                "dead": {"CPU": 1, "GPU": 1},
-            }
-            return [
-                {"NodeID": n, "Alive": n != "dead", "Resources": r} for n, r in resources.items()
-            ]
+def test_work_that_always_kills_its_worker_is_given_up(nodes):
+    with cluster.using_ray(nodes.address), pytest.raises(UserError, match="died"):
+        list(cluster.spread(lambda _: os._exit(1), [0], per_core=1))
 
-    assert list(cluster._posts(Ray)) == [("two", 0, 8, 1), ("two", 1, 8, 1)]
+
+def test_a_node_that_joins_gets_work(nodes):
+    def node_ids(items):
+        return (ray.get_runtime_context().get_node_id() for _ in items)
+
+    with cluster.using_ray(nodes.address):
+        results = cluster.spread(node_ids, range(20), per_core=1)
+        next(results)
+        new = nodes.add_node(**NODE)
+        assert new.node_id in list(results)
+    nodes.remove_node(new)
+
+
+def test_a_task_on_a_gpu_never_reuses_a_process(nodes, tmp_path):
+    def note_process():
+        (tmp_path / f"gpu{len(ray.get_gpu_ids())}-{os.getpid()}").touch()
+
+    new = nodes.add_node(**NODE | {"num_gpus": 2})  # Ray does not check that they exist.
+    with cluster.using_ray(nodes.address):
+        cluster.connect()
+        cluster.call_each([note_process] * 3)
+    nodes.remove_node(new)
+    assert len(list(tmp_path.glob("gpu1-*"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("resources", "cores", "gpus", "workers"),
+    [
+        ([{"CPU": 4}, {"CPU": 16, "GPU": 2}], 8, 1, 2),
+        ([{"CPU": 4, "GPU": 1}, {"CPU": 16, "GPU": 2}], 4, 1, 3),
+        ([{"CPU": 8}, {"CPU": 8}], 8, 0, 2),
+        ([{"CPU": 4}, {"CPU": 9}], 4, 0, 3),
+    ],
+)
+def test_workers_fit_on_the_smallest_node(resources, cores, gpus, workers):
+    size = cluster.WorkerSize.for_nodes(resources)
+    assert (size.cores, size.gpus, size.count_on(resources)) == (cores, gpus, workers)
 
 
 def test_an_address_where_nothing_answers_is_refused_at_once():
