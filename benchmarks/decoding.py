@@ -12,15 +12,16 @@ from benchmarks.result import Result
 from pipeline.video.decode import Span
 from pipeline.video.sampling import read_snippets
 
-RATE, SECONDS = 240, 1.7
+FRAME_RATE = 240
+SECONDS = 1.7
 
 
 def _write(path: Path) -> None:
     texture = np.random.default_rng(0).integers(0, 255, (135, 240, 3), np.uint8)
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=RATE, options={"preset": "ultrafast"})
+        stream = container.add_stream("libx264", rate=FRAME_RATE, options={"preset": "ultrafast"})
         stream.width, stream.height = 3840, 2160
-        for number in range(round(RATE * SECONDS)):
+        for number in range(round(FRAME_RATE * SECONDS)):
             small = av.VideoFrame.from_ndarray(np.roll(texture, number // 4, axis=1), "rgb24")
             container.mux(stream.encode(small.reformat(3840, 2160, "yuv420p")))
         container.mux(stream.encode())

@@ -28,7 +28,8 @@ def serving(answers):
 
     `answers` maps a path to bytes, a status or Broken, or to a list of those to give in turn.
     """
-    asked, closing = [], threading.Event()
+    asked = []
+    closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -37,7 +38,10 @@ def serving(answers):
             if isinstance(answer, list):
                 answer = answer.pop(0) if len(answer) > 1 else answer[0]
             with suppress(ConnectionError):  # yt-dlp looks at the start, and hangs up.
-                self.send_error(answer) if isinstance(answer, int) else self.send(answer)
+                if isinstance(answer, int):
+                    self.send_error(answer)
+                else:
+                    self.send(answer)
 
         def send(self, answer):
             body = answer.body if isinstance(answer, Broken) else answer

@@ -11,7 +11,7 @@ CODECS = {".mp4": "libx264", ".mkv": "libx264", ".ts": "libx264", ".webm": "libv
 
 
 def write(path, images, rate=25, first_seconds=0, rotation=0, ticks=None):
-    """With B-frames where the codec has them, and a keyframe only every four seconds."""
+    """Writes a video with B-frames, if the codec has them, and a keyframe every four seconds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     rate = Fraction(rate)
     with av.open(str(path), "w") as container:
@@ -22,7 +22,8 @@ def write(path, images, rate=25, first_seconds=0, rotation=0, ticks=None):
             stream.set_display_rotation(rotation)
         for number, image in zip(ticks or range(len(images)), images, strict=True):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
-            frame.pts, frame.time_base = number + int(first_seconds * rate), 1 / rate
+            frame.pts = number + int(first_seconds * rate)
+            frame.time_base = 1 / rate
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path

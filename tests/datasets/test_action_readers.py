@@ -67,9 +67,8 @@ def test_mevas_descriptions(real_data):
     assert classes["person_opens_vehicle_door"].startswith(
         "A person opening the door to a vehicle. The"
     )
-    assert (
-        "during a conversation should be included" in classes["person_talks_to_person"]
-    )  # A new page.
+    # This description continues on a new page.
+    assert "during a conversation should be included" in classes["person_talks_to_person"]
     assert not [text for text in classes.values() if "Description" in text]
 
 
@@ -95,12 +94,12 @@ def test_a_users_file_of_descriptions(tmp_path, name, text):
 @pytest.mark.parametrize(
     ("option", "message"), [("one", "at least two"), ("a,?", "in words"), ("a.csv", "not a file")]
 )
-def test_classes_that_cannot_be_chosen_among(option, message):
+def test_an_unusable_list_of_classes_is_refused(option, message):
     with pytest.raises(UserError, match=message):
         classes_from(option)
 
 
-def test_ucf101(real_data):
+def test_ucf101_groups_its_clips_by_source_video(real_data):
     rows, classes = read("ucf101", real_data / "labels/ucf101")
     assert (account(rows), len(classes)) == ({"read": 13_320, "kept": 13_320}, 101)
     assert rows["video_id"].nunique() == 101 * 25
@@ -110,7 +109,7 @@ def test_ucf101(real_data):
     )
 
 
-def test_hmdb51(real_data, tmp_path):
+def test_hmdb51_groups_its_clips_by_source_video(real_data, tmp_path):
     name = "Golf_Tips_-_Hit_The_Driver_300+_Yards!!!_golf_f_nm_np1_fr_med_0.avi"
     (tmp_path / "golf_test_split1.txt").write_text(f"{name} 2 \n")
     (tmp_path / "brush_hair_test_split1.txt").write_text(
@@ -124,7 +123,7 @@ def test_hmdb51(real_data, tmp_path):
     )
 
 
-def test_rareact_keeps_its_positives_alone(real_data):
+def test_rareact_keeps_only_its_positives(real_data):
     rows, classes = read("rareact", real_data / "labels/rareact")
     counts = account(rows)
     assert (counts["read"], counts["negative"], len(classes)) == (7607, 7607 - 1975, 128)
@@ -236,7 +235,8 @@ def test_a_box_is_cut_from_the_full_picture(tmp_path):
     path = videos.write(tmp_path / "a.mp4", frames)
     image = next(read_frames(path, Span(box=(1200 / 1280, 600 / 720, 1, 1)))).image
     assert image.shape == (256, 256, 3)
-    assert (image[8:, 95:, 0].min() > 200, image[:, :75, 0].max() < 50) == (True, True)
+    assert image[8:, 95:, 0].min() > 200
+    assert image[:, :75, 0].max() < 50
 
 
 def test_mevas_own_files_in_all_their_styles(real_data, tmp_path):
@@ -256,7 +256,8 @@ def test_mevas_own_files_in_all_their_styles(real_data, tmp_path):
         ("person_carries_heavy_object", "not_good"),
     ]
     (phone,) = records(rows[rows["action"] == "specialized_talking_phone"])
-    assert (phone["start_seconds"], phone["box"][0], "empty_37" in classes) == (7179 / 30, 0, False)
+    assert (phone["start_seconds"], phone["box"][0]) == (7179 / 30, 0)
+    assert "empty_37" not in classes
 
 
 def test_kinetics_and_hmdb_from_their_own_lists(real_data):

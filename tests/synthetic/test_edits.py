@@ -48,7 +48,8 @@ def test_labels_are_long_tailed():
 
 @pytest.fixture(scope="module")
 def edited(tmp_path_factory):
-    root, out = (tmp_path_factory.mktemp(name) for name in ("clips", "edits"))
+    root = tmp_path_factory.mktemp("clips")
+    out = tmp_path_factory.mktemp("edits")
     pan = videos.panning(3.5, 25, 0.2, 256)
     videos.write(root / "sliding_along/good.mp4", pan)
     videos.write(root / "other/brief.mp4", pan[:50])
@@ -84,9 +85,8 @@ def test_the_pixels_show_every_manner(edited):
             halting < 0.3 * abs(right),
             zoom > 0,
         ]
-        assert [
-            pair[not sign] for pair, sign in zip(MANNERS, signs, strict=True)
-        ] == manners.split()
+        seen = [pair[0] if sign else pair[1] for pair, sign in zip(MANNERS, signs, strict=True)]
+        assert seen == manners.split()
 
 
 def test_the_files_differ_in_nothing_but_their_pictures(edited):

@@ -12,7 +12,7 @@ PICTURE = videos.panning(0.04, height=64)[0]
 
 
 @given(st.sampled_from([augment.draw_weak, augment.draw_strong]), st.integers(0, 10_000))
-def test_one_draw_serves_all_frames(draw, seed):
+def test_all_frames_get_the_same_augmentation(draw, seed):
     snippet = Snippet([PICTURE, PICTURE.copy()], [0, 1], [0, 1], [])
     first, second = augment.augmented(snippet, draw(np.random.default_rng(seed))).frames
     assert (first.shape, first.dtype) == (PICTURE.shape, np.uint8)

@@ -1,5 +1,7 @@
-"""These also guard decode.ALGORITHM_VERSION."""
+"""Which frames are decoded. If an expected frame changes, raise decode.ALGORITHM_VERSION."""
 
+import subprocess
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +11,7 @@ from pipeline.errors import BadClipError
 from pipeline.video.decode import Span, check_whole, read_frames
 from pipeline.video.sampling import read_snippets
 from tests import videos
+from tests.conftest import ROOT
 
 
 def numbers(path, span):
@@ -60,7 +63,7 @@ def test_a_span_past_the_end_is_refused(tmp_path, span):
 
 
 @pytest.mark.parametrize("content", [b"", b"<html>Not found</html>"])
-def test_what_is_no_video_is_unreadable(tmp_path, content):
+def test_a_file_that_is_not_a_video_is_unreadable(tmp_path, content):
     (tmp_path / "a.mp4").write_bytes(content)
     with pytest.raises(BadClipError) as error:
         numbers(tmp_path / "a.mp4", Span())
@@ -72,6 +75,13 @@ def test_a_file_cut_short_is_not_taken_for_a_whole_clip(tmp_path):
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(BadClipError):
         numbers(path, Span())
+
+
+def test_the_modules_that_decoder_processes_import_stay_light():
+    script = "import sys, pipeline.video.sampling, pipeline.video.misread; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert "av" in modules
+    assert not {"pandas", "pyarrow", "pydantic", "torch"} & set(modules)
 
 
 def test_awkward_real_files(real_data):

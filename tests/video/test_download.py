@@ -1,4 +1,4 @@
-"""Real yt-dlp against a server on loopback."""
+"""Downloads with the real yt-dlp, from a server on this machine."""
 
 from functools import partial
 from pathlib import Path
@@ -9,7 +9,8 @@ import yt_dlp
 
 from pipeline.config.params import Dataset, Download
 from pipeline.errors import UserError
-from pipeline.storage.schemas import ANNOTATIONS
+from pipeline.storage.files import fingerprint
+from pipeline.storage.schemas import ACTION_ROWS, ANNOTATIONS
 from pipeline.storage.tables import records
 from pipeline.video.clips import obtain_clips, source_of
 from pipeline.video.decode import Span, read_frames
@@ -72,6 +73,19 @@ def test_spans_are_cut_to_the_frame_and_kept(own_store, sources, suffix):
         assert frames[-1].end_seconds == pytest.approx(end - start)
 
 
+def test_a_clip_is_stored_by_address_and_span_and_its_box_is_cut_later(own_store, source):
+    box = [0, 0, 0.5, 0.5]
+    dataset = Dataset(captions="", clips="no folder", missing_clips="download")
+    with serving({"/a.mp4": source}) as (address, _):
+        url = f"{address}/a.mp4"
+        row = {"dataset": "set", "clip_id": "c", "url": url, "end_seconds": 1.5, "box": box}
+        obtained = obtain_clips(ACTION_ROWS.of([row]), "set", dataset, Download(**SETTINGS))
+    file, span = source_of(records(obtained.clips)[0])
+    assert file == own_store / "downloads" / fingerprint(url) / "0.000-1.500.mp4"
+    assert span == Span(box=box)
+    assert next(read_frames(file, Span())).image.shape == (256, 320, 3)
+
+
 def test_datasets_share_one_download(source):
     with serving({"/a.mp4": source}) as (address, asked):
         wanted = [(f"{n}:c", "a", f"{address}/a.mp4", s, s + 1) for n, s in [("x", 0), ("y", 5)]]
@@ -81,7 +95,7 @@ def test_datasets_share_one_download(source):
     assert len(asked) == 2
 
 
-def test_each_failure_is_a_row_and_only_passing_ones_are_tried_again(source):
+def test_each_failure_is_a_row_and_only_temporary_ones_are_tried_again(source):
     answers = {"/ok.mp4": source, "/down.mp4": 500, "/captcha.mp4": b"junk" * 999, "/shut.mp4": 401}
     with serving(answers) as (address, asked):
         wanted = first_seconds(address, ["ok", "gone", "down", "captcha", "shut"])
@@ -120,7 +134,7 @@ def test_a_file_that_was_cut_short_on_the_server_is_refused(tmp_path, sources):
         assert reasons_of(obtain(wanted)) == [None]
 
 
-def test_a_missing_fragment_fails_the_video_but_does_not_bury_it(sources):
+def test_a_missing_fragment_fails_the_video_but_it_is_tried_again(sources):
     cut = 188 * (len(sources[".ts"]) // 376)  # Between two of the stream's packets.
     parts = "".join(f"#EXTINF:5,\n{n}.ts\n" for n in (0, 1))
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:5\n{parts}#EXT-X-ENDLIST\n"
@@ -161,7 +175,7 @@ def test_a_dead_network_stops_the_run_but_known_failures_do_not(monkeypatch):
         assert obtain(first_seconds(address, "abc"), workers=1).why_stopped is None
 
 
-def test_coverage_under_the_floor_fails(source):
+def test_too_low_a_coverage_fails(source):
     with serving({"/a.mp4": source}) as (address, _):
         obtained = obtain(first_seconds(address, "abc"))
     obtained.check(Download(**SETTINGS, min_coverage=0.3), Path("status.csv"))
@@ -226,7 +240,7 @@ def test_the_smallest_picture_that_reaches_256_px_is_chosen(tmp_path):
         ("Unable to extract player; please report this issue on", "downloader_fault"),
     ],
 )
-def test_youtubes_wordings(message, reason):
+def test_youtubes_messages_are_classified(message, reason):
     assert web.classify_failure(message) == reason
 
 
@@ -258,15 +272,18 @@ def test_downloads_lie_outside_the_study_and_earlier_ones_are_moved_there(
     monkeypatch.setenv("ADVERBS_STORE", ".store")  # Where release 0.1.0 put them.
     with serving({"/a.mp4": source}) as (address, asked):
         wanted = [("c", "v", f"{address}/a.mp4", 1, 2)]
-        before, requests = obtain(wanted).clips, len(asked)
+        before = obtain(wanted).clips
+        requests = len(asked)
         monkeypatch.delenv("ADVERBS_STORE")
         monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
         assert source_of(records(before)[0])[0].is_relative_to(study)
         after = obtain(wanted).clips
-        assert (after.equals(before), len(asked)) == (True, requests)
+        assert after.equals(before)
+        assert len(asked) == requests
     assert not list(study.rglob("*.mp4"))
     file, _ = source_of(records(after)[0])
-    assert (file.is_relative_to(tmp_path / "home"), file.is_file()) == (True, True)
+    assert file.is_relative_to(tmp_path / "home")
+    assert file.is_file()
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Video as people really have it. Each kind is made here, and has to show the right frames."""
+"""Unusual video files. Each kind is made here, and must decode to the right frames."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.cli import extract
 from pipeline.errors import BadClipError
-from pipeline.features import fill
+from pipeline.features.extract import ExtractedClips
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.motion import describe_motion
@@ -28,23 +28,24 @@ from tests.conftest import ROOT
 from tests.datasets import test_label_tables as tables
 
 
-def encode(path, images, codec="libx264", rate=25, layout="yuv420p", prepare=None, **options):
+def encode(path, images, codec="libx264", rate=25, pixel_format="yuv420p", prepare=None, **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=rate, options={"g": "25"} | options)
         stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = layout
+        stream.pix_fmt = pixel_format
         if prepare:
             prepare(stream)
         for number, image in enumerate(images):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
-            frame.pts, frame.time_base = number, Fraction(1, rate)
+            frame.pts = number
+            frame.time_base = Fraction(1, rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 
 
 def shown(path, *span):
-    """The number of each frame, by its time in frames at 25 fps."""
+    """For each frame, its time in 25ths of a second and the number that it shows."""
     frames = read_frames(path, Span(*span))
     return [(round(25 * frame.seconds), videos.number_of(frame.image)) for frame in frames]
 
@@ -65,17 +66,17 @@ def assert_plays_in_order(path, frames=100):
         ("a.hevc", "libx265", {"x265-params": "log-level=none:keyint=25:open-gop=0"}),
         ("a.m2ts", "libx264", {}),
         ("a.mxf", "mpeg2video", {"qmax": "3", "g": "12"}),
-        ("a.gif", "gif", {"layout": "rgb8"}),
+        ("a.gif", "gif", {"pixel_format": "rgb8"}),
     ],
 )
-def test_containers_and_raw_streams(tmp_path, name, codec, options):
+def test_containers_and_raw_streams_play_in_order(tmp_path, name, codec, options):
     path = encode(tmp_path / name, videos.numbered(100), codec, **options)
     assert videos_under(tmp_path) == [path]
     assert_plays_in_order(path)
 
 
 @pytest.mark.parametrize("second_clock", [0, 1, 3000])
-def test_a_clock_that_restarts_or_leaps(tmp_path, second_clock):
+def test_timestamps_that_restart_or_jump_are_read_as_continuous(tmp_path, second_clock):
     images = videos.numbered(100)
     parts = [
         videos.write(tmp_path / "part.ts", images[first : first + 50], 25, clock).read_bytes()
@@ -86,14 +87,15 @@ def test_a_clock_that_restarts_or_leaps(tmp_path, second_clock):
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
-def test_a_cover_picture_is_passed_over(tmp_path, name):
+def test_a_cover_picture_is_skipped(tmp_path, name):
     with av.open(str(tmp_path / name), "w") as container:
-        for codec, layout, images in [
+        for codec, pixel_format, images in [
             ("mjpeg", "yuvj420p", videos.panning(0.04)),
             ("libx264", "yuv420p", videos.numbered(100)),
         ]:
             stream = container.add_stream(codec, rate=25)
-            (stream.height, stream.width), stream.pix_fmt = images[0].shape[:2], layout
+            stream.height, stream.width = images[0].shape[:2]
+            stream.pix_fmt = pixel_format
         for stream, images in zip(
             container.streams, [videos.panning(0.04), videos.numbered(100)], strict=True
         ):
@@ -104,7 +106,7 @@ def test_a_cover_picture_is_passed_over(tmp_path, name):
 
 
 @pytest.mark.parametrize("size", [(158, 128), (64, 128)])
-def test_a_change_of_size_or_shape(tmp_path, size):
+def test_a_video_that_changes_size_keeps_its_first_size(tmp_path, size):
     images = videos.numbered(50)
     later = [np.array(PIL.Image.fromarray(image).resize(size)) for image in images[10:]]
     parts = [encode(tmp_path / "part.h264", part).read_bytes() for part in (images[:10], later)]
@@ -126,7 +128,8 @@ def test_a_mirroring_matrix_turns_nothing_upside_down(tmp_path, degrees):
         prepare=lambda s: s.set_display_rotation(degrees, hflip=True),
     )
     image = next(read_frames(path, Span())).image
-    assert (image.shape, image[:50, :50].min() > 200) == ((256, 320, 3), True)
+    assert image.shape == (256, 320, 3)
+    assert image[:50, :50].min() > 200
 
 
 def test_interlaced_video_shows_one_moment(tmp_path):
@@ -135,17 +138,13 @@ def test_interlaced_video_shows_one_moment(tmp_path):
         np.where(np.arange(256)[:, None, None] % 2, b, a)
         for a, b in zip(fields[::2], fields[1::2], strict=True)
     ]
-    woven = [
-        image[..., :1].repeat(3, axis=2) for image in woven
-    ]  # RGB to YUV would mix the fields.
+    # Use grey, since the conversion of colours to YUV would mix the fields.
+    woven = [image[..., :1].repeat(3, axis=2) for image in woven]
     fields = [image[..., :1] for image in fields]
     path = encode(tmp_path / "a.ts", woven, flags="+ildct+ilme", crf="10")
     image = next(read_frames(path, Span())).image.astype(int)
-    assert (
-        min(np.abs(image - field).mean() for field in fields[:2])
-        < 6
-        < np.abs(woven[0] - fields[0].astype(int)).mean()
-    )
+    assert min(np.abs(image - field).mean() for field in fields[:2]) < 6
+    assert np.abs(woven[0] - fields[0].astype(int)).mean() > 6
 
 
 @pytest.mark.parametrize(("transfer", "white", "grey"), [(HLG, 0.75, 0.38), (PQ, 0.58, 0.38)])
@@ -157,7 +156,7 @@ def test_hdr_is_brought_to_standard_range(tmp_path, transfer, white, grey):
     path = encode(
         tmp_path / "a.mov",
         [image] * 2,
-        layout="yuv420p10le",
+        pixel_format="yuv420p10le",
         **{"x264-params": f"transfer={name}:colorprim=bt2020"},
     )
     seen = next(read_frames(path, Span())).image
@@ -186,10 +185,8 @@ def test_only_the_features_of_misread_files_are_extracted_again(tmp_path, monkey
         screen_recording(tmp_path / "gap.mp4"),
         videos.write(tmp_path / "good.mp4", videos.panning(1)),
     ]
-    views, clips = (
-        {"motion": View(open_streams({"motion": {}})["motion"])},
-        list(map(whole_clip, files)),
-    )
+    views = {"motion": View(open_streams({"motion": {}})["motion"])}
+    clips = list(map(whole_clip, files))
     with monkeypatch.context() as released:
         released.setattr(
             "pipeline.features.store.STORED_FEATURES",
@@ -200,10 +197,11 @@ def test_only_the_features_of_misread_files_are_extracted_again(tmp_path, monkey
             earlier.add(clip_key(clip), np.zeros((1, 2), np.float32))
         earlier.save()
     for _ in range(2):
-        stores = {"motion": FeatureStore(views["motion"].identity)}
-        assert fill.fill_stores(clips, views, stores) == {}
-        assert [stores["motion"][clip_key(clip)].shape for clip in clips] == [(5, 52), (1, 2)]
-        monkeypatch.setattr(fill, "extract_clips", lambda *_: pytest.fail("It extracts again."))
+        extracted = ExtractedClips(clips, views)
+        assert [extracted.features_of(clip)["motion"].shape for clip in clips] == [(5, 52), (1, 2)]
+        monkeypatch.setattr(
+            "pipeline.features.extract.extract_clips", lambda *_: pytest.fail("It extracts again.")
+        )
 
 
 @pytest.mark.parametrize(("frames", "rows"), [(3, 1), (25, 1), (36, 1), (38, 2), (62, 2), (75, 3)])
@@ -227,8 +225,8 @@ def test_a_swipe_after_a_hold_shows_at_its_speed(tmp_path, rate):
         (snippet,) = read_snippets(path, Span(), is_whole=True)
         return 0.03 * np.sinh(describe_motion(snippet)["camera_right_mean"])
 
-    found = [rightwards(0.3, 0), rightwards(0.3, 0.7), rightwards(-0.3, 0.7)]
-    assert found == pytest.approx([0.3, 0.15, -0.15], abs=0.04)
+    speeds = [rightwards(0.3, 0), rightwards(0.3, 0.7), rightwards(-0.3, 0.7)]
+    assert speeds == pytest.approx([0.3, 0.15, -0.15], abs=0.04)
 
 
 def test_a_folder_of_frames_is_a_video_at_its_stated_rate(tmp_path, monkeypatch):
@@ -239,11 +237,12 @@ def test_a_folder_of_frames_is_a_video_at_its_stated_rate(tmp_path, monkeypatch)
     assert whole_clip(clip, 12)["sha256"] != whole_clip(clip, 24)["sha256"]
 
     root = tables.fill(clip.parent, {"labels.csv": "file,action,adverb\nv1.2,count,fast"})
-    found = [
+    without_rate, with_rate = (
         local_clips(tables.read(root, frame_rate=r), tables.dataset_in(root, frame_rate=r))[0]
         for r in (None, 12)
-    ]
-    assert (found[0]["dropped"], found[1]["stated_rate"]) == ("not_in_folder", 12)
+    )
+    assert without_rate["dropped"] == "not_in_folder"
+    assert with_rate["stated_rate"] == 12
     monkeypatch.chdir(tmp_path)
     extract.run([root], tmp_path / "out", ["motion"], [], True, None, frame_rate=20)
     assert np.load(tmp_path / "out/v1.2_motion.npy").shape == (3, 52)
