@@ -12,7 +12,13 @@ from pipeline.video.snippet import FRAME_RATE, Image
 
 _TICK = Fraction(1, 90_000)
 NEAR_LOSSLESS_CRF = 17
-_OPTIONS = {"preset": "veryfast", "bf": "0"}  # Without B-frames, frames stay in order.
+_OPTIONS = {
+    "preset": "veryfast",
+    "bf": "0",  # Without B-frames, frames stay in order.
+    # On a CPU with AVX-512, x264's macroblock tree reads uninitialised memory, so the same frames
+    # give different bytes from run to run. This option makes it use portable code instead.
+    "x264-params": "cpu-independent=1",
+}
 
 
 def write_video(
