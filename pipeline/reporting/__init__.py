@@ -1,1 +1,1 @@
-"""Metrics, plots and the summary."""
+"""The report: metrics, tables, figures, the summary, the page and the model card."""

@@ -1,31 +1,53 @@
-"""The figures that `dvc metrics` shows. They hold no timings, so a diff shows only real change."""
+"""The data of `dvc metrics` and `dvc plots`. It has no timings, so diffs show only real changes."""
 
+from pathlib import Path
 from typing import Any
 
-import polars as pl
+import pandas as pd
 
-from pipeline.reporting.findings import TaskFindings
+from pipeline.reporting.results import TaskResults
+from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import records
 
 
-def task_metrics(task: TaskFindings) -> dict[str, Any]:
-    """Percentages, in the task's own metric. `accuracy` is on the test rows."""
-    metrics: dict[str, Any] = {"clips_obtained": round(task.coverage, 2)}
-    metrics["test_groups"] = task.headline(regime=task.main_regime)["groups"][0]
-    places = {method: [method] for method in task.titles}
-    places |= {method: ["sweep", values] for method, values in task.values_of("sweep").items()}
-    scores = task.scores.filter(
-        pl.col("method").is_in(list(places)), metric=task.settings.metric, part="all"
-    )
-    for row in scores.to_dicts():
-        figures = metrics
-        for key in (row["regime"], *places[row["method"]]):
-            figures = figures.setdefault(key, {})
+def task_metrics(task: TaskResults) -> dict[str, Any]:
+    """Percentages in the task's metric, by regime and method. `accuracy` is on the test rows."""
+    metrics: dict[str, Any] = {
+        "clips_obtained": round(task.coverage, 2),
+        "test_groups": task.headline[0]["groups"],
+    }
+    keys_of = {method: [method] for method in task.titles}
+    keys_of |= {method: ["sweep", values] for method, values in task.values_of("sweep").items()}
+    for row in records(task.accuracies[task.accuracies["method"].isin(keys_of)]):
+        entry = metrics
+        for key in (row["regime"], *keys_of[row["method"]]):
+            entry = entry.setdefault(key, {})
         if row["role"] == "test":
-            figures["accuracy"] = round(row["score"], 2)
-            figures["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
+            entry["accuracy"] = round(row["score"], 2)
+            entry["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
         else:
-            figures["validation"] = round(row["score"], 2)
-    shares = task.without_ablations(task.pseudo_labels).group_by("regime", "method")
-    for regime, method, share in shares.agg(pl.sum("accepted") / pl.sum("proposed")).rows():
+            entry["validation"] = round(row["score"], 2)
+    by_method = task.without_ablations(task.pseudo_labels).groupby(["regime", "method"])
+    shares = by_method["accepted"].sum() / by_method["proposed"].sum()
+    for (regime, method), share in shares.items():
         metrics[regime][method]["accepted"] = round(100 * share, 2)
     return metrics
+
+
+def _for_plot(task: TaskResults, table: pd.DataFrame) -> pd.DataFrame:
+    table = task.without_ablations(table)
+    return table.assign(
+        regime=f"{task.name} (" + table["regime"] + ")", method=table["method"].map(task.titles)
+    ).rename(columns={"regime": "panel", "method": "series"})
+
+
+def write_plots(tasks: list[TaskResults], folder: Path) -> None:
+    """Each plot has a panel for each task and regime, and a series for each method."""
+    columns = ["regime", "method", "score", "low", "high"]
+    plots = {
+        "accuracy": [_for_plot(task, task.test_accuracies[columns]) for task in tasks],
+        "training": [_for_plot(task, task.history) for task in tasks],
+        "pseudo_labels": [_for_plot(task, task.pseudo_labels) for task in tasks],
+    }
+    for name, tables in plots.items():
+        write_csv(pd.concat(tables), folder / f"{name}.csv")

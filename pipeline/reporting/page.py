@@ -4,29 +4,33 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from pipeline.evaluation.scores import BLIND
+from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.export import interval
-from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
 from pipeline.reporting.gallery import Gallery
 from pipeline.reporting.quoted import quoted_score
-from pipeline.reporting.report import READING_GUIDE, TASK_TITLES, Report
-from pipeline.reporting.statements import statements
+from pipeline.reporting.report import TASK_TITLES, Report
+from pipeline.reporting.results import METRIC_TITLES, TaskResults
 
 
-def _chart(task: TaskFindings) -> dict[str, object]:
-    """Each method's interval, as percentages of an axis that holds them all."""
-    scores = task.without_ablations(task.headline(regime=task.main_regime))
-    rows = scores.sort("score", descending=True, maintain_order=True).to_dicts()
-    least = 10 * (min(50, *scores["low"]) // 10)
-    for row in rows:
-        row["title"], row["text"] = (
-            task.titles[row["method"]],
-            interval(row["score"], row["low"], row["high"]),
-        )
-        row["quoted"] = quoted_score(task.settings, task.main_regime, row["method"], "all")
-        row["at"] = [100 * (row[key] - least) / (100 - least) for key in ("low", "score", "high")]
-    blind = next(row["at"][1] for row in rows if row["method"] == BLIND)
-    return {"rows": rows, "least": least, "blind": blind}
+def _chart(task: TaskResults) -> dict[str, object]:
+    """Each method's interval. Positions are percentages of an axis that ends at a score of 100."""
+    axis_start = 10 * (min(50, *(row["low"] for row in task.headline)) // 10)
+
+    def position(score: float) -> float:
+        return 100 * (score - axis_start) / (100 - axis_start)
+
+    rows = [
+        {
+            "title": task.titles[row["method"]],
+            "is_blind": row["method"] == BLIND,
+            "text": interval(row),
+            "quoted": quoted_score(task.settings, task.main_regime, row["method"], "all"),
+            **{key: position(row[key]) for key in ("low", "score", "high")},
+        }
+        for row in task.ranking
+    ]
+    blind = next(row["score"] for row in rows if row["is_blind"])
+    return {"rows": rows, "axis_start": axis_start, "blind": blind}
 
 
 def render_page(report: Report, gallery: Gallery) -> str:
@@ -40,9 +44,7 @@ def render_page(report: Report, gallery: Gallery) -> str:
     return templates.get_template("index.html").render(
         report=report,
         gallery=gallery,
-        guide=READING_GUIDE.format(report.confidence).replace("*", ""),
         chart=_chart,
-        statements=statements,
         task_titles=TASK_TITLES,
         metric_titles=METRIC_TITLES,
     )

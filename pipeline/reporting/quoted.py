@@ -82,8 +82,7 @@ def quoted_score(task: Task, regime: str, method: str, part: str) -> float | Non
     if part != "all":
         by_part = dict(zip(_LONG_TAIL, _TABLE_6.get(method, ()), strict=False))
         return by_part.get(part) if on_ablation_split else None
-    if "." in method:
+    if method.startswith("pseudo_adverbs."):
         return _ABLATIONS.get(method.partition(".")[2]) if on_ablation_split else None
-    return dict(zip(_FRACTIONS, _TABLE_3[str(task.published)].get(method, ()), strict=False)).get(
-        regime
-    )
+    by_fraction = zip(_FRACTIONS, _TABLE_3[str(task.published)].get(method, ()), strict=False)
+    return dict(by_fraction).get(regime)

@@ -1,16 +1,17 @@
-"""The paper's tables of accuracy, and those behind its figures."""
+"""The paper's tables of accuracy, and the tables behind its figures."""
 
 from collections.abc import Iterator
-from typing import Any
 
-import polars as pl
+import pandas as pd
 
-from pipeline.evaluation.scores import BLIND, MEAN_REGIME
-from pipeline.reporting.export import ReportTable, signed_interval
-from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
+from pipeline.evaluation.blind import BLIND
+from pipeline.evaluation.scores import MEAN_REGIME
+from pipeline.reporting.export import TEXT_COLUMNS, Record, ReportTable, signed_interval
 from pipeline.reporting.quoted import quoted_score
+from pipeline.reporting.results import METRIC_TITLES, TaskResults
+from pipeline.storage.tables import records
 
-ABLATIONS = {
+_ABLATIONS = {
     "selection": ("table2a", "Table 2a: pseudo-label selection"),
     "thresholding": ("table2b", "Table 2b: thresholding"),
     "k": ("figure6", "Figure 6: pseudo-labels for each clip, k"),
@@ -18,151 +19,148 @@ ABLATIONS = {
     "lambda": ("figure11", "Figure 11: smoothing factor, lambda"),
     "tau": ("figure12", "Figure 12: base threshold, tau"),
 }
-_NUMBERS = ["rows", "groups", "score", "low", "high", "seed_spread", "quoted"]
-_BOUND_TITLES = {
-    "all_pairs": "all pairs labelled",
-    "source_and_target": "source and target labelled",
-    "target": "target only",
+_NUMBER_COLUMNS = ["rows", "groups", "score", "low", "high", "seed_spread", "quoted"]
+_UPPER_BOUND_TITLES = {
+    "all_pairs": ", all pairs labelled",
+    "source_and_target": ", source and target labelled",
+    "target": ", target only",
 }
 
 
-def _text(cell: dict[str, Any]) -> str:
+def _text(cell: Record) -> str:
     spread = "" if cell["seed_spread"] is None else f" ±{cell['seed_spread']:.1f}"
     paper = "" if cell["quoted"] is None else f" [paper: {cell['quoted']:.1f}]"
     return f"{cell['score']:.1f}{spread} ({cell['low']:.1f} to {cell['high']:.1f}){paper}"
 
 
-def _cells(task: TaskFindings, scores: pl.DataFrame, row: pl.Expr, column: pl.Expr) -> pl.DataFrame:
-    cells = scores.with_columns(row=row, column=column).to_dicts()
+def _cells(
+    task: TaskResults, scores: pd.DataFrame, row: pd.Series, column: pd.Series | str
+) -> pd.DataFrame:
+    """The cells of a ReportTable, each with the paper's figure if it has a comparable one."""
+    cells = records(scores.assign(row=row, column=column))
     for cell in cells:
-        is_comparable = (cell["role"], cell["metric"]) == ("test", task.settings.metric)
-        key = cell["regime"], cell["method"], cell["part"]
-        cell["quoted"] = quoted_score(task.settings, *key) if is_comparable else None
+        cell["quoted"] = None
+        if (cell["role"], cell["metric"]) == ("test", task.settings.metric):
+            cell["quoted"] = quoted_score(
+                task.settings, cell["regime"], cell["method"], cell["part"]
+            )
         cell["text"] = _text(cell)
-    schema = dict.fromkeys(["row", "column", "text"], pl.String) | dict.fromkeys(
-        _NUMBERS, pl.Float64
-    )
-    return pl.DataFrame(cells, schema).cast({"rows": pl.Int64, "groups": pl.Int64})
+    return pd.DataFrame(cells, columns=[*TEXT_COLUMNS, *_NUMBER_COLUMNS])
 
 
-def _note(tasks: list[TaskFindings], regime: str | None = None) -> str:
+def _note(tasks: list[TaskResults], regime: str | None = None) -> str:
     metrics = sorted({METRIC_TITLES[task.settings.metric].lower() for task in tasks})
     labels = f", labels: {regime.replace('_', ' ')}" if regime else ""
     return " ".join([f"Accuracy {' or '.join(metrics)}{labels}.", *(task.caveat for task in tasks)])
 
 
-def _of_methods(task: TaskFindings, scores: pl.DataFrame) -> pl.DataFrame:
-    """Without the ablations, and with each method's `title`."""
-    return task.without_ablations(scores).with_columns(title=pl.col("method").replace(task.titles))
-
-
-def _seen_table(task: TaskFindings) -> ReportTable:
-    column = pl.col("regime").replace(MEAN_REGIME, "Mean below 100%")
-    scores = _of_methods(task, task.headline()).sort(
-        pl.col("method").replace_strict(list(task.titles), range(len(task.titles))),
-        maintain_order=True,
-    )
-    by_regime = [scores.filter(regime=regime) for regime in [*task.settings.regimes, MEAN_REGIME]]
-    cells = _cells(task, pl.concat(by_regime), pl.col("title"), column)
-    title = f"Table 3: seen compositions, by labelled fraction ({task.name})"
-    return ReportTable(f"table3_{task.name}", title, _note([task]), cells)
-
-
-def _transfer_table(name: str, title: str, tasks: list[TaskFindings]) -> ReportTable:
-    bound = pl.col("regime").replace_strict(_BOUND_TITLES, default=None)
-    row = pl.concat_str("title", bound, separator=", ", ignore_nulls=True)
-    cells = [_cells(t, _of_methods(t, t.headline()), row, pl.lit(t.name)) for t in tasks]
-    return ReportTable(name, title, _note(tasks), pl.concat(cells))
-
-
-def _by_part(task: TaskFindings, kind: str) -> pl.DataFrame:
-    scores = task.scores.filter(regime=task.main_regime, role="test", metric=task.settings.metric)
-    chosen = scores.filter(pl.col("part").str.starts_with(f"{kind}/") | (pl.col("part") == "all"))
-    return chosen.with_columns(label=pl.col("part").str.strip_prefix(f"{kind}/"))
-
-
-def _part_table(task: TaskFindings, kind: str, name: str, title: str) -> ReportTable:
-    cells = _cells(task, _of_methods(task, _by_part(task, kind)), pl.col("label"), pl.col("title"))
-    note = _note([task], task.main_regime)
+def _table(task: TaskResults, name: str, title: str, note: str, cells: pd.DataFrame) -> ReportTable:
     return ReportTable(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
 
 
-def _with_variants(task: TaskFindings, scores: pl.DataFrame, setting: str) -> pl.DataFrame:
-    """The ablations of one setting, after the baselines, with each one's `title`."""
-    values = task.values_of(setting)
-    titles = {name: task.titles[name] for name in (BLIND, "supervised") if name in task.titles}
-    return scores.filter(pl.col("method").is_in([*titles, *values])).with_columns(
-        title=pl.col("method").replace(titles | values)
-    )
+def _with_titles(scores: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    """The scores of the methods in `titles`, each with its `title`."""
+    return scores.assign(title=scores["method"].map(titles).astype("str")).dropna(subset="title")
 
 
-def _ablation_tables(task: TaskFindings) -> Iterator[ReportTable]:
-    note = _note([task], task.main_regime)
-    for setting, (name, title) in ABLATIONS.items():
-        if setting in task.runs["setting"]:
-            scores = _with_variants(task, task.headline(regime=task.main_regime), setting)
-            cells = _cells(task, scores, pl.col("title"), pl.lit("Accuracy"))
-            yield ReportTable(f"{name}_{task.name}", f"{title} ({task.name})", note, cells)
-    if "streams" in task.runs["setting"]:
-        scores = _with_variants(task, _by_part(task, "antonyms"), "streams")
-        cells = _cells(
-            task, scores.filter(pl.col("method") != "supervised"), pl.col("label"), pl.col("title")
-        )
-        title = f"Figure 10: Pseudo-Adverbs by antonym pair and stream ({task.name})"
-        yield ReportTable(f"figure10_{task.name}", title, note, cells)
+def _variant_titles(task: TaskResults, setting: str, *baselines: str) -> dict[str, str]:
+    """The titles of the baselines that ran, and of the variants that change `setting`."""
+    titles = {method: task.titles[method] for method in baselines if method in task.titles}
+    return titles | task.values_of(setting)
 
 
-def sweep_tables(tasks: list[TaskFindings]) -> Iterator[ReportTable]:
-    for task in (task for task in tasks if task.values_of("sweep")):
-        scores = task.scores.filter(
-            pl.col("regime") != MEAN_REGIME, metric=task.settings.metric, part="all"
-        )
-        scores = _with_variants(
-            task, scores.sort("role", descending=True, maintain_order=True), "sweep"
-        )
-        column = pl.format("{}, {}", pl.col("regime").str.replace_all("_", " "), "role")
-        note = f"Choose by validation rows, never by test rows. {_note([task])}"
-        cells = _cells(task, scores, pl.col("title"), column)
-        yield ReportTable(
-            f"sweep_{task.name}", f"Sweep of Pseudo-Adverbs ({task.name})", note, cells
-        )
-
-
-def paper_tables(tasks: list[TaskFindings]) -> Iterator[ReportTable]:
-    def of_kind(kind: str) -> list[TaskFindings]:
-        return [task for task in tasks if task.settings.kind == kind]
-
-    yield from map(_seen_table, of_kind("seen_compositions"))
-    if compositions := of_kind("unseen_compositions"):
-        yield _transfer_table("table4_compositions", "Table 4: unseen compositions", compositions)
-    if domains := of_kind("unseen_domains"):
-        yield _transfer_table("table5_domains", "Table 5: unseen domains", domains)
-    for task in of_kind("seen_compositions"):
-        yield _part_table(task, "long_tail", "table6", "Table 6: the long tail")
-    for task in tasks:
-        yield from _ablation_tables(task)
-
-
-def further_tables(task: TaskFindings) -> list[ReportTable]:
-    """Every metric, every paired difference and every adverb."""
-    scores = _of_methods(task, task.scores.filter(role="test", part="all"))
-    row = pl.format("{} ({})", "title", pl.col("regime").str.replace_all("_", " "))
-    metrics = _cells(task, scores, row, pl.col("metric").replace(METRIC_TITLES))
-
-    differences = _of_methods(task, task.differences).filter(
-        pl.col("other").is_in(list(task.titles))
-    )
-    texts = [signed_interval(*interval) for interval in differences["score", "low", "high"].rows()]
-    paired = differences.select(
-        row.alias("row"),
-        ("Less " + pl.col("other").replace(task.titles)).alias("column"),
-        pl.Series("text", texts, pl.String),
-        *["groups", "score", "low", "high"],
-    )
-    return [
-        ReportTable(f"metrics_{task.name}", f"All metrics ({task.name})", task.caveat, metrics),
-        ReportTable(
-            f"differences_{task.name}", f"Paired differences ({task.name})", _note([task]), paired
-        ),
-        _part_table(task, "adverb", "adverbs", "By adverb"),
+def _by_part(task: TaskResults, kind: str, titles: dict[str, str]) -> pd.DataFrame:
+    """Cells with a row for each part of the test set of this `kind`, and a column for a method."""
+    scores = _with_titles(task.in_main_regime(task.scores), titles)
+    is_wanted = scores["part"].str.startswith(f"{kind}/") | (scores["part"] == "all")
+    scores = scores[
+        is_wanted & (scores["role"] == "test") & (scores["metric"] == task.settings.metric)
     ]
+    return _cells(task, scores, scores["part"].str.removeprefix(f"{kind}/"), scores["title"])
+
+
+def _seen_table(task: TaskResults) -> ReportTable:
+    scores = _with_titles(task.test_accuracies, task.titles)
+    regime = pd.Categorical(scores["regime"], [*task.settings.regimes, MEAN_REGIME])
+    method = pd.Categorical(scores["method"], list(task.titles))
+    scores = scores.assign(by_regime=regime, by_method=method).sort_values(
+        ["by_regime", "by_method"]
+    )
+    column = scores["regime"].replace(MEAN_REGIME, "Mean below 100%")
+    title = "Table 3: seen compositions, by labelled fraction"
+    return _table(
+        task, "table3", title, _note([task]), _cells(task, scores, scores["title"], column)
+    )
+
+
+def _unseen_table(name: str, title: str, tasks: list[TaskResults]) -> ReportTable:
+    cells = []
+    for task in tasks:
+        scores = _with_titles(task.test_accuracies, task.titles)
+        bounds = [_UPPER_BOUND_TITLES.get(regime, "") for regime in scores["regime"]]
+        cells.append(_cells(task, scores, scores["title"].str.cat(bounds), task.name))
+    return ReportTable(name, title, _note(tasks), pd.concat(cells, ignore_index=True))
+
+
+def _ablation_tables(task: TaskResults) -> Iterator[ReportTable]:
+    note = _note([task], task.main_regime)
+    for setting, (name, title) in _ABLATIONS.items():
+        if task.values_of(setting):
+            titles = _variant_titles(task, setting, BLIND, "supervised")
+            scores = _with_titles(task.in_main_regime(task.test_accuracies), titles)
+            yield _table(task, name, title, note, _cells(task, scores, scores["title"], "Accuracy"))
+    if task.values_of("streams"):
+        cells = _by_part(task, "antonyms", _variant_titles(task, "streams", BLIND))
+        title = "Figure 10: Pseudo-Adverbs by antonym pair and stream"
+        yield _table(task, "figure10", title, note, cells)
+
+
+def _sweep_table(task: TaskResults) -> ReportTable:
+    scores = _with_titles(task.accuracies, _variant_titles(task, "sweep", BLIND, "supervised"))
+    scores = scores[scores["regime"] != MEAN_REGIME]
+    scores = scores.sort_values("role", ascending=False, kind="stable")  # Validation comes first.
+    column = scores["regime"].str.replace("_", " ") + ", " + scores["role"]
+    note = f"Choose by validation rows, never by test rows. {_note([task])}"
+    cells = _cells(task, scores, scores["title"], column)
+    return _table(task, "sweep", "Sweep of Pseudo-Adverbs", note, cells)
+
+
+def paper_tables(tasks: list[TaskResults]) -> Iterator[ReportTable]:
+    """Tables 2 to 6, the tables behind the figures of the ablations, and any sweep."""
+    for task in tasks:
+        if task.settings.kind == "seen_compositions":
+            yield _seen_table(task)
+            note = _note([task], task.main_regime)
+            cells = _by_part(task, "long_tail", task.titles)
+            yield _table(task, "table6", "Table 6: the long tail", note, cells)
+        yield from _ablation_tables(task)
+        if task.values_of("sweep"):
+            yield _sweep_table(task)
+    for kind, name, title in [
+        ("unseen_compositions", "table4_compositions", "Table 4: unseen compositions"),
+        ("unseen_domains", "table5_domains", "Table 5: unseen domains"),
+    ]:
+        if of_kind := [task for task in tasks if task.settings.kind == kind]:
+            yield _unseen_table(name, title, of_kind)
+
+
+def further_tables(task: TaskResults) -> Iterator[ReportTable]:
+    """Every metric, every paired difference and every adverb."""
+
+    def method_and_regime(table: pd.DataFrame) -> pd.Series:
+        return table["title"] + " (" + table["regime"].str.replace("_", " ") + ")"
+
+    scores = _with_titles(task.scores.query("role == 'test' and part == 'all'"), task.titles)
+    cells = _cells(task, scores, method_and_regime(scores), scores["metric"].map(METRIC_TITLES))
+    yield _table(task, "metrics", "All metrics", task.caveat, cells)
+
+    pairs = _with_titles(task.differences[task.differences["other"].isin(task.titles)], task.titles)
+    cells = pairs.assign(
+        row=method_and_regime(pairs),
+        column=[f"Difference from {task.titles[other]}" for other in pairs["other"]],
+        text=[signed_interval(pair) for pair in records(pairs)],
+    )[[*TEXT_COLUMNS, "groups", "score", "low", "high"]]
+    yield _table(task, "differences", "Paired differences", _note([task]), cells)
+
+    cells = _by_part(task, "adverb", task.titles)
+    yield _table(task, "adverbs", "By adverb", _note([task], task.main_regime), cells)

@@ -1,71 +1,69 @@
-"""reports/summary.md: the results, the paper's tables and figures, then where the data went."""
+"""reports/summary.md: the results, the paper's tables and figures, and the counts of rows."""
 
 from collections.abc import Iterator
 
-import polars as pl
-
-from pipeline.evaluation.scores import BLIND
+from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.export import ReportTable, escape, interval, markdown_table, signed_interval
-from pipeline.reporting.findings import METRIC_TITLES, TaskFindings
-from pipeline.reporting.report import READING_GUIDE, TASK_TITLES, Report
+from pipeline.reporting.report import TASK_TITLES, Report
+from pipeline.reporting.results import METRIC_TITLES, TaskResults
 
 
-def _score_table(task: TaskFindings) -> str:
+def _score_table(task: TaskResults) -> str:
     def gain(method: str, other: str) -> str:
-        found = task.differences.filter(regime=task.main_regime, method=method, other=other)
-        return "".join(signed_interval(*bounds) for bounds in found["score", "low", "high"].rows())
+        if method == BLIND or (method, other) not in task.gains:
+            return ""
+        return signed_interval(task.gains[method, other])
+
+    def number(value: float | None) -> str:
+        return "" if value is None else f"{value:.1f}"
 
     rows = [
-        [
-            task.titles[row["method"]],
-            interval(row["score"], row["low"], row["high"]),
-            gain(row["method"], BLIND),
-            "" if row["method"] == BLIND else gain(row["method"], "supervised"),
-            *(
-                None if row[key] is None else f"{row[key]:.1f}"
-                for key in ("seed_spread", "shuffled")
-            ),
-        ]
-        for row in task.without_ablations(task.headline(regime=task.main_regime)).to_dicts()
+        {
+            "Method": task.titles[row["method"]],
+            METRIC_TITLES[task.settings.metric]: interval(row),
+            "Difference from video-blind": gain(row["method"], BLIND),
+            "Difference from supervised": gain(row["method"], "supervised"),
+            "SD over seeds": number(row["seed_spread"]),
+            "Shuffled": number(row["shuffled"]),
+        }
+        for row in task.headline
     ]
-    metric = METRIC_TITLES[task.settings.metric]
-    header = ["Method", metric, "Gain on blind", "Gain on supervised", "Seed s.d.", "Shuffled"]
-    return markdown_table(header, rows)
+    return markdown_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-def _task_section(task: TaskFindings) -> Iterator[str]:
+def _task_section(task: TaskResults) -> Iterator[str]:
     yield f"### {TASK_TITLES[task.settings.kind]}: `{task.name}`"
-    datasets, regime = ", ".join(task.settings.datasets), task.main_regime.replace("_", " ")
-    yield f"From {escape(datasets)}; labels: {regime}. **{escape(task.caveat)}**"
+    datasets = escape(", ".join(task.settings.datasets))
+    regime = task.main_regime.replace("_", " ")
+    yield f"From {datasets}; labels: {regime}. **{escape(task.caveat)}**"
     yield _score_table(task)
-    notes = task.runs.filter(pl.col("setting").is_null()).drop_nulls("note")
-    for title, note in notes["title", "note"].unique(maintain_order=True).rows():
-        yield f"{title}: {escape(note)}"
+    notes = task.runs.loc[task.runs["setting"].isna(), ["title", "note"]]
+    for title, note in notes.dropna().drop_duplicates().to_numpy():
+        yield escape(f"{title}: {note}")
 
 
-def _show(exhibit: ReportTable) -> str:
-    if not exhibit.is_figure:
-        return exhibit.markdown()
-    image = f"![{escape(exhibit.title)}](figures/{exhibit.name}.png)"
-    return f"{image}\n\n[Its numbers](tables/{exhibit.name}.md)"
+def _table_or_figure(table: ReportTable) -> str:
+    if not table.is_figure:
+        return table.markdown()
+    image = f"![{escape(table.title)}](figures/{table.name}.png)"
+    return f"{image}\n\n[Data for this figure](tables/{table.name}.md)"
 
 
 def summarise(report: Report) -> str:
     parts = [
         "# Results",
-        READING_GUIDE.format(report.confidence)
-        + " *Shuffled* is the same trained model, given another clip's features.",
+        f"{report.reading_guide} *Shuffled* is the same model, given another clip's features.",
         "## By task",
         *(part for task in report.tasks for part in _task_section(task)),
-        *(found.markdown() for found in report.zero_shot),
+        *(task.markdown() for task in report.zero_shot),
         "## The paper's tables and figures",
-        "Each is also in `tables/`, as Markdown, CSV and LaTeX. So are these:",
-        "\n".join(f"- [{escape(e.title)}](tables/{e.name}.md)" for e in report.further),
-        *map(_show, report.exhibits),
-        "## Where the data went",
-        "The rows of each split, and the percentage of its test rows that training has met.",
+        "Each is also in `tables/`, as Markdown, CSV and LaTeX. That folder has these as well:",
+        "\n".join(f"- [{escape(t.title)}](tables/{t.name}.md)" for t in report.further_tables),
+        *map(_table_or_figure, report.paper_tables),
+        "## Data kept and dropped",
+        "The rows of each split, and the percentage of its test rows that overlap with training.",
         markdown_table(*report.split_grid()),
-        "Below, each line between *read* and *kept* is a reason for a drop.",
+        "Below, each line between *read* and *kept* is a reason why rows were dropped.",
         *(markdown_table(*grid) for grid in report.account_grids()),
         *report.clip_notes(),
     ]

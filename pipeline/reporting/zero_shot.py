@@ -1,18 +1,19 @@
-"""The tables of a zero-shot task, after those of PS-ZSAR's supplement."""
+"""The tables of a zero-shot task, which follow those of PS-ZSAR's supplement."""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import polars as pl
+import pandas as pd
 
+from pipeline import paths
 from pipeline.evaluation.actions import CHANCE
-from pipeline.reporting.export import ReportTable, escape, interval
-from pipeline.reporting.statements import compared
+from pipeline.evaluation.halves import RANDOM_HALVES
+from pipeline.reporting.export import TEXT_COLUMNS, ReportTable, comparison, escape, interval
 from pipeline.storage.schemas import ACTION_SCORES, HALVES, MISSED_CLASSES
+from pipeline.storage.tables import records
 
 TITLES = {
     CHANCE: "Chance",
@@ -21,150 +22,151 @@ TITLES = {
     "nearest_neighbour_at_1": "Nearest neighbour, temperature 1",
     "xclip": "X-CLIP (pretrained on overlapping classes)",
 }
-_NAMES = {"top_1": "Top-1", "top_3": "Top-3", "top_5": "Top-5", "map": "mAP", "all": "All classes"}
-_NAMES["threshold"] = "Threshold"
-CLASSES_LISTED = 10
-
-
-def _cells(rows: Any) -> pl.DataFrame:
-    """From each cell's row, column and text."""
-    return pl.DataFrame(
-        list(rows), dict.fromkeys(["row", "column", "text"], pl.String), orient="row"
-    )
+_METRIC_TITLES = {"map": "mAP", "top_1": "Top-1", "top_5": "Top-5"}
+_DECISION_TITLES = {
+    "top_1": "Top-1",
+    "top_3": "Top-3",
+    "top_5": "Top-5",
+    "all": "All classes",
+    "threshold": "Above threshold",
+}
+MAX_MISSED_CLASSES_LISTED = 10
 
 
 @dataclass(frozen=True)
-class ZeroShotFindings:
+class ZeroShotResults:
     name: str
-    scores: pl.DataFrame
-    halves: pl.DataFrame
-    missed: pl.DataFrame
+    scores: pd.DataFrame
+    halves: pd.DataFrame
+    missed: pd.DataFrame
     caveat: str
-    rows: dict[str, dict[str, int]]  # The account of each side.
-    too_close: list[tuple[str, str, float]]
+    rows: dict[str, dict[str, int]]  # The rows read, dropped and kept on each side.
+    too_close: list[tuple[str, str, float]]  # A training class, its test class and their distance.
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, name: str) -> Self:
+        folder = paths.ZeroShotPaths(name).scores_dir
         notes = json.loads((folder / "notes.json").read_bytes())
         scores, halves, missed = (
             table.read(folder / f"{table.name}.parquet")
             for table in (ACTION_SCORES, HALVES, MISSED_CLASSES)
         )
-        return cls(
-            folder.name, scores, halves, missed, notes["caveat"], notes["rows"], notes["too_close"]
-        )
+        return cls(name, scores, halves, missed, notes["caveat"], notes["rows"], notes["too_close"])
 
-    def _headline(self, part: str) -> pl.DataFrame:
-        return self.scores.filter(pl.col("metric").is_in(list(_NAMES)), decision="all", part=part)
+    def _headline(self, part: str) -> pd.DataFrame:
+        scores = self.scores[self.scores["metric"].isin(_METRIC_TITLES)]
+        return scores[(scores["decision"] == "all") & (scores["part"] == part)]
 
     def metrics(self) -> dict[str, dict[str, float]]:
         metrics: dict[str, dict[str, float]] = {}
-        for method, metric, score in self._headline("all")["method", "metric", "score"].rows():
-            metrics.setdefault(method, {})[metric] = round(score, 2)
+        for row in records(self._headline("all")):
+            metrics.setdefault(row["method"], {})[row["metric"]] = round(row["score"], 2)
         return metrics
 
     def statements(self) -> Iterator[str]:
-        precisions = self._headline("all").filter(metric="map")
-        chance = precisions.filter(method=CHANCE)["score"].item()
-        best = (
-            precisions.filter(pl.col("method") != CHANCE)
-            .sort("score", "method")
-            .row(-1, named=True)
-        )
-        score = interval(best["score"], best["low"], best["high"])
-        yield f"{TITLES[best['method']]} has the highest mAP, {score}. Chance is {chance:.1f}."
-        gains = self.scores.filter(method="pairwise", metric="map_gain", part="all")
-        for score, low, high in gains["score", "low", "high"].rows():
-            yield f"The pairwise scorer {compared(score, low, high, other='nearest neighbour')}."
+        """The main findings, in words."""
+        precisions = self._headline("all").query("metric == 'map'")
+        by_method = {row["method"]: row for row in records(precisions)}
+        chance = by_method.pop(CHANCE)["score"]
+        best = max(by_method.values(), key=lambda row: (row["score"], row["method"]))
+        title = TITLES[best["method"]]
+        yield f"{title} has the highest mAP, {interval(best)}. Chance is {chance:.1f}."
+        gains = self.scores.query("method == 'pairwise' and metric == 'map_gain' and part == 'all'")
+        for gain in records(gains):
+            yield f"The pairwise scorer {comparison(gain, 'nearest neighbour')}."
 
-    def _exhibit(self, name: str, title: str, note: str, cells: pl.DataFrame) -> ReportTable:
+    def _table(
+        self, name: str, title: str, note: str, cells: pd.DataFrame | list[tuple[str, str, str]]
+    ) -> ReportTable:
+        if isinstance(cells, list):
+            cells = pd.DataFrame(cells, columns=TEXT_COLUMNS)
         return ReportTable(f"actions_{name}_{self.name}", f"{title} ({self.name})", note, cells)
 
-    def _scores(self, part: str) -> ReportTable:
+    def _score_table(self, part: str) -> ReportTable:
         scores = self._headline(part)
-        texts = [
-            f"{s:.1f}" if low is None else interval(s, low, high)
-            for s, low, high in scores["score", "low", "high"].rows()
-        ]
-        cells = scores.with_columns(
-            row=pl.col("method").replace(TITLES),
-            column=pl.col("metric").replace(_NAMES),
-            text=pl.Series(texts),
-        ).select("row", "column", "text", "score", "low", "high")
-        title = "Unseen classes" + f", in clips of {part}" * (part != "all")
-        note = f"On {scores['clips'][0]:,} clips, among all test classes. {self.caveat}"
-        return self._exhibit(part.replace(" ", "_"), title, note, cells)
+        cells = scores.assign(
+            row=scores["method"].map(TITLES),
+            column=scores["metric"].map(_METRIC_TITLES),
+            text=[
+                f"{row['score']:.1f}" if row["low"] is None else interval(row)
+                for row in records(scores)
+            ],
+        )[[*TEXT_COLUMNS, "score", "low", "high"]]
+        title = "Unseen classes" if part == "all" else f"Unseen classes, in clips of {part}"
+        note = f"On {scores['clips'].iloc[0]:,} clips, among all test classes. {self.caveat}"
+        return self._table(part.replace(" ", "_"), title, note, cells)
 
-    def _decisions(self) -> ReportTable:
-        scores = self.scores.filter(pl.col("method") != CHANCE, part="all")
-        figure = {key[:3]: key[3] for key in scores["method", "decision", "metric", "score"].rows()}
-        cells = [
-            (
-                TITLES[method],
-                _NAMES[decision],
-                f"{figure[method, decision, 'map']:.1f} / {score:.1f}",
-            )
-            for (method, decision, metric), score in figure.items()
-            if metric == "f1"
-        ]
-        cells += [
-            (TITLES[key[0]], "Its value", f"{value / 100:.3f}")
-            for key, value in figure.items()
-            if key[2] == "threshold"
-        ]
+    def _decision_table(self) -> ReportTable:
+        scores = self.scores.query("part == 'all'").set_index(["method", "decision", "metric"])
+        score_of = scores["score"].to_dict()
+        cells = []
+        for (method, decision, metric), score in score_of.items():
+            if metric == "f1":
+                text = f"{score_of[method, decision, 'map']:.1f} / {score:.1f}"
+                cells.append((TITLES[method], _DECISION_TITLES[decision], text))
+            elif metric == "threshold":
+                cells.append((TITLES[method], "Threshold", f"{score / 100:.3f}"))
         note = (
             "mAP / F1, when only some classes are predicted for each clip. The threshold has the "
             "best F1 on held-out seen classes."
         )
-        return self._exhibit("decisions", "Ways to decide", note, _cells(cells))
+        return self._table("decisions", "Decision rules", note, cells)
 
-    def _halves(self) -> ReportTable:
+    def _halves_table(self) -> ReportTable:
+        layouts = {
+            "Top-1": "{mean:.1f} ± {deviation:.1f}",
+            "Middle 95% of halves": "{low:.1f} to {high:.1f}",
+            "Halves won": "{wins:.1f}%",
+        }
         cells = [
-            (TITLES[method], column, text)
-            for method, mean, deviation, low, high, wins in self.halves.rows()
-            for column, text in {
-                "Top-1": f"{mean:.1f} ± {deviation:.1f}",
-                "Middle 95% of halves": f"{low:.1f} to {high:.1f}",
-                "Best on": f"{wins:.1f}%",
-            }.items()
+            (TITLES[row["method"]], column, layout.format_map(row))
+            for row in records(self.halves)
+            for column, layout in layouts.items()
         ]
-        note = "Clips of one action, among 10,000 random halves of the classes."
-        return self._exhibit("halves", "Half of the classes", note, _cells(cells))
+        note = f"Clips of one action, among {RANDOM_HALVES:,} random halves of the classes."
+        return self._table("halves", "Half of the classes", note, cells)
 
-    def _missed(self) -> ReportTable:
+    def _missed_table(self) -> ReportTable:
         counts = ", ".join(
-            f"{TITLES[method]} {self.missed.filter(method=method).height}"
+            f"{TITLES[method]} {(self.missed['method'] == method).sum()}"
             for method in self.metrics()
             if method not in (CHANCE, "nearest_neighbour_at_1")
         )
-        commonest = self.missed.sort("clips", descending=True, maintain_order=True)
-        listed = commonest.group_by("method", maintain_order=True).head(CLASSES_LISTED)
-        cells = _cells(
-            listed.select("action", pl.col("method").replace(TITLES), "taken_for").rows()
-        )
-        note = f"Each cell is what the class is most often taken for. In all: {counts}."
-        return self._exhibit("missed", "Classes never got right", note, cells)
-
-    def _data(self) -> ReportTable:
+        commonest_first = self.missed.sort_values("clips", ascending=False, kind="stable")
         cells = [
-            (reason, side, f"{n:,}")
+            (row["action"], TITLES[method], row["taken_for"])
+            for method, missed in commonest_first.groupby("method", sort=False)
+            for row in records(missed.head(MAX_MISSED_CLASSES_LISTED))
+        ]
+        note = f"A cell is the class that is most often predicted instead. In total: {counts}."
+        return self._table("missed", "Classes that are never recognised", note, cells)
+
+    def _rows_table(self) -> ReportTable:
+        cells = [
+            (outcome, side, f"{count:,}")
             for side, counts in self.rows.items()
-            for reason, n in counts.items()
+            for outcome, count in counts.items()
         ]
         cells.sort(key=lambda cell: (cell[0] != "read", cell[0] == "kept"))
-        close = ", ".join(
+        close = [
             f"{name} ({nearest}, {distance:.2f})" for name, nearest, distance in self.too_close
-        )
+        ]
         note = (
-            f"Training classes too near a test class, with it and the distance: {close or 'none'}."
+            "Training classes that are too close to a test class, with that class and the "
+            f"distance: {', '.join(close) or 'none'}."
         )
-        return self._exhibit("rows", "Where the rows went", note, _cells(cells))
+        return self._table("rows", "Rows kept and dropped", note, cells)
 
     @cached_property
-    def exhibits(self) -> list[ReportTable]:
-        parts = map(self._scores, self.scores["part"].unique(maintain_order=True))
-        return [*parts, self._decisions(), self._halves(), self._missed(), self._data()]
+    def tables(self) -> list[ReportTable]:
+        return [
+            *map(self._score_table, self.scores["part"].unique()),
+            self._decision_table(),
+            self._halves_table(),
+            self._missed_table(),
+            self._rows_table(),
+        ]
 
     def markdown(self) -> str:
         parts = [f"### Unseen actions: `{self.name}`", escape(" ".join(self.statements()))]
-        return "\n\n".join([*parts, *(exhibit.markdown() for exhibit in self.exhibits)])
+        return "\n\n".join([*parts, *(table.markdown() for table in self.tables)])

@@ -12,7 +12,7 @@ from pipeline.config.params import ActionSource, Dataset, Download, Edits, ZeroS
 from pipeline.datasets.captions.readers import read_dataset
 from pipeline.errors import UserError
 from pipeline.evaluation.audit import overlaps
-from pipeline.features.gather import gather_features
+from pipeline.features.extract import write_features
 from pipeline.features.streams import open_streams
 from pipeline.splits.build import build_split
 from pipeline.splits.groups import with_groups
@@ -24,7 +24,6 @@ from pipeline.zero_shot.split import drop_tested_groups, read_sides
 from tests import videos
 from tests.annotations import draw_annotations, status_of
 from tests.datasets.test_label_tables import fill
-from tests.features.test_extract import NO_VIEWS
 from tests.splits.test_splits import COMPOSITIONS, DOMAINS, SEEDS, SEEN, WITH_BOUNDS, values
 
 DOWNLOAD = Download(workers=1, pause_seconds=0, retries=0)
@@ -111,7 +110,7 @@ def test_a_copy_in_another_container_is_known_by_its_features(tmp_path):
             copy.mux(packet)
     fill(tmp_path, {"labels.csv": "clip,action,adverb\na,pan,fast\nb,pan,fast\nc,pan,fast"})
     rows, clips = rows_and_clips("own", tmp_path, tmp_path)
-    status = gather_features(clips, open_streams({"motion": {}}), NO_VIEWS, tmp_path / "features")
+    status = write_features(clips, open_streams({"motion": {}}), tmp_path / "features")
     assert (groups_of((rows, clips)), groups_of((rows, status))) == ([0, 1, 2], [0, 1, 0])
 
 

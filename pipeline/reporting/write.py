@@ -1,0 +1,72 @@
+"""Writes every file of the report."""
+
+from pathlib import Path
+from typing import Any
+
+from pipeline import paths
+from pipeline.config.params import Params
+from pipeline.mining.pairs import with_outcomes
+from pipeline.reporting.dataset_table import dataset_table
+from pipeline.reporting.figures import distributions, draw_figure
+from pipeline.reporting.gallery import make_gallery
+from pipeline.reporting.metrics import task_metrics, write_plots
+from pipeline.reporting.page import render_page
+from pipeline.reporting.report import Report
+from pipeline.reporting.results import read_results
+from pipeline.reporting.score_tables import further_tables, paper_tables
+from pipeline.reporting.summary import summarise
+from pipeline.reporting.zero_shot import ZeroShotResults
+from pipeline.storage.files import write_json, write_text
+from pipeline.storage.schemas import ANNOTATIONS, CAPTIONS, CLIPS, FEATURE_STATUS, VERDICTS
+from pipeline.storage.tables import account, too_slow
+
+
+def read_report(params: Params) -> Report:
+    """Collects the results of the earlier stages."""
+    annotations = ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
+    status = FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE)
+    captions = CAPTIONS.read_all(map(paths.captions_file, params.datasets))
+    tasks = read_results(params, params.tasks, annotations)
+
+    folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}
+    published = {
+        name: folder.name
+        for name, folder in folders.items()
+        if folder.is_relative_to(paths.PUBLISHED_DIR)
+    }
+    tables = [dataset_table(annotations, status, VERDICTS.read(paths.VERDICTS_FILE), published)]
+    tables += paper_tables(tasks)
+    for task in [task for task in tasks if task.settings.ablations] or tasks[:1]:
+        tables += distributions(task)
+    return Report(
+        tasks,
+        [ZeroShotResults.read(name) for name in params.zero_shot],
+        sorted(tables, key=lambda table: table.place_in_paper),
+        [table for task in tasks for table in further_tables(task)],
+        {"captions": with_outcomes(captions, annotations), "pairs": annotations, "clips": status},
+        params.evaluation.confidence,
+    )
+
+
+def write_report(params: Params) -> None:
+    report = read_report(params)
+    metrics = {task.name: task_metrics(task) for task in report.tasks}
+    if report.zero_shot:
+        metrics["zero_shot"] = {task.name: task.metrics() for task in report.zero_shot}
+    write_json(paths.METRICS_FILE, metrics)
+    counts: dict[str, Any] = {name: account(rows) for name, rows in report.accounts.items()}
+    counts["clips_too_slow_to_trust"] = too_slow(report.accounts["clips"])
+    write_json(paths.COUNTS_FILE, counts)
+    write_plots(report.tasks, paths.PLOTS_DIR)
+
+    zero_shot_tables = [table for task in report.zero_shot for table in task.tables]
+    for table in [*report.paper_tables, *report.further_tables, *zero_shot_tables]:
+        table.write(paths.TABLES_DIR)
+        if table.is_figure:
+            draw_figure(table, paths.FIGURES_DIR / f"{table.name}.png")
+    write_text(paths.SUMMARY_FILE, summarise(report))
+
+    saved_task = next(task for task in report.tasks if task.name == params.saved_task)
+    clips = CLIPS.read_all(map(paths.clips_file, params.datasets))
+    gallery = make_gallery(saved_task, clips, params.k[0], params.pseudo_labels.selection)
+    write_text(paths.PAGE_FILE, render_page(report, gallery))
