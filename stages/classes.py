@@ -18,7 +18,7 @@ def main(params: Params, name: str) -> None:
         clips = obtain_both_sides(rows, settings, params.download, task.classes_dir)
     rows, classes = keep_sides_apart(rows, classes, clips, settings)
     print(f"Rows: {counted(account(rows))}. {missing_files(clips)}")
-    CLIPS.write(clips.merge(kept(rows)[CLIP_KEY].drop_duplicates()), task.clips_file)
+    CLIPS.write(clips.merge(kept(rows)[CLIP_KEY].drop_duplicates(), on=CLIP_KEY), task.clips_file)
     ACTION_ROWS.write(rows, task.rows_file)
     CLASSES.write(classes, task.classes_file)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pipeline import paths
 from pipeline.errors import BadClipError, UserError
@@ -159,7 +160,7 @@ class Predictor:
     def _likeliest_actions(self, window: Window) -> dict[str, float]:
         names = self.model.description.actions
         best = self.model.action_chances([window.features])[0].topk(min(ACTIONS_LISTED, len(names)))
-        return {names[n]: round(float(p), 4) for p, n in zip(*best, strict=True)}
+        return {names[n]: round(float(score), 4) for score, n in zip(*best, strict=True)}
 
     def _predict_window(self, window: Window, query: Query, guess: bool) -> Segment:
         description = self.model.description
@@ -168,7 +169,7 @@ class Predictor:
         action = query.action or next(iter(likeliest))
         index = description.actions.index(action)
         log_odds = self.model.log_odds([features], torch.tensor([[index]]))[0, 0]
-        attention = self.model.scorer.attention(features, index)  # Pairs x seconds
+        attention = self.model.adverb_model.second_shares(features, index)  # Pairs x seconds
         grounded = description.grounded[index].tolist()
 
         pairs = []
@@ -188,7 +189,7 @@ class Predictor:
         return Segment(start, end, action, likeliest, pairs, shares, is_familiar)
 
 
-def _top_seconds(attention: torch.Tensor) -> list[int]:
+def _top_seconds(attention: Tensor) -> list[int]:
     """Returns the seconds with the most attention, among those with at least an even share."""
     top = attention.topk(min(SECONDS_LISTED, len(attention)))
     even_share = 0.999 / len(attention)  # A little less, to allow for rounding.

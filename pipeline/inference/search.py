@@ -229,7 +229,7 @@ class Index:
         if guess or self._familiar.all():
             return np.ones(len(self), bool), []
         note = (
-            f"Clips left out because they are unlike every training clip: "
+            "Clips left out because they are unlike every training clip: "
             f"{np.count_nonzero(~self._familiar):,} of the {len(self):,}. Add --guess to rank them."
         )
         return self._familiar, [note]

@@ -23,12 +23,12 @@ def stream_settings(settings: ZeroShot) -> dict[str, dict[str, Any]]:
 
 
 def _word_set(name: str) -> frozenset[str]:
-    """With these, "JavelinThrow" matches "throw javelin", but "Biking" not "biking in snow"."""
+    """Ignores word order, so that "JavelinThrow" matches "throw javelin"."""
     return frozenset(words_of(name).split())
 
 
 def overlap_note(settings: ZeroShot, test_classes: list[str]) -> str:
-    """Returns a warning about test classes that the streams were pretrained on, or ""."""
+    """Returns a note on the test classes that the streams were pretrained on. It may be empty."""
     kinds = {kind for kind, _ in checked_streams(stream_settings(settings)).values()}
     networks = {network for kind, network in _TRAINED_ON_KINETICS.items() if kind in kinds}
     if settings.backbone_classes:

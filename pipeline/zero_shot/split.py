@@ -84,10 +84,12 @@ def split_classes(settings: ZeroShot) -> tuple[pd.DataFrame, pd.DataFrame]:
     class_rows = []
     for name, text in seen.items():
         if name in unseen:
-            nearest, distance = name, 0.0
+            nearest = name
+            distance = 0.0
         else:
             distances = (1 - test_vectors @ vectors[text]).clip(min=0).round(6)
-            nearest, distance = list(unseen)[distances.argmin()], float(distances.min())
+            nearest = list(unseen)[distances.argmin()]
+            distance = float(distances.min())
         role = "too_close" if distance < settings.min_distance or distance == 0 else "train"
         class_rows.append([name, text, role, nearest, distance, vectors[text].tolist()])
     for name, text in unseen.items():
