@@ -145,7 +145,7 @@ class Clock:
                 yield self._to_seconds(stamp), picture
 
     def _from_keyframe(self, seconds: float) -> Iterator[av.Packet[Any]]:
-        """Reads on without seeking, and gives the packets from the last keyframe before then."""
+        """The packets from the last keyframe at or before that time, found without seeking."""
         packets = self.packets()
         waiting: list[av.Packet[Any]] = []
         for packet in packets:

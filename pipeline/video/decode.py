@@ -43,7 +43,7 @@ class Span:
     start_seconds: float = 0.0
     end_seconds: float | None = None
     box: Sequence[float] | None = None  # Left, top, right and bottom, as shares of the picture.
-    frame_rate: float | None = None  # Of a folder of frames.
+    frame_rate: float | None = None  # Only a folder of frames needs this.
 
 
 @dataclass
@@ -165,9 +165,8 @@ def check_whole(path: Path) -> None:
 def _frames_of_file(clock: Clock, span: Span) -> Iterator[Frame]:
     convert = None
     for seconds, picture in clock.pictures(span.start_seconds):
-        convert = convert or ImageConverter(
-            picture, float(clock.stream.sample_aspect_ratio or 1), span.box
-        )
+        pixel_aspect = float(clock.stream.sample_aspect_ratio or 1)
+        convert = convert or ImageConverter(picture, pixel_aspect, span.box)
         start = seconds - span.start_seconds
         end = start + (picture.duration * clock.tick_seconds or clock.frame_seconds)
         yield Frame(start, end, cache(partial(convert, picture)))

@@ -224,10 +224,3 @@ class ClipFolder:
                     )
                 return first
         return None
-
-
-def whole_clip(video: Path, frame_rate: float | None = None) -> dict[str, object]:
-    """Import this from pipeline.video.clips."""
-    from pipeline.video import clips
-
-    return clips.whole_clip(video, frame_rate)

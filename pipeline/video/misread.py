@@ -18,13 +18,8 @@ PICTURES_DECODED = 30  # This many include a B-frame, if the file has any.
 
 def _was_misread(file: Path) -> bool:
     with opened(file) as clock:
-        times = sorted(
-            {
-                packet.pts * clock.tick_seconds
-                for packet in clock.packets()
-                if packet.pts is not None
-            }
-        )
+        timestamps = sorted({packet.pts for packet in clock.packets() if packet.pts is not None})
+        times = [pts * clock.tick_seconds for pts in timestamps]
         gaps = [after - before for before, after in pairwise(times)]
         is_first_stream = clock.stream.index == clock.container.streams.video[0].index
         is_wrong = clock.was_reset or not is_first_stream
@@ -43,9 +38,7 @@ def misread_among(files: dict[str, Path]) -> set[str]:
     if not files:
         return set()
     results_file = store() / "misread.json"
-    was_misread: dict[str, bool] = (
-        json.loads(results_file.read_bytes()) if results_file.exists() else {}
-    )
+    was_misread = json.loads(results_file.read_bytes()) if results_file.exists() else {}
 
     def examine(sha256: str) -> bool:
         try:

@@ -89,7 +89,7 @@ def _ucf101(file: Path, _: ActionSource) -> Iterator[Row]:
     for name in (line.split()[0] for line in _lines(file)):
         if not (parts := re.fullmatch(r"(\w+)/(\w+_g\d+)_c\d+\.\w+", name)):
             raise UserError(f"{file}: '{name}' is not like Archery/v_Archery_g01_c01.avi.")
-        yield _in_any_folder(name, parts[1], parts[2])  # A group is cut from one video.
+        yield _in_any_folder(name, parts[1], parts[2])  # A group's clips share a source video.
 
 
 def _hmdb51(file: Path, _: ActionSource) -> Iterator[Row]:

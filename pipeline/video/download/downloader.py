@@ -107,7 +107,7 @@ class Downloader:
         return failure
 
     def _attempt(self, source: Source) -> BadClipError | None:
-        """Waits and asks again after a refusal, which is not the video's fault and is no retry."""
+        """After a refusal, waits and asks again. That does not count as one of the retries."""
         failure: BadClipError | None = NOT_TRIED
         while self._wait_for_turn():
             failure = cluster.call(fetch_clips, source, self._settings, self._cookies)
@@ -142,5 +142,5 @@ class Downloader:
             self._stop_with_error(cause, failure, advice)
 
     def _stop_with_error(self, cause: str, last: BadClipError, advice: str) -> None:
-        self.why_stopped = f"{cause}. The last said: {last}\n{advice}"
+        self.why_stopped = f"{cause}. The last error was: {last}\n{advice}"
         self._stop.set()

@@ -1,5 +1,0 @@
-"""Import these from pipeline.errors."""
-
-from pipeline.errors import BadClipError
-
-__all__ = ["BadClipError"]
