@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pipeline.config.params import Model
-from pipeline.learning.data.batch import Batch as Batch
+from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.kernels.linear import linear
@@ -83,7 +83,7 @@ class VideoModel(AdverbModel):
             earlier = [linear(pooled.flatten(1), weight, self.output.bias) for pooled in earlier]
         return [*earlier, linear(last.flatten(1), weight, self.output.bias)]
 
-    def attention(self, batch: Batch, features: Tensor | None = None) -> Tensor:
+    def attention(self, batch: Batch) -> Tensor:
         """Returns the N x H attention weights, which sum to 1 over each clip's seconds."""
         features = batch.seconds.gathered()
         return attention_weights(batch.seconds, features, batch.action, self._queries(), self.key)
