@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.losses import draw_other_actions
-from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.methods.base import SharedSettings
 from pipeline.learning.models.embedding import ActionModifiers
 
 # A copy of the whole batch would not stay in the CPU's cache between the products that read it.
@@ -25,7 +25,7 @@ CLIPS_PER_CHUNK = 128
 
 
 class PlainTraining:
-    def __init__(self, model: ActionModifiers, clips: Clips, settings: MethodSettings) -> None:
+    def __init__(self, model: ActionModifiers, clips: Clips, settings: SharedSettings) -> None:
         """`model` only holds the weights."""
         self.model = model
         self.settings = settings

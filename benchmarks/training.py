@@ -1,206 +1,239 @@
-"""Training and scoring at the size of VATEX Adverbs at 5%, with the paper's settings."""
+"""Times training and scoring at the size of VATEX Adverbs at 5%, with the paper's settings.
+
+The baseline of `epoch` and `scoring` is plain_training.py. That of a sweep is one process for each
+value of lambda.
+"""
 
 import mmap
 import os
 import shutil
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from typing import cast
 
 import torch
 
 from benchmarks.measure import Cost, cost_of
 from benchmarks.plain_training import PlainTraining
-from benchmarks.random_task import read_task, write_task
+from benchmarks.random_task import REGIME, STREAMS, read_task, write_task
 from benchmarks.result import Result
-from benchmarks.train_once import LEARNING, LEARNING_RATE, MODEL, REGIME, SETTINGS, STREAMS
+from benchmarks.train_once import LEARNING, MODEL, SETTINGS, TASK, TRAIN
 from pipeline.compute.allocator import keep_freed_memory
-from pipeline.compute.tensor_threads import using_cores
+from pipeline.compute.tensor_threads import torch_threads, using_cores
 from pipeline.compute.threads import cores
-from pipeline.config.params import Train
 from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.task import TaskData
-from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import MethodSettings, Objective, Start
-from pipeline.learning.methods.linear_probe import LinearProbe
+from pipeline.learning.methods import METHODS, find_method
+from pipeline.learning.methods.base import Method, NetworkMethod, Setup
 from pipeline.learning.models.embedding import ActionModifiers
-from pipeline.learning.trainer import fit, score_adverbs
+from pipeline.learning.plan import Planner
+from pipeline.learning.trainer import Training, score_adverbs, train_network
 from pipeline.storage.files import store
 
-TRAIN = Train(methods=list(METHODS), epochs=800, learning_rate=LEARNING_RATE)
-LAMBDAS, SWEEP_EPOCHS = [0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5], 30
+TIMED_EPOCHS = 12
+TIMED_SCORINGS = 5
+LAMBDAS = [0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5]
+SWEEP_EPOCHS = 30
+SHORT_SWEEP_EPOCHS = 2
 
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def _typical_seconds(work: Callable[[], object], times: int) -> float:
-    work()
-    return median(_seconds(work) for _ in range(times))
-
-
-def _model(data: TaskData) -> ActionModifiers:
-    model = ActionModifiers(data.vocabulary, data.features.widths(STREAMS), MODEL)
-    model.action_vectors = data.words(data.vocabulary.actions)
-    return model
+TableRow = dict[str, object]
 
 
 @dataclass(frozen=True)
-class _Uncached(Clips):
-    """As if memory had no room for any of the table: each step starts with all of it on disk."""
+class _UncachedClips(Clips):
+    """Drops the table from memory before each step, as if there were no room for it."""
 
     descriptor: int = -1
 
     def batch(self, rows: Rows) -> Batch:
-        if self.file and rows.adverb[0] >= 0:
+        if self.file and rows.adverb[0] >= 0:  # The labelled batch is the first of a step.
             self.file.madvise(mmap.MADV_DONTNEED)
             os.posix_fadvise(self.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
         return super().batch(rows)
 
 
-def _epoch_seconds(
-    data: TaskData, tables: Path, name: str, epochs: int, adapt: Callable[[Clips], Clips] = replace
-) -> float:
-    """The median over that many epochs, after one that is not timed."""
-    kind, rows = METHODS[name], data.regimes[REGIME]
-    assert issubclass(kind, Objective)
-    own = getattr(TRAIN, kind.section) if kind.section else TRAIN
-    settings = MethodSettings(1, **{key: getattr(SETTINGS, key) for key in kind.reads})
-    method = kind.starting(Start(_model(data), data.words, rows["labelled"], own), settings)
-    views = {
-        view: adapt(data.features.laid_out(STREAMS, view, method.model.layout, tables))
-        for view in (None, *kind.views)
-    }
-    starts, start_epoch = [], method.start_epoch
+def _median_seconds(work: Callable[[], object], repeats: int) -> float:
+    work()  # The first call fills caches, and is not timed.
+    return median(timeit.repeat(work, number=1, repeat=repeats))
 
-    def timed_start(epoch: int) -> bool:
-        starts.append(time.perf_counter())
+
+def _untrained_model(data: TaskData) -> ActionModifiers:
+    model = ActionModifiers(data.vocabulary, data.features.widths(STREAMS), MODEL)
+    model.action_vectors = data.words(data.vocabulary.actions)
+    return model
+
+
+def _prepare(data: TaskData, tables_dir: Path, name: str) -> tuple[Method, Training]:
+    """Sets up a run as its job would, with an untrained model in place of the warm-up."""
+    planner = Planner(TASK, data.outline, LEARNING, views_alone=False)
+    (run,) = planner.runs([find_method(name, TRAIN)], TRAIN, SETTINGS)
+    rows = data.regimes[REGIME]
+    setup = Setup(
+        vocabulary=data.vocabulary,
+        streams=data.features.widths(STREAMS),
+        words=data.words,
+        labelled=rows["labelled"],
+        shared=run.shared,
+        settings=run.method.settings,
+        warm_up=_untrained_model(data),
+    )
+    method = run.method.method_class.create(setup)
+    training = Training(
+        features=data.features,
+        rows=rows,
+        schedule=run.schedule,
+        action_only_ratio=None,
+        seed=0,
+        title=method.title,
+        tables_dir=tables_dir,
+        progress_file=tables_dir / "run.progress",
+    )
+    return method, training
+
+
+def _epoch_seconds(
+    method: Method, training: Training, epochs: int, descriptor: int | None = None
+) -> float:
+    """Returns the median over this many epochs, after one that is not timed.
+
+    Given the `descriptor` of the table's file, every step reads its features from the disk.
+    """
+    method = cast(NetworkMethod, method)
+    views = {
+        view: training.features.laid_out(STREAMS, view, method.model.layout, training.tables_dir)
+        for view in (None, *method.views)
+    }
+    if descriptor is not None:
+        views[None] = _UncachedClips(**vars(views[None]), descriptor=descriptor)
+    start_times = []
+    start_epoch = method.start_epoch
+
+    def timed_start_epoch(epoch: int) -> bool:
+        start_times.append(time.perf_counter())
         return start_epoch(epoch)
 
-    method.start_epoch = timed_start  # type: ignore[method-assign]
-    batch_size = getattr(own, "batch_size", LEARNING.batch_size)
+    method.start_epoch = timed_start_epoch  # type: ignore[method-assign]
+    training.progress_file.unlink(missing_ok=True)  # An earlier run must not be resumed.
+    schedule = replace(training.schedule, epochs=epochs + 1)
     with using_cores(cores()):
-        fit(
-            method,
-            views,
-            rows,
-            phase=own.model_copy(update={"epochs": epochs + 1}),
-            learning=LEARNING.model_copy(update={"batch_size": batch_size}),
-            action_only_ratio=None,
-            seed=0,
-            title=kind.title,
-            progress_file=tables / f"{time.monotonic()}.progress",
-        )
-    return median(end - start for start, end in pairwise([*starts[1:], time.perf_counter()]))
+        train_network(method, views, replace(training, schedule=schedule))
+    return median(end - start for start, end in pairwise([*start_times[1:], time.perf_counter()]))
 
 
-def _plain_and_scoring(data: TaskData, tables: Path) -> tuple[float, float, float]:
-    """The baseline's epoch, its scoring and ours."""
-    model, rows = _model(data), data.regimes[REGIME]
-    clips = data.features.laid_out(STREAMS, None, model.layout, tables)
+def _against_plain(data: TaskData, tables_dir: Path) -> dict[str, tuple[float, float]]:
+    """Returns the baseline's seconds and ours, for an epoch and for scoring."""
+    epoch = _epoch_seconds(*_prepare(data, tables_dir, "pseudo_adverbs"), TIMED_EPOCHS)
+    model = _untrained_model(data)
+    rows = data.regimes[REGIME]
+    clips = data.features.laid_out(STREAMS, None, model.layout, tables_dir)
+    with using_cores(cores()):
+        scoring = _median_seconds(lambda: score_adverbs(model, clips, rows["test"]), TIMED_SCORINGS)
+
     plain = PlainTraining(model, clips, SETTINGS)
-    adam = torch.optim.Adam(model.parameters(), LEARNING_RATE, weight_decay=5e-5, fused=True)
-    epoch = _typical_seconds(partial(plain.epoch, rows, LEARNING.batch_size, adam), 3)
-    scoring = _typical_seconds(partial(plain.scores, rows["test"]), 3)
-    with using_cores(cores()):
-        return (
-            epoch,
-            scoring,
-            _typical_seconds(partial(score_adverbs, model, clips, rows["test"]), 5),
+    adam = torch.optim.Adam(
+        model.parameters(), TRAIN.learning_rate, weight_decay=LEARNING.weight_decay, fused=True
+    )
+    with torch_threads(cores()):
+        plain_epoch = _median_seconds(
+            lambda: plain.epoch(rows, LEARNING.batch_size, adam), TIMED_EPOCHS
         )
+        plain_scoring = _median_seconds(lambda: plain.scores(rows["test"]), TIMED_SCORINGS)
+    return {"epoch": (plain_epoch, epoch), "scoring": (plain_scoring, scoring)}
 
 
-def _other_methods(data: TaskData, tables: Path) -> Iterator[dict[str, object]]:
-    for name, kind in METHODS.items():
-        own = getattr(TRAIN, kind.section) if kind.section else TRAIN
-        if issubclass(kind, LinearProbe):
-            probe = kind(data.vocabulary, data.features.widths(STREAMS), own)  # type: ignore[arg-type]
-            with using_cores(cores()):
-                seconds = _seconds(
-                    partial(probe.fit, data.features.means(STREAMS), data.regimes[REGIME])
-                )
-            yield {"Case": kind.title, "Whole run, s": seconds}
-        elif name != "pseudo_adverbs":
-            seconds = _epoch_seconds(data, tables, name, epochs=5)
+def _other_methods(data: TaskData, tables_dir: Path) -> Iterator[TableRow]:
+    for name in METHODS:
+        if name == "pseudo_adverbs":
+            continue
+        method, training = _prepare(data, tables_dir, name)
+        if epochs := training.schedule.epochs:
+            seconds = _epoch_seconds(method, training, epochs=5)
             yield {
-                "Case": kind.title,
+                "Case": method.title,
                 "Ours, ms": 1e3 * seconds,
-                "Whole run, s": own.epochs * seconds,
+                "Whole run, s": epochs * seconds,
             }
+        else:  # A probe is fitted in one call.
+            started = time.perf_counter()
+            with using_cores(cores()):
+                method.train(training, tables_dir)
+            yield {"Case": method.title, "Whole run, s": time.perf_counter() - started}
 
 
-def _process(task: Path, epochs: int, lambdas: list[float]) -> Cost:
-    with tempfile.TemporaryDirectory(dir=task) as empty_store:
-        return cost_of("benchmarks.train_once", task, epochs, *lambdas, store=Path(empty_store))
+def _process_cost(task_dir: Path, epochs: int, lambdas: list[float]) -> Cost:
+    with tempfile.TemporaryDirectory(dir=task_dir) as empty_store:
+        return cost_of("benchmarks.train_once", task_dir, epochs, *lambdas, store=Path(empty_store))
 
 
-def _larger(folder: Path) -> Iterator[dict[str, object]]:
-    for title, options in {
-        "ActivityNet's lengths": (1, True),
-        "Ten times the rows": (10, False),
-    }.items():
-        write_task(folder, *options)
-        (tables := folder / "tables").mkdir()
-        epoch = partial(_epoch_seconds, read_task(folder), tables, "pseudo_adverbs")
-        yield {"Case": title, "Ours, ms": 1e3 * epoch(epochs=2)}
-        (table,) = (path for path in tables.iterdir() if not path.suffix)
-        with table.open("rb") as file:
-            os.fsync(file)
-            cold = epoch(1, lambda clips: _Uncached(**vars(clips), descriptor=file.fileno()))
-        yield {"Case": "... all read from disk", "Ours, ms": 1e3 * cold}
-        shutil.rmtree(folder)
+def _sweep(task_dir: Path) -> tuple[dict[str, tuple[float, float]], dict[str, float]]:
+    """Returns the seconds of separate processes and of one sweep, and then their peak memory."""
+    separate = [_process_cost(task_dir, SWEEP_EPOCHS, [value]) for value in LAMBDAS]
+    separate_seconds = sum(cost.seconds for cost in separate)
+    together = _process_cost(task_dir, SWEEP_EPOCHS, LAMBDAS)
+
+    # Subtracting a short run removes the time that a process takes to start.
+    short_separate = len(LAMBDAS) * _process_cost(task_dir, SHORT_SWEEP_EPOCHS, [0]).seconds
+    short_together = _process_cost(task_dir, SHORT_SWEEP_EPOCHS, LAMBDAS).seconds
+    extra_epochs = SWEEP_EPOCHS - SHORT_SWEEP_EPOCHS
+    seconds = {
+        "sweep": (
+            (separate_seconds - short_separate) / extra_epochs,
+            (together.seconds - short_together) / extra_epochs,
+        ),
+        f"sweep_of_{SWEEP_EPOCHS}_epochs": (separate_seconds, together.seconds),
+    }
+    memory = {
+        "peak_gb": round(max(cost.peak_gb for cost in separate), 2),
+        "sweep_peak_gb": round(together.peak_gb, 2),
+    }
+    return seconds, memory
+
+
+def _larger_task(folder: Path, title: str, scale: float, uneven: bool) -> Iterator[TableRow]:
+    write_task(folder, scale, uneven)
+    data = read_task(folder)
+    tables_dir = folder / "tables"
+    tables_dir.mkdir()
+    seconds = _epoch_seconds(*_prepare(data, tables_dir, "pseudo_adverbs"), epochs=2)
+    yield {"Case": title, "Ours, ms": 1e3 * seconds}
+
+    (table,) = (path for path in tables_dir.iterdir() if not path.suffix)
+    with table.open("rb") as file:
+        os.fsync(file)  # Pages that are not on the disk yet cannot be dropped.
+        seconds = _epoch_seconds(*_prepare(data, tables_dir, "pseudo_adverbs"), 1, file.fileno())
+    yield {"Case": "... all read from disk", "Ours, ms": 1e3 * seconds}
+    shutil.rmtree(folder)
 
 
 def run() -> Result:
-    keep_freed_memory()  # As training does. The baseline gains from it too.
-    with tempfile.TemporaryDirectory(dir=store("benchmarks")) as scratch:
-        write_task(task := Path(scratch, "task"), views=True)
-        data, tables = read_task(task), Path(scratch)
-        ours = _epoch_seconds(data, tables, "pseudo_adverbs", epochs=12)
-        plain, plain_scoring, scoring = _plain_and_scoring(data, tables)
-        others = list(_other_methods(data, tables))
+    keep_freed_memory()  # A stage does this too, and it also helps the baseline.
+    with tempfile.TemporaryDirectory(dir=store("benchmarks")) as name:
+        scratch = Path(name)
+        write_task(scratch / "task", views=True)
+        data = read_task(scratch / "task")
+        cases = _against_plain(data, scratch)
+        others = list(_other_methods(data, scratch))
+        sweep_cases, memory = _sweep(scratch / "task")
+        others += _larger_task(scratch / "longer", "ActivityNet's lengths", scale=1, uneven=True)
+        others += _larger_task(scratch / "larger", "Ten times the rows", scale=10, uneven=False)
 
-        # Each is also run for two epochs, to tell the cost of starting from that of training.
-        alone = [_process(task, SWEEP_EPOCHS, [value]) for value in LAMBDAS]
-        separate, together = (
-            sum(cost.seconds for cost in alone),
-            _process(task, SWEEP_EPOCHS, LAMBDAS),
-        )
-        started_alone, started_together = _process(task, 2, [0]), _process(task, 2, LAMBDAS)
-        epoch_separate = (separate - len(LAMBDAS) * started_alone.seconds) / (SWEEP_EPOCHS - 2)
-        epoch_together = (together.seconds - started_together.seconds) / (SWEEP_EPOCHS - 2)
-        larger = list(_larger(Path(scratch, "larger")))
-
-    cases = {
-        "epoch": (plain, ours),
-        "scoring": (plain_scoring, scoring),
-        "sweep": (epoch_separate, epoch_together),
-        f"sweep_of_{SWEEP_EPOCHS}_epochs": (separate, together.seconds),
-    }
-    rows: list[dict[str, object]] = [
+    cases |= sweep_cases
+    rows: list[TableRow] = [
         {
             "Case": case,
-            "Baseline, ms": 1e3 * theirs,
-            "Ours, ms": 1e3 * own,
-            "Times faster": theirs / own,
+            "Baseline, ms": 1e3 * baseline,
+            "Ours, ms": 1e3 * ours,
+            "Times faster": baseline / ours,
         }
-        for case, (theirs, own) in cases.items()
+        for case, (baseline, ours) in cases.items()
     ]
-    rows[0]["Whole run, s"] = TRAIN.epochs * ours
-    return Result(
-        rows + others + larger,
-        {case: round(theirs / own, 2) for case, (theirs, own) in cases.items()},
-        {
-            "peak_gb": round(max(cost.peak_gb for cost in alone), 2),
-            "sweep_peak_gb": round(together.peak_gb, 2),
-        },
-    )
+    rows[0]["Whole run, s"] = TRAIN.epochs * cases["epoch"][1]
+    ratios = {case: round(baseline / ours, 2) for case, (baseline, ours) in cases.items()}
+    return Result(rows + others, ratios, memory)

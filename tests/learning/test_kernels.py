@@ -13,8 +13,9 @@ from pipeline.errors import UserError
 from pipeline.learning.data import clips as clips_module
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.kernels import distances, linear, pooling
-from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import Method, Objective, Start
+from pipeline.learning.methods import METHODS, find_method
+from pipeline.learning.methods.base import NetworkMethod, Setup
+from pipeline.learning.methods.supervised import Supervised
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.models.inputs import StreamLayout
 from tests.learning.test_learning import SETTINGS, TRAIN, task_data
@@ -97,18 +98,19 @@ def test_the_split_linear_layer_equals_torchs(rows, channels, outputs, has_bias)
     torch.testing.assert_close(split, plain)
 
 
-def test_the_number_of_cores_changes_no_bit():
+def test_results_do_not_depend_on_the_number_of_cores():
     results = []
     for cores in (1, 2, 3):
         model, clips, rows = random_case([30, 7, 12], width=200, dropout=0.1)
         with using_cores(cores):
-            loss = Method(model, SETTINGS).labelled_loss(clips.batch(rows), model.text_for_step())
+            method = Supervised(model, SETTINGS)
+            loss = method.labelled_loss(clips.batch(rows), model.text_for_step())
             results.append(with_gradients(model, loss))
     for other in results[1:]:
         torch.testing.assert_close(other, results[0], atol=0, rtol=0)
 
 
-def test_a_table_that_may_be_on_disk_gives_the_same_batches(tmp_path, monkeypatch):
+def test_a_prefetched_table_gives_the_same_batches(tmp_path, monkeypatch):
     model, clips, rows = random_case([700, 1, 333], width=12)
     (tmp_path / "table").write_bytes(clips.seconds.numpy().tobytes())
     monkeypatch.setattr(clips_module, "PREFETCH_ABOVE_BYTES", 0)
@@ -119,7 +121,8 @@ def test_a_table_that_may_be_on_disk_gives_the_same_batches(tmp_path, monkeypatc
 
 def test_standardising_in_blocks_and_values_beyond_float16():
     torch.manual_seed(0)
-    seconds, layout = 1e6 + 1e4 * torch.randn(50, 3), StreamLayout([3], 1, standardise=True)
+    seconds = 1e6 + 1e4 * torch.randn(50, 3)
+    layout = StreamLayout([3], 1, standardise=True)
     layout.measure(seconds.split(7))
     deviation, mean = torch.std_mean(layout(seconds).float(), dim=0, correction=0)
     assert [*deviation[0], *mean[0]] == pytest.approx([1, 1, 1, 0, 0, 0], abs=1e-3)
@@ -128,34 +131,41 @@ def test_standardising_in_blocks_and_values_beyond_float16():
         StreamLayout([3], 1, standardise=False)(seconds)
 
 
-class NoValues(TorchDispatchMode):
-    """The meta device has no values, so whatever would wait for a GPU's raises an error on it."""
+class SegmentReduceOnMeta(TorchDispatchMode):
+    """Supplies the shape of `segment_reduce`, which torch lacks on the meta device."""
 
     def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-        if (
-            operation is torch.ops.aten.segment_reduce.default
-        ):  # Torch has only its gradient's shape.
+        if operation is torch.ops.aten.segment_reduce.default:
             assert kwargs["unsafe"]
             return args[0].new_empty(len(kwargs["lengths"]), *args[0].shape[1:])
         return operation(*args, **kwargs or {})
 
 
-@pytest.mark.parametrize("name", [n for n in METHODS if issubclass(METHODS[n], Objective)])
+@pytest.mark.parametrize("name", [n for n in METHODS if issubclass(METHODS[n], NetworkMethod)])
 def test_no_step_reads_a_value_from_the_device(tmp_path, name):
-    data, meta, kind = task_data(tmp_path), torch.device("meta"), METHODS[name]
-    rows, settings = data.regimes["40%"], Model(width=8, heads=4, dropout=0.1, inputs="raw")
-    warm = ActionModifiers(data.vocabulary, {"a": 10}, settings)
-    clips = data.features.laid_out(("a",), None, warm.layout, tmp_path).on(meta)
-    start = Start(warm, data.words, rows["labelled"], getattr(TRAIN, kind.section or "epochs"))
-    method = kind.starting(start, SETTINGS).to(meta)
-    with NoValues():
+    """The meta device has no values, so code that would wait for a GPU raises an error on it."""
+    meta = torch.device("meta")
+    data = task_data(tmp_path)
+    rows = data.regimes["40%"]
+    streams = {"a": 10}
+    model_settings = Model(width=8, heads=4, dropout=0.1, inputs="raw")
+    warm_up = ActionModifiers(data.vocabulary, streams, model_settings)
+    clips = data.features.laid_out(("a",), None, warm_up.layout, tmp_path).on(meta)
+    settings = find_method(name, TRAIN).settings
+    setup = Setup(
+        data.vocabulary, streams, data.words, rows["labelled"], SETTINGS, settings, warm_up
+    )
+    method = METHODS[name].create(setup).to(meta)
+    with SegmentReduceOnMeta():
         for epoch in range(2):
-            uses_action_only, text = method.start_epoch(epoch), method.model.text_for_step()
+            uses_action_only = method.start_epoch(epoch)
+            text = method.model.text_for_step()
             loss = method.labelled_loss(clips.batch(rows["labelled"]), text)
             if uses_action_only:
-                loss = loss + method.action_only_loss(
+                action_only = method.action_only_loss(
                     lambda _: clips.batch(rows["action_only"]), text
                 )
+                loss = loss + action_only
             loss.backward()
     assert method.model.value.weight.grad.is_meta
     with pytest.raises(RuntimeError, match="meta"):

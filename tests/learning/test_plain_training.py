@@ -10,12 +10,12 @@ from pipeline.config.params import Model
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import MethodSettings
+from pipeline.learning.methods.base import SharedSettings
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.trainer import score_adverbs
 
 VOCABULARY = Vocabulary(list("abcde"), ["in", "out", "on", "off"], ["out", "in", "off", "on"])
-SETTINGS = MethodSettings(
+SETTINGS = SharedSettings(
     margin=1, tau=0.8, smoothing=0.1, k=2, selection="max_difference", thresholding="adaptive"
 )
 
