@@ -12,7 +12,7 @@ from statistics import fmean, stdev
 from typing import Any
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from benchmarks.edited_kinetics import prepare
 from benchmarks.result import Result
@@ -26,18 +26,21 @@ from pipeline.config.params import (
     Warmup,
 )
 from pipeline.evaluation.bootstrap import BootstrapScorer
+from pipeline.learning import runner
 from pipeline.learning.data.task import TaskData
-from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import MethodSettings
-from pipeline.learning.methods.linear_probe import LinearProbe
-from pipeline.learning.plan import Run, plan_runs
-from pipeline.learning.runner import Runner
+from pipeline.learning.methods import METHODS, find_method
+from pipeline.learning.methods.base import SharedSettings
+from pipeline.learning.plan import Planner
 from pipeline.splits.build import build_split
-from pipeline.splits.sides import is_among, shuffled_groups, take_groups
+from pipeline.splits.sides import shuffled_groups, take_groups
 from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT
 from pipeline.storage.tables import kept
 
-OURS, SEEDS, BATCH_SIZE, WARMUP_STEPS = "manner_probe", range(5), 128, 60
+OURS = "manner_probe"
+PROBES = ("linear_probe", "manner_probe")
+SEEDS = range(5)
+BATCH_SIZE = 128
+WARMUP_STEPS = 60
 SEEN = SeenCompositions(
     kind="seen_compositions", datasets=["edits"], labelled=[1], test=0.3, validation=0.15
 )
@@ -54,7 +57,7 @@ PSEUDO_LABELS: dict[str, Any] = {
     "selection": "max_difference",
     "thresholding": "adaptive",
 }
-# Six candidates for each method and condition, of which validation rows choose one.
+# Each method has six candidates in each condition, and the validation rows choose one.
 SCHEDULES = [
     {"steps": steps, "learning_rate": rate}
     for steps, rates in {150: [3e-3, 1e-2], 600: [3e-3, 1e-2], 2400: [1e-3, 3e-3]}.items()
@@ -76,62 +79,60 @@ def _write_splits(folder: Path) -> None:
     for (condition, fraction), seed in product(CONDITIONS.items(), SEEDS):
         split, antonyms = build_split("edits", SEEN if fraction else UNSEEN, rows, status, folder)
         if fraction:
-            pool = kept(split).filter(role="labelled")
-            chosen = is_among(take_groups(shuffled_groups(pool, seed + 1), fraction * pool.height))
-            hidden = (pl.col("role") == "labelled") & ~chosen
-            split = split.with_columns(
-                role=pl.when(hidden).then(pl.lit("action_only")).otherwise("role"),
-                adverb=pl.when(~hidden).then("adverb"),
+            is_labelled = split["role"] == "labelled"
+            pool = kept(split[is_labelled])
+            groups = take_groups(shuffled_groups(pool, seed + 1), fraction * len(pool))
+            is_hidden = is_labelled & ~split["group"].isin(groups)
+            split = split.assign(
+                role=split["role"].mask(is_hidden, "action_only"),
+                adverb=split["adverb"].mask(is_hidden),
             )
         SPLIT.write(split, folder / f"{condition}_{seed}")
         ANTONYMS.write(antonyms, folder / "antonyms")
 
 
 @cache
-def _data(folder: Path, condition: str, seed: int) -> tuple[TaskData, pl.DataFrame, pl.DataFrame]:
-    split, antonyms = SPLIT.read(folder / f"{condition}_{seed}"), ANTONYMS.read(folder / "antonyms")
+def _data(folder: Path, condition: str, seed: int) -> tuple[TaskData, pd.DataFrame]:
+    split = SPLIT.read(folder / f"{condition}_{seed}")
+    antonyms = ANTONYMS.read(folder / "antonyms")
     vectors = ACTION_VECTORS.read(folder / "vectors")
-    return TaskData(split, antonyms, vectors, folder / "features"), kept(split), antonyms
+    return TaskData(split, antonyms, vectors, folder / "features"), antonyms
 
 
 def _accuracy(
     folder: Path, condition: str, method: str, choice: dict[str, Any], seed: int, role: str
 ) -> float:
-    data, split, antonyms = _data(folder, condition, seed)
-    ((regime, rows),) = data.regimes.items()
-    steps_per_epoch = math.ceil(len(rows["labelled"]) / BATCH_SIZE)
+    data, antonyms = _data(folder, condition, seed)
+    (counts,) = data.outline.rows.values()
+    steps_per_epoch = math.ceil(counts.labelled / BATCH_SIZE)
     schedule = {
         "epochs": choice.get("steps", 600) // steps_per_epoch,
         "learning_rate": choice.get("learning_rate", 1),
     }
-    own = schedule | {"width": MODEL.width, "batch_size": BATCH_SIZE}
-    sections = (
-        {method: choice} if "prior_variance" in choice else {"regada": own, "action_changes": own}
-    )
+    later = schedule | {"width": MODEL.width, "batch_size": BATCH_SIZE}
+    sections = {method: choice} if method in PROBES else {"regada": later, "action_changes": later}
     train = Train(methods=[method], **schedule, **sections)
-    settings = MethodSettings(LEARNING.margin, schedule["epochs"] // 8, **PSEUDO_LABELS)
+    shared = SharedSettings(LEARNING.margin, schedule["epochs"] // 8, **PSEUDO_LABELS)
     task = SEEN if CONDITIONS[condition] else UNSEEN
-    # With no action-only rows, a method that needs them is the supervised one.
-    plans = (
-        plan_runs(task, data, [name], [seed], settings, False) for name in (method, "supervised")
-    )
-    run, runner = next(plan for plan in plans if plan)[0], Runner(data, LEARNING)
+    learning = LEARNING.model_copy(update={"seeds": [seed]})
+    planner = Planner(task, data.outline, learning, views_alone=False)
+    # Without action-only rows, a method that needs them is the same as the supervised one.
+    methods = [find_method(name, train) for name in (method, "supervised")]
+    run = planner.runs(methods, train, shared)[0]
+    warmup = Warmup(epochs=WARMUP_STEPS // steps_per_epoch, learning_rate=3e-3, action_only=False)
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
-        warmup = Warmup(
-            epochs=WARMUP_STEPS // steps_per_epoch, learning_rate=3e-3, action_only=False
-        )
-        start = Run(regime, "warmup", seed, run.streams, MethodSettings(LEARNING.margin), None)
-        runner.warm_up([start], MODEL, warmup, out)
-        trained = out / runner.train([run], train, out, out)["folder"].item()
-        scores = PREDICTIONS.read(trained / "predictions.parquet").filter(role=role)["scores"]
-    judge = BootstrapScorer.of(split.filter(role=role), antonyms, resamples=0)
-    return judge.accuracy(judge.credit(np.array(scores.to_list())), "over_adverbs").value
+        runner.warm_up(data, planner.warm_ups(MODEL, warmup), out)
+        runner.train(data, [run], out, out)
+        predictions = PREDICTIONS.read(out / run.folder / "predictions.parquet")
+    scores = np.array(predictions.loc[predictions["role"] == role, "scores"].to_list())
+    scorer = BootstrapScorer.of(data.split[data.split["role"] == role], antonyms, resamples=0)
+    return scorer.accuracy(scorer.credit(scores), "over_adverbs").value
 
 
 def _tuned(folder: Path, condition: str, method: str) -> dict[str, list[float]]:
     """The test accuracy for each seed, of the method and of any ablations."""
-    candidates: list[Any] = PRIORS if issubclass(METHODS[method], LinearProbe) else SCHEDULES
+    candidates: list[Any] = PRIORS if method in PROBES else SCHEDULES
     best = max(candidates, key=lambda c: _accuracy(folder, condition, method, c, 0, "validation"))
     print(f"{condition}, {method}: {best}", flush=True)
     variants: dict[str, Any] = {method: {}} | (ABLATIONS if method == OURS else {})
@@ -144,21 +145,24 @@ def _tuned(folder: Path, condition: str, method: str) -> dict[str, list[float]]:
 def run() -> Result:
     scores: dict[str, dict[str, list[float]]] = {}
     with tempfile.TemporaryDirectory() as scratch:
-        _write_splits(folder := Path(scratch))
+        folder = Path(scratch)
+        _write_splits(folder)
         workers = cores()
-        os.environ["ADVERBS_CORES"] = "1"  # For each of them.
+        os.environ["ADVERBS_CORES"] = "1"  # For each worker.
         with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
             jobs = {job: pool.submit(_tuned, folder, *job) for job in product(CONDITIONS, METHODS)}
             for (condition, _), job in jobs.items():
                 for name, by_seed in job.result().items():
                     scores.setdefault(name, {})[condition] = by_seed
 
-    means = {name: fmean(map(fmean, own.values())) for name, own in scores.items()}
+    means = {
+        name: fmean(map(fmean, by_condition.values())) for name, by_condition in scores.items()
+    }
     rows: list[dict[str, object]] = [
         {"Method": METHODS[name].title if name in METHODS else f"... {name}"}
-        | {condition: f"{fmean(s):.1f} ± {stdev(s):.1f}" for condition, s in own.items()}
+        | {condition: f"{fmean(s):.1f} ± {stdev(s):.1f}" for condition, s in by_condition.items()}
         | {"Mean": means[name]}
-        for name, own in scores.items()
+        for name, by_condition in scores.items()
     ]
     quality = {
         "gain_over_pseudo_adverbs": means[OURS] - means["pseudo_adverbs"],
