@@ -80,8 +80,6 @@ def _load_method(path: str, sha256: str, setting: str) -> type[Method]:
     for attribute in ("title", "model_class"):
         if not hasattr(method, attribute):
             raise UserError(f"{setting}: {method.__name__} must set `{attribute}`.")
-    if method.title in (other.title for other in _BUILT_IN.values()):
-        raise UserError(f"{setting}: {method.__name__} must set a `title` of its own.")
     choices = {
         "reads": [field.name for field in fields(SharedSettings) if field.name != "margin"],
         "views": ["weak", "strong", "fast"],

@@ -1,7 +1,7 @@
 """What a stored model says about itself, as typed and versioned JSON.
 
 A description is kept in the header of a weights file, or in a saved model's model.json. Reading
-one does not import torch. docs/reference/methods.md lists the fields.
+one does not import torch. docs/reference/methods.md gives an overview.
 """
 
 import json
