@@ -9,15 +9,15 @@ from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.plan import Sweep, shared_settings
 from pipeline.reporting.card import model_card
+from pipeline.reporting.results import read_results
 from pipeline.storage.files import write_text
 from stages import run
-from stages.findings import read_task
 from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
     out = paths.SAVED_MODEL_DIR
-    task = read_task(params, params.saved_task)
+    (task,) = read_results(params, [params.saved_task])
     chosen = choose_run(params.saved, task.without_ablations(task.runs), task.split)
     method = find_method(chosen["method"], params.train, task.settings)
     sweep: Sweep = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}

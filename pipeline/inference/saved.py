@@ -14,7 +14,6 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from pipeline.errors import UserError
-from pipeline.features.arrays import join_streams
 from pipeline.features.recorded import check_identity, reopen_streams
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import calibrated
@@ -51,9 +50,6 @@ class SavedModel:
 
     def check_stream(self, name: str, identity: dict[str, Any]) -> None:
         check_identity(self.folder, name, self.description.identities[name], identity)
-
-    def joined(self, features: dict[str, Any]) -> Tensor:
-        return torch.from_numpy(join_streams(features, list(self.description.streams)))
 
     @cached_property
     def views(self) -> dict[str, "View"]:
@@ -96,9 +92,3 @@ class SavedModel:
         by_action = torch.cosine_similarity(vector[None], self._heads["action_words"])[actions]
         by_phrase = torch.cosine_similarity(vector[None], self._heads["phrases"])
         return labels[int(by_phrase.masked_fill(by_action < by_action.max(), -torch.inf).argmax())]
-
-    @property
-    def scorer(self) -> Any:
-        from pipeline.inference.scorer import Scorer
-
-        return Scorer(self.adverb_model)
