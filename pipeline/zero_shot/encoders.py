@@ -14,7 +14,7 @@ from pipeline.compute.threads import cores, in_threads
 from pipeline.errors import UserError
 from pipeline.learning.models.inputs import StreamLayout
 from pipeline.video.clips import source_of
-from pipeline.video.isolation import isolated
+from pipeline.video.decode import isolated
 from pipeline.video.sampling import read_snippets
 from pipeline.video.snippet import SHORT_SIDE_PX, Snippet, centre
 
