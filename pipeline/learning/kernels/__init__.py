@@ -1,8 +1,8 @@
 """Hand-written arithmetic that makes training faster on a CPU.
 
-Models call `pooling.attention_pool`, `distances.distances` and `linear.linear`, and need nothing
-else from this folder for training. Each of them has a plain PyTorch version, which defines its
-result and runs on a GPU. tests/learning/test_kernels.py compares the two versions.
+There are three kernels: `pooling.attention_pool`, `distances.distances` and `linear.linear`.
+Each has a plain PyTorch version, which defines its result and runs on a GPU.
+tests/learning/test_kernels.py compares the two versions.
 
 The sizes of the inputs alone decide how a kernel divides its work among threads, so results do
 not depend on the number of cores. Loops named `..._loop` are compiled by Numba and write their

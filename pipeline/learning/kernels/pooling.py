@@ -1,8 +1,8 @@
 """Attention pooling of each clip's seconds. The package's docstring names the dimensions.
 
-On a CPU, copying a batch out of the feature table takes longer than the arithmetic. So the fused
-version reads each clip directly from the table. It also projects no single second: the queries are
-multiplied by the key's weights, and only the pooled vector goes through the value layer.
+The plain version copies the batch, and computes a key and a value for each second. The fused
+version reads each clip directly from the float16 table. It multiplies the queries by the key's
+weights, and passes only the pooled vector through the value layer.
 """
 
 import math
