@@ -29,7 +29,7 @@ Classifier = Callable[[Tensor], Tensor]  # From windows x channels to logits of 
 
 
 def _tiles(width: int, height: int) -> list[Span]:
-    """Cuts a picture that is wider than 16:9 into squares, since streams see only the middle."""
+    """Cuts a picture of 1.85:1 or wider into squares, because streams see only its middle."""
     count = min(int(width / height + 0.15), MAX_TILES)
     if count < 2:
         return [Span()]
