@@ -1,5 +1,6 @@
 """Measures what a split gives away without any video: blind scores, and overlap with training."""
 
+import numpy as np
 import pandas as pd
 
 from pipeline.errors import UserError
@@ -19,12 +20,13 @@ MEANINGS = {
 def overlaps(rows: pd.DataFrame) -> dict[str, float]:
     """The percentages of test rows that share something with training. Rows need a `role`."""
     rows = rows.assign(group=groups_of(rows))
-    test = rows[rows["role"] == "test"]
+    role = rows["role"].to_numpy(str)
 
     def percent_shared(columns: list[str], *roles: str) -> float:
-        # Two missing values are not a match, though `merge` would pair them.
-        training = rows.loc[rows["role"].isin(roles), columns].dropna().drop_duplicates()
-        return 100 * len(test[columns].merge(training)) / len(test)
+        # A row with a missing value gets the key NaN, which matches no other.
+        key = rows.groupby(columns, sort=False).ngroup().to_numpy()
+        is_shared = np.isin(key[role == "test"], key[np.isin(role, roles)])
+        return 100 * int(is_shared.sum()) / len(is_shared)
 
     clip = [column for column in ("dataset", "clip_id") if column in rows]
     return {

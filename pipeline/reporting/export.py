@@ -11,6 +11,7 @@ from tabulate import tabulate
 
 from pipeline.storage.files import write_text
 from pipeline.storage.spreadsheets import write_csv
+from pipeline.storage.tables import records
 
 Grid = tuple[list[str], list[list[str]]]  # A header, and rows.
 Record = Mapping[str, Any]  # A row of a table.
@@ -49,10 +50,12 @@ def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> s
 
 def grid_of(cells: pd.DataFrame) -> Grid:
     """Lays out each cell's `text` by its `row` and `column`, in order of first appearance."""
-    texts = {(row, column): text for row, column, text in cells[TEXT_COLUMNS].to_numpy()}
-    columns = list(cells["column"].unique())
-    rows = [[row, *(texts.get((row, c), "") for c in columns)] for row in cells["row"].unique()]
-    return ["", *columns], rows
+    rows: dict[str, dict[str, str]] = {}
+    for cell in records(cells):
+        rows.setdefault(cell["row"], {})[cell["column"]] = cell["text"]
+    columns = cells["column"].unique().tolist()
+    lines = [[row, *(texts.get(column, "") for column in columns)] for row, texts in rows.items()]
+    return ["", *columns], lines
 
 
 @dataclass(frozen=True)

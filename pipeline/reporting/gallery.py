@@ -23,9 +23,8 @@ from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import kept, records
 from pipeline.video.clips import clip_key, source_of
-from pipeline.video.decode import timed_images
+from pipeline.video.decode import isolated, timed_images
 from pipeline.video.encode import write_video
-from pipeline.video.isolation import isolated
 
 CARDS_PER_VERDICT = 16
 MAX_SECONDS_SHOWN = 30

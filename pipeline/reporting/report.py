@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 
@@ -48,6 +49,7 @@ class Report:
             "counts alone. Any figure marked *paper* is quoted from Doughty and Snoek (2022)."
         )
 
+    @cached_property
     def split_grid(self) -> Grid:
         rows = []
         for task in self.tasks:

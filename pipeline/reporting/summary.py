@@ -62,7 +62,7 @@ def summarise(report: Report) -> str:
         *map(_table_or_figure, report.paper_tables),
         "## Data kept and dropped",
         "The rows of each split, and the percentage of its test rows that overlap with training.",
-        markdown_table(*report.split_grid()),
+        markdown_table(*report.split_grid),
         "Below, each line between *read* and *kept* is a reason why rows were dropped.",
         *(markdown_table(*grid) for grid in report.account_grids()),
         *report.clip_notes(),
