@@ -1,4 +1,4 @@
-"""The baseline for mining: en_core_web_trf as it comes, in float32, on every caption."""
+"""The baseline for mining: unmodified en_core_web_trf, in float32, on every caption."""
 
 import sys
 from pathlib import Path
@@ -11,7 +11,7 @@ from pipeline.config.study import shipped
 from pipeline.mining.filters import cluster
 from pipeline.mining.grammar import Parse
 from pipeline.mining.lexicon import load_lexicon
-from pipeline.mining.pairs import mentions_in
+from pipeline.mining.mentions import mentions_in
 from pipeline.mining.parsing import columns_of
 from pipeline.storage import assets
 from pipeline.storage.schemas import PAIRS

@@ -3,21 +3,20 @@
 from pipeline import paths
 from pipeline.compute.cluster import using_ray
 from pipeline.config.params import Params
-from pipeline.mining.pairs import mine_pairs
+from pipeline.mining.lexicon import open_lexicon
+from pipeline.mining.pairs import Miner
 from pipeline.mining.uncovered import uncovered_words
 from pipeline.storage.schemas import CAPTIONS, PAIRS, UNCOVERED
 from stages import run
-from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
-    captions, lexicon = (
-        CAPTIONS.read_all(map(paths.captions_file, params.datasets)),
-        open_lexicon(params),
-    )
+    captions = CAPTIONS.read_all(map(paths.captions_file, params.datasets))
+    lexicon = open_lexicon(params.filter)
+    miner = Miner(captions, lexicon, params.mining)
     with using_ray(params.ray):
-        pairs = mine_pairs(captions, lexicon, params.mining)
-        uncovered = uncovered_words(captions, lexicon, params.mining)
+        pairs = miner.find_pairs()
+        uncovered = uncovered_words(miner, lexicon)
     PAIRS.write(pairs, paths.PAIRS_FILE)
     UNCOVERED.write(uncovered, paths.UNCOVERED_FILE)
     print(f"Found {len(pairs):,} pairs.")

@@ -1,1 +1,1 @@
-"""Tables of labels: which to read, and the clip that each row names."""
+"""Reads captions, label tables, published annotations and action datasets."""

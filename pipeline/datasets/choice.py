@@ -1,30 +1,31 @@
-"""Which tables in a folder hold labels. Beside them lie predictions, old copies and lists."""
+"""Chooses the tables in a folder that hold its labels, and not predictions, copies or lists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from pipeline.datasets.label_table import LabelColumns
-from pipeline.datasets.marks import LABEL_FILE_WORDS, side_of_file, words_in
+from pipeline.datasets.sides_and_groups import LABEL_FILE_WORDS, side_of_file, words_in
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import TABLE_SUFFIXES
 from pipeline.video.folder import files_under, is_video
 
-Say = Callable[[str], object]  # Tells the user what was read.
-FILES_LISTED = 10
+Log = Callable[[str], object]  # It tells the user what was read.
+Say = Log
+MAX_FILES_LISTED = 10
 
 
 def listed(files: Sequence[Path], folder: Path) -> str:
-    names = ", ".join(file.relative_to(folder).as_posix() for file in files[:FILES_LISTED])
-    return (
-        names if len(files) <= FILES_LISTED else f"{names} and {len(files) - FILES_LISTED:,} more"
-    )
+    """Names the first few files, relative to `folder`, for a message."""
+    names = ", ".join(file.relative_to(folder).as_posix() for file in files[:MAX_FILES_LISTED])
+    remaining = len(files) - MAX_FILES_LISTED
+    return f"{names} and {remaining:,} more" if remaining > 0 else names
 
 
 def tables_among(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
 
 
-def _named(folder: Path, names: Sequence[str], setting: str) -> list[Path]:
+def _named_tables(folder: Path, names: Sequence[str], setting: str) -> list[Path]:
     chosen = []
     for name in names:
         matches = [folder / name] if (folder / name).is_file() else []
@@ -36,24 +37,26 @@ def _named(folder: Path, names: Sequence[str], setting: str) -> list[Path]:
     return list(dict.fromkeys(chosen))
 
 
-def _in_use(tables: list[Path], files: list[Path]) -> list[Path]:
-    """The topmost, and those in a folder of videos. One that lies apart is likely a backup."""
+def _without_backups(tables: list[Path], files: list[Path]) -> list[Path]:
+    """Keeps the topmost tables, and those in a folder with videos. Others are likely backups."""
     with_videos = {parent for file in files if is_video(file) for parent in file.parents}
     top = min((len(table.parts) for table in tables), default=0)
     return [table for table in tables if len(table.parts) == top or table.parent in with_videos]
 
 
-def _usual(folder: Path, files: list[Path], with_labels: list[Path], setting: str) -> list[Path]:
-    """Those called labels, or those called train, validation and test, or else the only one."""
+def _default_tables(
+    folder: Path, files: list[Path], with_labels: list[Path], setting: str
+) -> list[Path]:
+    """Returns the tables called labels, or those called train and test, or else the only one."""
     tables = tables_among(files)
     called_labels = [table for table in tables if set(words_in(table.stem)) <= LABEL_FILE_WORDS]
     called_sides = [table for table in tables if side_of_file(Path(table.name))]
-    usual = [own for own in (called_labels, called_sides) if set(own) & set(with_labels)]
-    if not usual and len(with_labels) <= 1:
+    options = [group for group in (called_labels, called_sides) if set(group) & set(with_labels)]
+    if not options and len(with_labels) <= 1:
         return with_labels
-    if len(usual) == 1:
-        chosen = _in_use(usual[0], files)
-        # labels.csv beside labels.xlsx may be its export, and out of date.
+    if len(options) == 1:
+        chosen = _without_backups(options[0], files)
+        # A labels.csv beside a labels.xlsx may be an old export of it, so the user must choose.
         places = {(table.parent, side_of_file(Path(table.name))) for table in chosen}
         if len(places) == len(chosen):
             return chosen
@@ -69,20 +72,21 @@ def choose_sheets(
     names: Sequence[str] | None,
     labels: LabelColumns,
     setting: str,
-    say: Say,
-    besides: Sequence[Path] = (),
+    log: Log,
+    excluded: Iterable[Path] = (),
 ) -> list[Path]:
-    """Those that `setting` names, perhaps by a pattern, or else the usual ones.
+    """Returns the tables that match `names`, or the default ones if there are no names.
 
-    `besides` are files that the caller reads in another way.
+    `setting` is the param that holds the names. `excluded` are files that the caller reads itself.
     """
-    files = sorted(set(files_under(folder)) - set(besides))
+    files = sorted(set(files_under(folder)) - set(excluded))
     with_labels = list(filter(labels.are_in, tables_among(files)))
-    chosen = (
-        _named(folder, names, setting) if names else _usual(folder, files, with_labels, setting)
-    )
+    if names:
+        chosen = _named_tables(folder, names, setting)
+    else:
+        chosen = _default_tables(folder, files, with_labels, setting)
     if unchosen := [table for table in with_labels if table not in chosen]:
-        say(f"Not read, unless you add them to {setting}: {listed(unchosen, folder)}.")
+        log(f"Not read, unless you add them to {setting}: {listed(unchosen, folder)}.")
     if unrelated := sorted(set(tables_among(files)) - {*chosen, *with_labels}):
-        say(f"Not read, since they lack the columns of labels: {listed(unrelated, folder)}.")
+        log(f"Not read, since they lack the columns of labels: {listed(unrelated, folder)}.")
     return chosen

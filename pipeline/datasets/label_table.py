@@ -11,7 +11,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from pipeline.datasets.cells import refuse_mangled
-from pipeline.datasets.marks import read_groups, read_sides
+from pipeline.datasets.sides_and_groups import read_groups, read_sides
 from pipeline.datasets.times import read_spans
 from pipeline.storage.spreadsheets import Required, Sheet, has_columns, read_sheet
 from pipeline.video import youtube

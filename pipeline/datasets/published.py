@@ -1,5 +1,6 @@
-"""The annotations and splits of Doughty and Snoek (2022), and other files laid out like them."""
+"""Fetches and reads published annotations and splits, and other files laid out like them."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
@@ -8,15 +9,51 @@ from pipeline.compute.threads import in_threads
 from pipeline.datasets.cells import antonyms_in, lowercase, read_seconds, refuse_mangled
 from pipeline.errors import UserError
 from pipeline.storage import assets
-from pipeline.storage.files import write_bytes
+from pipeline.storage.files import write_bytes, write_text
 from pipeline.storage.schemas import ANTONYMS
 from pipeline.storage.spreadsheets import read_sheet
 from pipeline.video import youtube
 
-ADDRESS = "https://raw.githubusercontent.com/hazeld/PseudoAdverbs/f96212ccb79a1f0d543119afb0a7d1dd81df1fa0"
+
+@dataclass(frozen=True)
+class PublishedSource:
+    """A GitHub repository of annotations. published.sha256 lists the files that we take from it."""
+
+    repository: str
+    commit: str
+    credit: str
+    folders: tuple[str, ...]  # These hold its files, both in the repository and in a study.
+    clone: str  # Where a local clone is, relative to the folder that `published` names.
+    is_required: bool  # Whether a local clone must exist. Only some studies use the others.
+    split_suffix: str = ""  # This follows "train" and "test" in the names of its files.
+
+
+SOURCES = (
+    PublishedSource(
+        repository="hazeld/PseudoAdverbs",
+        commit="f96212ccb79a1f0d543119afb0a7d1dd81df1fa0",
+        credit="By Hazel Doughty and Cees Snoek",
+        folders=("datasets/", "splits/"),
+        clone=".",
+        is_required=True,
+    ),
+    PublishedSource(  # Adverbs in Recipes (AIR)
+        repository="dmoltisanti/air-cvpr23",
+        commit="4b09522b605a7000c9d7f1defe8229615a998c17",
+        credit="air/ is by Davide Moltisanti et al.",
+        folders=("air/",),
+        clone="../air-cvpr23",
+        is_required=False,
+        split_suffix="_df",
+    ),
+)
+GITHUB_FILES = "https://raw.githubusercontent.com"
 MINED_DATASETS = ("VATEX_Adverbs", "MSR-VTT_Adverbs", "ActivityNet_Adverbs")
-AIR_ADDRESS = "https://raw.githubusercontent.com/dmoltisanti/air-cvpr23/4b09522b605a7000c9d7f1defe8229615a998c17"
-# Adverbs in Recipes (Moltisanti et al., 2023) has other headings, and "_df" in its files' names.
+NARRATION_WINDOW_SECONDS = 20  # HowTo100M gives the time of a narration, and no span.
+_CREDITS_FILE = "README.txt"
+_ROLE_FILES = {"labelled": "train", "action_only": "unlabelled", "test": "test"}
+_TIMES = ["start_time", "end_time", "weak_timestamp"]
+# The headings that the sources use for each column.
 _HEADINGS = {
     "clip_id": ["clip_id", "seg_id"],
     "clustered_action": ["clustered_action", "clustered_verb"],
@@ -24,10 +61,6 @@ _HEADINGS = {
     "adverb": ["adverb", "adverb_pre_mapping"],
     "caption": ["caption", "sentence"],
 }
-CREDITS_FILE = "README.txt"
-ROLE_FILES = {"labelled": "train.csv", "action_only": "unlabelled.csv", "test": "test.csv"}
-NARRATION_WINDOW_SECONDS = 20  # HowTo100M has the time of a narration in place of a span.
-_TIMES = ["start_time", "end_time", "weak_timestamp"]
 
 
 def _checksums() -> dict[str, str]:
@@ -35,70 +68,81 @@ def _checksums() -> dict[str, str]:
     return {name: checksum for checksum, name in map(str.split, listing)}
 
 
+def _source_of(name: str) -> PublishedSource:
+    return next(source for source in SOURCES if name.startswith(source.folders))
+
+
 def local_sources(clone: Path) -> dict[str, Path]:
-    """Where each file would be. Those of Adverbs in Recipes are in a clone beside this one."""
-    return {
-        name: (clone / "../air-cvpr23" if name.startswith("air/") else clone) / name
-        for name in _checksums()
-    }
+    """Returns where each published file would be, if `published` names the folder `clone`."""
+    return {name: clone / _source_of(name).clone / name for name in _checksums()}
 
 
-def require_whole_clone(source: str) -> None:
-    for name, file in local_sources(assets.existing(source, "published")).items():
-        if not (file.is_file() or name.startswith("air/")):  # Only some studies need those.
+def require_whole_clone(published: str) -> None:
+    for name, file in local_sources(assets.existing(published, "published")).items():
+        source = _source_of(name)
+        if source.is_required and not file.is_file():
             raise UserError(
-                f"{file} is missing. Set `published` to a clone of hazeld/PseudoAdverbs."
+                f"{file} is missing. Set `published` to a clone of {source.repository}."
             )
 
 
 def refuse_users_files(out: Path) -> None:
-    """DVC takes over all that lies in an output, and may delete it at a checkout."""
-    ours = {*_checksums(), CREDITS_FILE}
+    """Refuses other files in `out`, because DVC may delete anything that lies in an output."""
+    ours = {*_checksums(), _CREDITS_FILE}
     for file in sorted(path for path in out.rglob("*") if not path.is_dir()):
-        if (
-            file.relative_to(out).as_posix() not in ours
-            and not file.name.startswith(".DS_")
-            and ".partial-" not in str(file)
-        ):
+        is_disposable = file.name.startswith(".DS_") or ".partial-" in str(file)
+        if file.relative_to(out).as_posix() not in ours and not is_disposable:
             raise UserError(
                 f"{file} is not one of the published files, and {out} is an output. "
                 "Move your files out of it. If they are a clone, set `published` to its new place."
             )
 
 
-def fetch_published(source: str, out: Path) -> None:
-    """Copies the files from GitHub, if `source` is "github", or from a folder laid out like it."""
+def _download_all() -> dict[str, Path]:
     checksums = _checksums()
 
     def download(name: str) -> Path:
-        address = AIR_ADDRESS if name.startswith("air/") else ADDRESS
+        source = _source_of(name)
+        url = f"{GITHUB_FILES}/{source.repository}/{source.commit}/{name}"
         advice = "Clone hazeld/PseudoAdverbs yourself and set `published` to its folder."
-        return assets.fetch(assets.Pinned(f"{address}/{name}", checksums[name]), advice, False)
+        return assets.fetch(assets.Pinned(url, checksums[name]), advice, progress=False)
 
-    if source == "github":
-        fetched = in_threads(download, list(checksums), 4, "Fetching annotations", "files")
-        files = dict(zip(checksums, fetched, strict=True))
+    files = in_threads(download, list(checksums), 4, "Fetching annotations", "files")
+    return dict(zip(checksums, files, strict=True))
+
+
+def fetch_published(published: str | None, out: Path) -> None:
+    """Copies the files to `out`, with their credits. `published` is "github", a clone or None."""
+    if published is None:
+        write_text(out / _CREDITS_FILE, "No published files were asked for.\n")
+        return
+    if published == "github":
+        files = _download_all()
     else:
-        require_whole_clone(source)
-        files = local_sources(assets.existing(source, "published"))
+        require_whole_clone(published)
+        files = local_sources(assets.existing(published, "published"))
     for name, file in files.items():
         if file.is_file():
             write_bytes(out / name, file.read_bytes())
+    lines = [f"{source.credit}: https://github.com/{source.repository}\n" for source in SOURCES]
+    write_text(out / _CREDITS_FILE, "".join(lines))
 
 
 def read_antonyms(folder: Path) -> pd.DataFrame:
-    """An ANTONYMS table in the file's order. A pair may be listed one way round or both."""
+    """Returns an ANTONYMS table in the file's order. A pair may be listed once or twice."""
     path = folder / ("adverbs.csv" if (folder / "adverbs.csv").exists() else "antonyms.csv")
     return ANTONYMS.of(antonyms_in(read_sheet(path, ["adverb", "antonym"])).items())
 
 
-def read_labels(path: Path, antonyms: pd.DataFrame, adverbs_needed: bool = True) -> pd.DataFrame:
-    """The rows of an annotation or split file, in its order and with its repeats."""
-    required = ["clip_id", "clustered_action", "clustered_adverb"][: 3 if adverbs_needed else 2]
-    columns = ["clustered_adverb", "youtube_id", "action", "adverb", "caption", *_TIMES]
-    sheet = read_sheet(
-        path, required, [name for name in columns if name not in required], _HEADINGS
-    )
+def _read_labels(path: Path, antonyms: pd.DataFrame, needs_adverbs: bool = True) -> pd.DataFrame:
+    """Returns the rows of an annotation or split file, in its order and with its repeats."""
+    required = ["clip_id", "clustered_action"]
+    optional = ["youtube_id", "action", "adverb", "caption", *_TIMES]
+    if needs_adverbs:
+        required.append("clustered_adverb")
+    else:
+        optional.append("clustered_adverb")
+    sheet = read_sheet(path, required, optional, _HEADINGS)
     refuse_mangled(sheet, "clip_id", "youtube_id")
     rows = sheet.rows
     adverb = lowercase(rows["clustered_adverb"])
@@ -119,28 +163,30 @@ def read_labels(path: Path, antonyms: pd.DataFrame, adverbs_needed: bool = True)
     )
 
 
-def _role_file(folder: Path, name: str) -> Path:
-    as_in_air = folder / name.replace(".csv", "_df.csv")
-    return as_in_air if as_in_air.exists() else folder / name
+def _role_file(folder: Path, role: str) -> Path:
+    """Returns the file under any source's name for it, or under the plain name if there is none."""
+    files = [folder / f"{_ROLE_FILES[role]}{source.split_suffix}.csv" for source in SOURCES]
+    return next(filter(Path.exists, reversed(files)), files[0])
 
 
 def read_split(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The rows of a split's folder, each with its `role`, and the split's antonyms."""
+    """Returns the rows in a split's folder, each with its `role`, and the split's antonyms."""
     antonyms = read_antonyms(folder)
-    parts = [
-        read_labels(_role_file(folder, name), antonyms, role != "action_only").assign(role=role)
-        for role, name in ROLE_FILES.items()
-        if role != "action_only" or (folder / name).exists()
-    ]
+    parts = []
+    for role in _ROLE_FILES:
+        file = _role_file(folder, role)
+        needs_adverbs = role != "action_only"
+        if needs_adverbs or file.exists():
+            parts.append(_read_labels(file, antonyms, needs_adverbs).assign(role=role))
     return pd.concat(parts, ignore_index=True), antonyms
 
 
 def read_annotations(folder: Path) -> pd.DataFrame:
-    """A dataset's rows: its annotations.csv or, as for HowTo100M, all the rows of a split."""
+    """Returns the rows of annotations.csv. Without that file, it returns those of a whole split."""
     if not folder.is_dir():
         raise UserError(
             f"{folder} is a file. Name the folder with annotations.csv and adverbs.csv."
         )
-    if _role_file(folder, "train.csv").exists() and not (folder / "annotations.csv").exists():
+    if _role_file(folder, "labelled").exists() and not (folder / "annotations.csv").exists():
         return read_split(folder)[0].drop(columns="role").dropna(subset="adverb", ignore_index=True)
-    return read_labels(folder / "annotations.csv", read_antonyms(folder))
+    return _read_labels(folder / "annotations.csv", read_antonyms(folder))

@@ -1,1 +1,1 @@
-"""From caption files to action-adverb annotations."""
+"""Turns captions into action-adverb annotations."""

@@ -1,4 +1,4 @@
-"""Which captions are worth parsing: most hold no word that could be one of our adverbs."""
+"""Chooses the captions that are worth parsing. Most have no adverb from the lexicon."""
 
 import re
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ import pandas as pd
 from pipeline.mining.grammar import PARTICLES
 
 _DETERMINERS = "a an the his her its their my your our some another each every these those"
-# "In" and "on" are in half of all captions, nearly always before a noun. As adverbs they come
-# before punctuation, an adverb in -ly, a participle, or one of these.
-_NO_NOUN_STARTS_WITH = (
+# "In" and "on" are very common, and nearly always come before a noun. As adverbs, they come
+# before punctuation, a word that ends in -ly, a participle, or one of these words.
+_WORDS_AFTER_AN_ADVERB = (
     "about above across after again against along and around as at away because before behind "
     "below beside between but by close down during for from he here in inside into is it it's "
     "like near next of off on once onto or out outside over past she so than then there they "
@@ -30,7 +30,7 @@ def may_hold_adverb(captions: pd.Series, adverbs: Iterable[str]) -> pd.Series:
     if rare := words - {"in", "on"}:
         patterns.append(rf"\b{_any_of(rare)}")
     if common := words & {"in", "on"}:
-        not_a_noun = rf"{_any_of(_NO_NOUN_STARTS_WITH.split())}|\w+(?:ly|ing|ed)\b"
+        not_a_noun = rf"{_any_of(_WORDS_AFTER_AN_ADVERB.split())}|\w+(?:ly|ing|ed)\b"
         patterns.append(rf"\b{_any_of(common)} ?(?:$|[^\w ]|{not_a_noun})")
     preposition = rf"\b{_any_of(PARTICLES)} {_any_of([*_DETERMINERS.split(), 'of'])}"
 

@@ -1,4 +1,4 @@
-"""The transformer inside spaCy's pipeline, run without arithmetic on padding."""
+"""Runs the transformer in spaCy's pipeline faster, by skipping the work on padding."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from pipeline.compute.device import best_device, has_fast_bfloat16
 
 
 class PackedEncoder(nn.Module):
-    """Only attention sees captions as rows. Other layers see all their pieces end to end."""
+    """RoBERTa with the word pieces of all captions in one sequence. Only attention uses padding."""
 
     def __init__(self, stock: RobertaEncoder) -> None:
         super().__init__()
@@ -24,10 +24,11 @@ class PackedEncoder(nn.Module):
                 layer.to(self._dtype)
 
     def forward(self, pieces: Tensor, *_: None) -> Any:
-        """From captions x pieces. The result is on the CPU with the parser, so needs no CuPy."""
+        """Takes ids of shape [captions, pieces]. The result is on the CPU, so needs no CuPy."""
         pieces = pieces.to(self._device)
         is_real = pieces != self._stock.padding_idx
-        places, visible = is_real.nonzero(as_tuple=True), is_real[:, None, None]
+        places = is_real.nonzero(as_tuple=True)
+        mask = is_real[:, None, None]
 
         def padded(packed: Tensor) -> Tensor:
             return packed.new_zeros(*pieces.shape, packed.shape[1]).index_put_(places, packed)
@@ -37,7 +38,7 @@ class PackedEncoder(nn.Module):
             projected = padded(layer.mha.input(hidden.to(self._dtype)))
             by_head = projected.unflatten(2, (3, layer.mha.num_heads, -1))
             query, key, value = by_head.permute(2, 0, 3, 1, 4)
-            attended = functional.scaled_dot_product_attention(query, key, value, visible)
+            attended = functional.scaled_dot_product_attention(query, key, value, mask)
             attended = layer.mha.output(attended.transpose(1, 2)[places].flatten(1))
             hidden = layer.attn_output_layernorm(hidden + attended)
             hidden = layer.ffn_output_layernorm(hidden + layer.ffn(hidden.to(self._dtype)))
@@ -46,7 +47,7 @@ class PackedEncoder(nn.Module):
 
 
 def pack_encoders(nlp: Any) -> None:
-    """Swaps each RoBERTa of a spaCy pipeline. The tagger and parser read just its last layer."""
+    """Replaces each RoBERTa in a spaCy pipeline, if only its last layer is read."""
     for _, component in nlp.pipeline:
         if getattr(component, "all_layer_outputs", True):
             continue

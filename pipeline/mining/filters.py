@@ -1,11 +1,13 @@
 """Turns mined words into annotations: clusters, then the filters of section 4.1 of the paper."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from pipeline.config.params import Filter
 from pipeline.errors import UserError, suggest
 from pipeline.mining.lexicon import Lexicon
-from pipeline.mining.reviews import apply_verdicts
+from pipeline.mining.verdicts import apply_verdicts, read_verdicts
 from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.tables import drop, kept, labelled
 
@@ -37,14 +39,16 @@ def cluster(pairs: pd.DataFrame, lexicon: Lexicon) -> pd.DataFrame:
     return rows
 
 
-def annotate(
-    pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, verdicts: pd.DataFrame
-) -> pd.DataFrame:
-    """Returns an ANNOTATIONS table with a row for each row of the PAIRS table.
+def filter_pairs(
+    pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, reviews_dir: Path
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Returns an ANNOTATIONS table with a row for each pair, and the VERDICTS that were applied.
 
     Ready labels are corrected by verdicts and lose their repeats, but no filter drops them.
     """
-    rows = apply_verdicts(cluster(pairs, lexicon), verdicts)
+    rows = cluster(pairs, lexicon)
+    verdicts = read_verdicts(reviews_dir, rows, lexicon)
+    rows = apply_verdicts(rows, verdicts)
     _refuse_missing_antonyms(rows, lexicon, settings)
     _refuse_two_antonyms(rows, settings)
     rows = _drop_rare(_drop_repeats(rows), settings)
@@ -55,7 +59,11 @@ def annotate(
             f"None of the {len(rows)} pairs passed the filters ({reasons or 'no adverbs'}). Add "
             f"captions, lower filter.min_uses or filter.min_actions, or extend {settings.lexicon}."
         )
-    return rows.drop(columns="is_mined")
+    return rows.drop(columns="is_mined"), verdicts
+
+
+def annotate(pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, _: object) -> pd.DataFrame:
+    return filter_pairs(pairs, lexicon, settings, Path("data/reviews"))[0]
 
 
 def _drop_repeats(rows: pd.DataFrame) -> pd.DataFrame:

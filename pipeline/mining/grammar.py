@@ -1,40 +1,17 @@
-"""Verbs and the adverbs that modify them, in one caption's parse (section 4.1 of the paper)."""
+"""The rules that pair verbs with adverbs in a caption's parse (section 4.1 of the paper)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 # Each of these can be an adverb, a preposition or half of a phrasal verb.
 PARTICLES = frozenset({"in", "on", "up", "down", "out", "off"})
-# Where a thing is, the action is too: "throws an axe at a tree outside".
+# These also give the place of the action when they modify a noun: "throws at a tree outside".
 _PLACES = frozenset({"outside", "outdoors", "outdoor", "inside", "indoors", "indoor"})
-_BUILDINGS = frozenset(
-    [
-        "apartment",
-        "arena",
-        "bar",
-        "building",
-        "cafe",
-        "church",
-        "classroom",
-        "garage",
-        "gym",
-        "gymnasium",
-        "hall",
-        "home",
-        "hotel",
-        "house",
-        "kitchen",
-        "mall",
-        "office",
-        "restaurant",
-        "room",
-        "school",
-        "shop",
-        "store",
-        "studio",
-        "warehouse",
-    ]
+_BUILDING_WORDS = (
+    "apartment arena bar building cafe church classroom garage gym gymnasium hall home hotel "
+    "house kitchen mall office restaurant room school shop store studio warehouse"
 )
+_BUILDINGS = frozenset(_BUILDING_WORDS.split())
 _OPPOSITES = [
     ({"up", "upward", "upwards"}, {"down", "downward", "downwards"}),
     ({"in", "inward", "inwards"}, {"out", "outward", "outwards"}),
@@ -52,13 +29,13 @@ _SECOND_HALVES = {
 # With no object, these say nothing of direction: a car "pulls up", and a child "throws up".
 _NEED_AN_OBJECT = frozenset({"pull", "throw", "hold", "take", "put"})
 _DIRECTIONS = PARTICLES | {"back", "forth", "forward", "forwards", "backward", "backwards"}
-# These deny the verb although the parser calls them ordinary adverbs.
+# These negate the verb, although the parser calls them ordinary adverbs.
 _NEAR_NEGATIONS = frozenset({"barely", "hardly", "scarcely", "neither"})
 
 
 @dataclass(frozen=True)
 class Parse:
-    """A caption's tokens, which the methods name by position."""
+    """The tokens of a caption. The methods take and return tokens as indexes into these lists."""
 
     words: list[str]
     lemmas: list[str]
@@ -77,15 +54,17 @@ class Parse:
         return [token for token, tag in enumerate(self.tags) if tag == "VERB"]
 
     def pairs(self) -> Iterator[tuple[int, int]]:
-        """Each verb with each of its adverbs."""
+        """Yields each verb with each of its adverbs."""
         for token, word in enumerate(self.words):
             if (verb := self._verb_of(token)) is None:
                 continue
             yield verb, token
             if word in _PLACES:  # "Practises juggling outside", "sings and dances outside".
-                yield from ((other, token) for other in self._done_with(verb) if other < token)
+                yield from (
+                    (other, token) for other in self._verbs_sharing_place(verb) if other < token
+                )
 
-    def _done_with(self, verb: int) -> list[int]:
+    def _verbs_sharing_place(self, verb: int) -> list[int]:
         others = self.children(verb, "xcomp")
         if self.relations[verb] == "conj" and self.heads[verb] == verb - 2:
             others.append(self.heads[verb])
@@ -122,15 +101,13 @@ class Parse:
         return head if self.tags[head] == "VERB" and head != token else None
 
     def goes_both_ways(self, token: int) -> bool:
-        """As in "up and down", of which neither half is the manner."""
-        word = self.words[token]
-        opposites = {
-            w
-            for pair in _OPPOSITES
-            for own, other in (pair, pair[::-1])
-            if word in own
-            for w in other
-        }
+        """Whether the token is joined to its opposite, as in "up and down"."""
+        opposites: set[str] = set()
+        for first, second in _OPPOSITES:
+            if self.words[token] in first:
+                opposites |= second
+            if self.words[token] in second:
+                opposites |= first
         for side in (self.words[token + 1 :], self.words[:token][::-1]):
             neighbour = next((other for other in side if other not in _JOINING_WORDS), None)
             if neighbour in opposites and side[0] in _JOINING_WORDS:
@@ -140,7 +117,7 @@ class Parse:
     def is_no_manner(self, verb: int, token: int) -> bool:
         """Whether the words around an adverb show that it does not say how the action is done."""
         word = self.words[token]
-        if self.words[verb] in ("shown", "displayed"):  # By the video, and not by anyone in it.
+        if self.words[verb] in ("shown", "displayed"):  # The video does this, not a person in it.
             return True
         return self._word_after(token) in _SECOND_HALVES.get(word, ())
 
@@ -151,9 +128,10 @@ class Parse:
         needs_one = self.words[token] in PARTICLES and self.lemmas[verb] in _NEED_AN_OBJECT
         return needs_one and not self._has_object(verb)
 
-    def is_beside_a_thing(self, token: int) -> bool:
-        """Inside of a bowl is not indoors, and outside of the frame is not outdoors."""
-        word, following = self.words[token], self._word_after(token)
+    def is_relative_to_a_thing(self, token: int) -> bool:
+        """Whether the token is as in "inside of a bowl", which does not mean indoors."""
+        word = self.words[token]
+        following = self._word_after(token)
         if word not in ("inside", "outside") or following not in ("of", "a", "an", "the"):
             return False
         things = self.lemmas[token + 2 : token + 7]
@@ -165,12 +143,12 @@ class Parse:
             or self.relations[verb] == "relcl"
         )
 
-    def is_negated(self, token: int, despite: int | None = None) -> bool:
-        """`despite` is a word that cannot deny itself: "barely moves" is a manner of moving."""
+    def is_negated(self, token: int, except_by: int | None = None) -> bool:
+        """The token `except_by` is ignored, because "barely moves" is a manner of moving."""
         for child in self.children(token, "neg", "advmod", "preconj", "nsubj"):
             word = self.words[child]
             before = [self.words[other] for other in self.children(child, "neg", "det")]
-            if child != despite and (
+            if child != except_by and (
                 self.relations[child] == "neg"
                 or word in (*_NEAR_NEGATIONS, "nobody")
                 or ("no" in before and word != "matter")  # "No longer", "no one".
@@ -179,9 +157,6 @@ class Parse:
         head, relation = self.heads[token], self.relations[token]
         if relation == "pcomp":
             return self.words[head] == "without"
-        # "Does not run or jump" denies both, but "does not run and jumps" only the first.
+        # "Does not run or jump" negates both, but "does not run and jumps" only the first.
         joined_by_or = any(self.words[cc] in ("or", "nor") for cc in self.children(head, "cc"))
         return relation == "conj" and joined_by_or and self.is_negated(head)
-
-    def denies(self, verb: int, adverb: int) -> bool:
-        return self.is_negated(verb, despite=adverb) or self.is_negated(adverb)

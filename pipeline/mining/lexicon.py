@@ -1,4 +1,4 @@
-"""Which words mean the same action or manner, which manners are opposite, which cannot be seen."""
+"""The word lists for mining: clusters of verbs and adverbs, antonyms, and words to ignore."""
 
 import re
 from collections import Counter
@@ -10,9 +10,13 @@ from typing import Annotated, Self
 
 from pydantic import StringConstraints
 
+from pipeline import paths
+from pipeline.config.params import Filter
 from pipeline.config.sections import Section, parse, read_yaml
+from pipeline.datasets.published import MINED_DATASETS, read_antonyms
 from pipeline.errors import UserError
 from pipeline.mining.grammar import PARTICLES
+from pipeline.storage.files import locate
 from pipeline.storage.spreadsheets import read_sheet
 
 Word = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
@@ -28,9 +32,9 @@ class _LexiconFile(Section):
 
 
 def _inflected(word: str, endings: Sequence[str]) -> Iterator[str]:
-    """The regular spellings with endings that start with a vowel."""
+    """Returns the regular spellings of `word` with each ending. Endings must start with a vowel."""
     if re.fullmatch("[^aeiou]*[aeiou][^aeiouwxy]", word):
-        stems = [word + word[-1]]  # "Hopping" is hop, but "hoping" is not.
+        stems = [word + word[-1]]  # "Hopping" is a form of "hop", but "hoping" is not.
     else:
         stems = [word.removesuffix("e"), word + word[-1]]
     return (stem + ending for stem in stems for ending in endings)
@@ -43,21 +47,23 @@ def _commonest_clusters(uses: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Lexicon:
+    """`action_of` and `adverb_of` map each word to the name of its cluster."""
+
     action_of: dict[str, str]
     adverb_of: dict[str, str]
     antonym_of: dict[str, str]
     non_visual: frozenset[str]
-    idioms: frozenset[str]  # "sit down"
-    # For words such as "up", the only verbs with which they are a direction.
+    idioms: frozenset[str]  # Phrases such as "sit down".
+    # A word such as "up" is a direction only with the verbs that are listed for it here.
     directions: dict[str, frozenset[str]]
-    is_published: bool = False  # Its clusters are those of published annotations.
+    is_published: bool = False  # Whether the clusters come from published annotations.
 
     def is_idiom(self, verb: str, word: str) -> bool:
         return f"{verb} {word}" in self.idioms or verb not in self.directions.get(word, [verb])
 
     @cached_property
     def adverb_forms(self) -> dict[str, str]:
-        """Each way of writing an adverb, and the listed word that it is: "faster" is "fast"."""
+        """Maps each form of an adverb to the listed word, such as "faster" to "fast"."""
         plain = [word for word in self.adverb_of if word not in PARTICLES and word[-2:] != "ly"]
         forms = {form: word for word in plain for form in _inflected(word, ["er", "est"])}
         return forms | {word: word for word in self.adverb_of}
@@ -66,12 +72,15 @@ class Lexicon:
     def verb_forms(self) -> dict[str, str]:
         return {form: verb for verb in self.action_of for form in _inflected(verb, ["ing", "ed"])}
 
-    def verb(self, word: str, lemma: str) -> str:
-        """The parser's lemma, unless the spelling shows better: it takes "singing" for singe."""
+    def lemma_of(self, word: str, lemma: str) -> str:
+        """Corrects the parser's lemma from the spelling. It may give "singe" for "singing"."""
         return lemma if lemma in self.action_of else self.verb_forms.get(word, lemma)
 
     def with_clusters_of(self, annotation_files: Sequence[Path]) -> Self:
-        """The clusters of published annotations, whose pairs all count. They give no antonyms."""
+        """Returns a lexicon with the clusters of published annotations, and with no antonyms.
+
+        No verb and adverb that those annotations pair count as an idiom.
+        """
         columns = ["action", "clustered_action", "adverb", "clustered_adverb"]
         rows = [
             [cell.lower() for cell in row]
@@ -130,3 +139,14 @@ def load_lexicon(path: Path) -> Lexicon:
         idioms,
         {word: frozenset(verbs) for word, verbs in file.directions.items()},
     )
+
+
+def open_lexicon(settings: Filter) -> Lexicon:
+    """Returns a study's lexicon, with the published clusters and antonyms if it asks for them."""
+    lexicon = load_lexicon(locate(settings.lexicon))
+    if settings.clusters == "lexicon":
+        return lexicon
+    folders = [paths.PUBLISHED_DIR / "datasets" / name for name in MINED_DATASETS]
+    lexicon = lexicon.with_clusters_of([folder / "annotations.csv" for folder in folders])
+    pairs = (pair for folder in folders for pair in read_antonyms(folder).to_numpy())
+    return replace(lexicon, antonym_of=dict(pairs))

@@ -1,8 +1,9 @@
-"""Dependency parses from spaCy, stored so that no caption is parsed twice."""
+"""Parses captions with spaCy, and stores the parses so that no caption is parsed twice."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,32 +17,70 @@ from pipeline.storage.schemas import PARSES
 
 # Raise this when the same caption and model would be stored differently.
 ALGORITHM_VERSION = 2
-CAPTIONS_PER_SHARD = 1000  # What a kill can lose: half a minute of work.
-CHARACTERS_PER_BATCH = 6000  # Enough for full speed. Memory depends on this alone.
+CAPTIONS_PER_SHARD = 1000  # A killed run loses only the shards that were being parsed.
+CHARACTERS_PER_BATCH = 6000  # This is enough for full speed, and it bounds the model's memory.
 
 
-def parse_captions(captions: pd.Series, model: str) -> Iterator[pd.DataFrame]:
-    """PARSES tables that hold each distinct caption once between them."""
-    wanted = set(captions.tolist())
-    if not wanted:
-        return
-    model_folder = assets.spacy_model(model)
-    weights = assets.SPACY_PACKAGES.get(model) or assets.folder_fingerprint(model_folder)
-    folder = store("parses", fingerprint(weights, ALGORITHM_VERSION))
-    for shard in sorted(folder.glob("*.parquet")):
-        parses = PARSES.read_or_empty(shard)
-        parses = parses.loc[[caption in wanted for caption in parses["caption"].tolist()]]
-        wanted.difference_update(parses["caption"])
-        yield parses
+class Parser:
+    """Gives the parses of any of `captions`. It reads the store once, when it is first used."""
 
-    by_length = sorted(wanted, key=lambda caption: (len(caption), caption))
-    shards = [
-        by_length[n : n + CAPTIONS_PER_SHARD] for n in range(0, len(wanted), CAPTIONS_PER_SHARD)
-    ]
-    with tqdm(desc="Parsing", total=len(wanted), unit=" captions", disable=not wanted) as progress:
-        for parses in cluster.spread(partial(_parse_shards, model), shards, per_core=0):
-            PARSES.write(parses, folder / f"{fingerprint(parses['caption'].to_list())}.parquet")
-            progress.update(len(parses))
+    def __init__(self, model: str, captions: pd.Series) -> None:
+        self._model = model
+        self._captions = captions
+
+    @cached_property
+    def _folder(self) -> Path:
+        model_folder = assets.spacy_model(self._model)
+        weights = assets.SPACY_PACKAGES.get(self._model) or assets.folder_fingerprint(model_folder)
+        return store("parses", fingerprint(weights, ALGORITHM_VERSION))
+
+    @cached_property
+    def _shards(self) -> list[pd.DataFrame]:
+        """The PARSES tables that have been read or parsed so far. No caption is in two of them."""
+        wanted = set(self._captions.tolist())
+        shards = [PARSES.of([])]
+        for file in sorted(self._folder.glob("*.parquet")):
+            shard = PARSES.read_or_empty(file)
+            shards.append(shard.loc[[text in wanted for text in shard["caption"].tolist()]])
+            wanted.difference_update(shards[-1]["caption"].tolist())
+        return shards
+
+    def parse(self, requests: list[list[str]]) -> Generator[pd.DataFrame]:
+        """Yields a PARSES table for each list of captions. Closing the generator stops the work.
+
+        All requests share one set of workers, so a cluster loads the model only once.
+        """
+        if not any(requests):
+            yield from (PARSES.of([]) for _ in requests)
+            return
+        parsed = {text for shard in self._shards for text in shard["caption"].tolist()}
+        with closing(self._parse_and_store(requests, set(parsed))) as new_shards:
+            for captions in requests:
+                missing = set(captions) - parsed
+                with tqdm(
+                    None, "Parsing", len(missing), unit=" captions", disable=not missing
+                ) as bar:
+                    while not missing <= parsed:
+                        self._shards.append(next(new_shards))
+                        texts = self._shards[-1]["caption"].tolist()
+                        parsed.update(texts)
+                        bar.update(len(missing.intersection(texts)))
+                parses = pd.concat(self._shards)
+                yield parses[parses["caption"].isin(captions)]
+
+    def _parse_and_store(
+        self, requests: list[list[str]], done: set[str]
+    ) -> Generator[pd.DataFrame]:
+        shards = []
+        for captions in requests:
+            by_length = sorted(set(captions) - done, key=lambda text: (len(text), text))
+            done.update(by_length)
+            for first in range(0, len(by_length), CAPTIONS_PER_SHARD):
+                shards.append(by_length[first : first + CAPTIONS_PER_SHARD])
+        for parses in cluster.spread(partial(_parse_shards, self._model), shards, per_core=0):
+            PARSES.write(
+                parses, self._folder / f"{fingerprint(parses['caption'].tolist())}.parquet"
+            )
             yield parses
 
 
@@ -51,7 +90,8 @@ def _parse_shards(model: str, shards: Sequence[list[str]]) -> Iterator[pd.DataFr
 
 @cache
 def _load(model_folder: Path) -> Any:
-    import spacy  # These take seconds, and a rerun with nothing to parse can do without them.
+    # These imports take seconds, and a rerun with nothing to parse does not need them.
+    import spacy
 
     from pipeline.mining.encoder import pack_encoders
 
@@ -61,7 +101,7 @@ def _load(model_folder: Path) -> Any:
 
 
 def _in_sentence_case(caption: str) -> str:
-    """The tagger takes words in capitals, or In Title Case, for names."""
+    """Lowers words in capitals or In Title Case, which the tagger would read as names."""
     words = caption.split()
     if 2 * sum(word[0].isupper() for word in words[1:]) > len(words) - 1:
         return caption.lower()
@@ -69,15 +109,15 @@ def _in_sentence_case(caption: str) -> str:
 
 
 def _parse(captions: list[str], model_folder: Path) -> pd.DataFrame:
-    """`captions` come shortest first."""
+    """Returns a PARSES table. The captions must be sorted, with the shortest first."""
     nlp = _load(model_folder)
     batch_size = max(CHARACTERS_PER_BATCH // len(captions[-1]), 1)
-    with nlp.memory_zone():  # Otherwise spaCy keeps every word that it has met.
+    with nlp.memory_zone():  # Otherwise spaCy keeps every word that it has seen.
         docs = nlp.pipe(map(_in_sentence_case, captions), batch_size=batch_size)
         return PARSES.of((text, *columns_of(doc)) for text, doc in zip(captions, docs, strict=True))
 
 
 def columns_of(doc: Any) -> Iterator[list[Any]]:
-    """The words, lemmas, tags, relations and heads of a spaCy document."""
+    """Yields the words, lemmas, tags, relations and heads of a spaCy document."""
     tokens = [(t.lower_, t.lemma_.lower(), t.pos_, t.dep_, t.head.i) for t in doc]
     return map(list, zip(*tokens, strict=True))

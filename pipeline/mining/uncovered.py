@@ -1,4 +1,4 @@
-"""Frequent words that no cluster holds, so that the lexicon can be extended."""
+"""Lists frequent words that are in no cluster, so that users can extend the lexicon."""
 
 from collections.abc import Callable
 
@@ -7,9 +7,8 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from pipeline.config.params import Mining
 from pipeline.mining.lexicon import Lexicon
-from pipeline.mining.pairs import find_mentions, in_random_order, unlabelled
+from pipeline.mining.pairs import Miner
 from pipeline.storage.schemas import UNCOVERED
 from pipeline.storage.tables import frame_of
 
@@ -17,11 +16,9 @@ MAX_WORDS_PER_KIND = 50
 EXAMPLES_PER_WORD = 2
 
 
-def uncovered_words(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
-    """An UNCOVERED table, from a sample of all captions and not just those that mining parses."""
-    sample = in_random_order(unlabelled(captions)[["caption"]].drop_duplicates())
-    sample = sample.head(settings.sample_captions)
-    mentions = find_mentions(sample["caption"], lexicon, settings.model)
+def uncovered_words(miner: Miner, lexicon: Lexicon) -> pd.DataFrame:
+    """Returns an UNCOVERED table, from a sample that includes captions with no known adverb."""
+    mentions, sample_size = miner.sample_mentions()
     # The best examples are short, and show a verb with an adverb.
     mentions = mentions.assign(
         lacks_adverb=mentions["adverb_word"].isna(), length=mentions["caption"].str.len()
@@ -36,7 +33,7 @@ def uncovered_words(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) 
         counts = uses.groupby(column).size().sort_values(ascending=False, kind="stable")
         for word, count in counts.head(MAX_WORDS_PER_KIND).items():
             examples = uses.loc[uses[column] == word, "caption"].head(EXAMPLES_PER_WORD)
-            rows.append((kind, word, count, len(sample), examples.tolist()))
+            rows.append((kind, word, count, sample_size, examples.tolist()))
     return UNCOVERED.of(rows)
 
 

@@ -10,9 +10,9 @@ from pipeline.config.params import ActionSource, Dataset, Filter
 from pipeline.datasets.actions.readers import read_actions
 from pipeline.datasets.captions.readers import read_dataset
 from pipeline.errors import UserError
-from pipeline.mining.filters import annotate
+from pipeline.mining.filters import filter_pairs
 from pipeline.mining.lexicon import load_lexicon
-from pipeline.storage.schemas import PAIRS, VERDICTS
+from pipeline.storage.schemas import PAIRS
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import account, kept
 from pipeline.video import folder as folders
@@ -54,7 +54,8 @@ def files_of(root, **settings):
 def filtered(root):
     settings = Filter(lexicon="", min_uses=1, min_actions=1)
     pairs = kept(read(root))[list(PAIRS.columns)]
-    return annotate(pairs, load_lexicon(ROOT / "data/lexicon.yaml"), settings, VERDICTS.of([]))
+    lexicon = load_lexicon(ROOT / "data/lexicon.yaml")
+    return filter_pairs(pairs, lexicon, settings, root / "reviews")[0]
 
 
 @pytest.fixture(params=["adverbs", "classes"])

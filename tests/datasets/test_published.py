@@ -143,15 +143,19 @@ def test_figures_are_quoted_only_for_the_papers_own_split_and_metric():
 
 
 def test_the_pinned_checksums_are_those_of_the_published_files(root, tmp_path, monkeypatch):
-    files = {f"/{path.relative_to(root)}": path.read_bytes() for path in root.rglob("*.csv")}
-    files |= {f"/air/{p.name}": p.read_bytes() for p in root.glob("../air-cvpr23/air/*.csv")}
+    files = {}
+    for source in published.SOURCES:
+        clone = root / source.clone
+        for path in clone.rglob("*.csv"):
+            files[f"/{source.repository}/{source.commit}/{path.relative_to(clone)}"] = (
+                path.read_bytes()
+            )
     monkeypatch.setenv("ADVERBS_CACHE", str(tmp_path / "cache"))
     with serving(files) as (address, _):
-        monkeypatch.setattr(published, "ADDRESS", address)
-        monkeypatch.setattr(published, "AIR_ADDRESS", address)
+        monkeypatch.setattr(published, "GITHUB_FILES", address)
         published.fetch_published("github", tmp_path / "out")
     name = "datasets/VATEX_Adverbs/annotations.csv"
-    assert (tmp_path / "out" / name).read_bytes() == files[f"/{name}"]
+    assert (tmp_path / "out" / name).read_bytes() == (root / name).read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pipeline.config.params import Filter
 from pipeline.errors import UserError
-from pipeline.mining.filters import annotate
+from pipeline.mining.filters import filter_pairs
 from pipeline.mining.lexicon import load_lexicon
 from pipeline.storage.schemas import PAIRS, VERDICTS
 from pipeline.storage.tables import account, kept
@@ -22,6 +22,10 @@ def pairs(words):
         {"dataset": "set", "clip_id": str(n), "verb": verb, "adverb_word": adverb}
         for n, (verb, adverb) in enumerate(words)
     )
+
+
+def annotate(table):
+    return filter_pairs(table, LEXICON, SETTINGS, ROOT / "no_reviews")[0]
 
 
 def test_each_filter_gives_its_reason():
@@ -55,7 +59,7 @@ ADVERBS = st.sampled_from(["gently", "softly", "firmly", "up", "down", "also"])
 
 @given(st.lists(st.tuples(VERBS, ADVERBS), max_size=40))
 def test_what_is_kept_passes_every_filter_at_once(words):
-    rows = annotate(pairs(SURVIVORS + words), LEXICON, SETTINGS, VERDICTS.of([]))
+    rows = annotate(pairs(SURVIVORS + words))
     read, *parts = account(rows).values()
     assert read == sum(parts) == len(SURVIVORS + words)
     left = kept(rows)
@@ -68,22 +72,22 @@ def test_what_is_kept_passes_every_filter_at_once(words):
 def test_ready_labels_take_antonyms_from_the_lexicon_and_no_filter():
     ready = pairs([("knead dough", "softly"), ("knead dough", None)])
     ready["action"] = ready["verb"]
-    rows = annotate(ready, LEXICON, SETTINGS, VERDICTS.of([]))
+    rows = annotate(ready)
     assert tuples(rows, "action", "adverb", "antonym", "dropped") == [
         ("knead dough", "gently", "firmly", None),
         ("knead dough", None, None, None),
     ]
     own = ready.head(1).assign(adverb="firmly", antonym="limply")
     with pytest.raises(UserError, match="'firmly' has two antonyms, 'gently' and 'limply'"):
-        annotate(pd.concat([ready, own], ignore_index=True), LEXICON, SETTINGS, VERDICTS.of([]))
+        annotate(pd.concat([ready, own], ignore_index=True))
     misspelt = ready.assign(adverb_word="gentley")
     with pytest.raises(UserError, match=r"'gentley', a label of 0 in set.*Did you mean 'gently'"):
-        annotate(misspelt, LEXICON, SETTINGS, VERDICTS.of([]))
+        annotate(misspelt)
 
 
 def test_losing_everything_is_explained():
     with pytest.raises(UserError, match=r"no_antonym: 1.*filter\.min_uses"):
-        annotate(pairs([("run", "quickly")]), LEXICON, SETTINGS, VERDICTS.of([]))
+        annotate(pairs([("run", "quickly")]))
 
 
 def test_the_lexicon_has_the_papers_number_of_pairs():

@@ -13,7 +13,7 @@ from pipeline.mining import parsing
 from pipeline.mining.candidates import may_hold_adverb
 from pipeline.mining.filters import cluster
 from pipeline.mining.lexicon import load_lexicon
-from pipeline.mining.pairs import mine_pairs
+from pipeline.mining.pairs import Miner
 from pipeline.mining.uncovered import uncovered_words, with_nearest_clusters
 from pipeline.reporting.uncovered import uncovered_page
 from pipeline.storage import assets
@@ -69,9 +69,15 @@ def captions(texts):
     )
 
 
+def mine_pairs(table, lexicon, settings):
+    return Miner(table, lexicon, settings).find_pairs()
+
+
 @pytest.fixture
 def parsed(monkeypatch):
-    texts, parse = [], parsing._parse
+    """Collects every caption that is parsed."""
+    texts = []
+    parse = parsing._parse
     monkeypatch.setattr(parsing, "_parse", lambda t, model: texts.extend(t) or parse(t, model))
     return texts
 
@@ -134,14 +140,15 @@ def test_a_killed_run_resumes(monkeypatch, parsed):
         import os, pandas
         from pipeline.mining import parsing
         parsing.CAPTIONS_PER_SHARD = 2
-        for _ in parsing.parse_captions(pandas.Series({texts}), "{SMALL.model}"):
+        parser = parsing.Parser("{SMALL.model}", pandas.Series({texts}))
+        for _ in parser.parse([{texts[:2]}, {texts[2:]}]):
             os.kill(os.getpid(), 9)"""
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == -9
     assert len(mine_pairs(captions(texts), LEXICON, SMALL)) == 6
     assert parsed == texts[2:]
 
 
-def test_a_pair_in_subtitles_gets_a_window_round_its_words(tmp_path):
+def test_a_pair_in_subtitles_gets_a_window_around_its_words(tmp_path):
     filler = [["and", "that", "isn't", "all."]] * 10
     lines = [["Stir", "quickly."], *filler, ["We'll", "fold", "it"], ["gently."], *filler]
     (tmp_path / "talk.vtt").write_text(rolling([*lines, ["They", "walk", "slowly."]]))
@@ -172,7 +179,7 @@ def test_uncovered_words_come_with_examples_and_the_nearest_cluster(tmp_path):
     vectors = {"trot": "1 0", "jog": "9 1", "walk": "1 1"}
     (tmp_path / "words.txt").write_text("".join(f"{w} {v}\n" for w, v in vectors.items()))
     words = with_nearest_clusters(
-        uncovered_words(captions(texts), LEXICON, ROBERTA),
+        uncovered_words(Miner(captions(texts), LEXICON, ROBERTA), LEXICON),
         LEXICON,
         lambda names: known_vectors(names, str(tmp_path / "words.txt")),
     )

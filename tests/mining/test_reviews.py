@@ -4,8 +4,7 @@ import pytest
 
 from pipeline.cli import review
 from pipeline.errors import UserError
-from pipeline.mining.filters import annotate, cluster
-from pipeline.mining.reviews import read_verdicts
+from pipeline.mining.filters import filter_pairs
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.storage.schemas import ANNOTATIONS, FEATURE_STATUS, VERDICTS
 from pipeline.storage.tables import account, kept
@@ -18,8 +17,7 @@ FIRST = Path("data/reviews/set_1.csv")
 
 
 def run_filter(table=PAIRS):
-    verdicts = read_verdicts(FIRST.parent, cluster(table, LEXICON), LEXICON)
-    annotations = annotate(table, LEXICON, SETTINGS, verdicts)
+    annotations, verdicts = filter_pairs(table, LEXICON, SETTINGS, FIRST.parent)
     ANNOTATIONS.write(annotations, Path("data/annotations.parquet"))
     VERDICTS.write(verdicts, Path("data/verdicts.parquet"))
     return annotations, verdicts

@@ -1,1 +1,1 @@
-"""Caption files and subtitles."""
+"""Reads caption files and subtitles."""

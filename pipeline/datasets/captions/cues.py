@@ -1,4 +1,4 @@
-"""The cues of a subtitle file: WebVTT, SRT, or the JSON or TSV that Whisper writes."""
+"""Reads the cues of a subtitle file: WebVTT, SRT, or the JSON or TSV that Whisper writes."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from pipeline.errors import UserError
 from pipeline.storage.files import read_text
 
 _WHISPER_TSV_HEADER = "start\tend\ttext"
+_WHISPER_SUFFIXES = (".tsv", ".json")
 _TIMING_LINE = re.compile(r"(?m)^.*\d.*-->.*$")
 
 
@@ -27,7 +28,7 @@ def clock_seconds(clock: str) -> float:
 
 
 def is_from_whisper(path: Path) -> bool:
-    if path.suffix.lower() not in (".tsv", ".json"):
+    if path.suffix.lower() not in _WHISPER_SUFFIXES:
         return False
     content = path.read_bytes()
     if path.suffix.lower() == ".tsv":
@@ -47,7 +48,7 @@ def _whisper_cues(path: Path, text: str) -> list[Cue]:
             for s in json.loads(text)["segments"]
         ]
     except (ValueError, KeyError, TypeError) as error:
-        raise UserError(f"{path} is not as Whisper writes it: {error}. Mend the file.") from error
+        raise UserError(f"{path} is not in Whisper's format: {error}. Fix the file.") from error
 
 
 def _webvtt_cues(path: Path, text: str) -> list[Cue]:
@@ -61,7 +62,7 @@ def _webvtt_cues(path: Path, text: str) -> list[Cue]:
     try:
         captions = webvtt.from_string("\n\n".join(blocks)).captions
     except (webvtt.errors.MalformedFileError, webvtt.errors.MalformedCaptionError) as error:
-        raise UserError(f"{path} is not valid WebVTT: {error}. Mend the file.") from error
+        raise UserError(f"{path} is not valid WebVTT: {error}. Fix the file.") from error
     return [Cue(clock_seconds(c.start), clock_seconds(c.end), c.lines) for c in captions]
 
 
@@ -71,21 +72,22 @@ def _srt_cues(path: Path, text: str) -> list[Cue]:
             len(SubripFormat.TIMESTAMP.findall(line)) != 2 for line in _TIMING_LINE.findall(block)
         )
 
-    # The library would add such a cue's words to the one before.
+    # pysubs2 would add the words of a cue with bad times to the cue before it.
     blocks = [block for block in re.split(r"\n\s*\n", text) if not has_bad_times(block)]
     events = pysubs2.SSAFile.from_string("\n\n".join(blocks), "srt", keep_html_tags=True)
     if text and not events and not _TIMING_LINE.search(text):
-        raise UserError(f"{path} is neither WebVTT nor SRT. Mend or remove it.")
+        raise UserError(f"{path} is neither WebVTT nor SRT. Fix or remove it.")
     return [Cue(e.start / 1000, e.end / 1000, e.text.split(r"\N")) for e in events]
 
 
 def read_cues(path: Path) -> tuple[list[Cue], int]:
-    """In order of time, and how many more had times that could not be read."""
+    """Returns the cues in order of time, and the number of cues whose times could not be read."""
     text = read_text(path).lstrip().replace("\r\n", "\n").replace("\r", "\n")
-    if is_from_whisper(path):
-        cues, rejected = _whisper_cues(path, text), 0
+    rejected = 0
+    if path.suffix.lower() in _WHISPER_SUFFIXES:
+        cues = _whisper_cues(path, text)
     else:
-        cues = (_webvtt_cues if text.startswith("WEBVTT") else _srt_cues)(path, text)
+        cues = _webvtt_cues(path, text) if text.startswith("WEBVTT") else _srt_cues(path, text)
         rejected = max(len(_TIMING_LINE.findall(text)) - len(cues), 0)
     for number, cue in enumerate(cues, 1):
         if cue.end_seconds < cue.start_seconds:

@@ -1,4 +1,4 @@
-"""The native caption files of VATEX, MSR-VTT and ActivityNet Captions."""
+"""Reads the native caption files of VATEX, MSR-VTT and ActivityNet Captions."""
 
 import json
 import re
@@ -45,7 +45,7 @@ class _MsrvttClip(BaseModel):
     end_seconds: Annotated[FiniteFloat, Field(alias="end time")]
 
 
-class _MsrvttSentence(TypedDict):  # There are 200,000, and models would take more room.
+class _MsrvttSentence(TypedDict):  # There are 200,000, and dicts take less memory than models.
     video_id: str
     caption: str
 
@@ -57,7 +57,7 @@ class _MsrvttFile(BaseModel):
 
 def _read_msrvtt(document: Any) -> Iterator[Caption]:
     file = _MsrvttFile.model_validate(document)
-    # MSR-VTT's `video_id` names a clip. Its source video shows only in the address.
+    # MSR-VTT's `video_id` names a clip. Only the address names the source video.
     sources = {
         clip.video_id: (
             parse_qs(urlsplit(clip.url).query).get("v", [clip.url])[0],
@@ -91,7 +91,7 @@ def _read_activitynet(document: Any) -> Iterator[Caption]:
             yield Caption(clip_id, video_id, WATCH + video_id, start, end, text)
 
 
-READERS: dict[str, Callable[[Any], Iterator[Caption]]] = {
+_READERS: dict[str, Callable[[Any], Iterator[Caption]]] = {
     "vatex": _read_vatex,
     "msrvtt": _read_msrvtt,
     "activitynet": _read_activitynet,
@@ -112,18 +112,18 @@ def is_native(path: Path) -> bool:
 
 
 def read_native(path: Path, layout: str) -> pd.DataFrame:
-    """A CAPTIONS table. The `auto` layout goes by the document's shape."""
+    """Returns a CAPTIONS table. If `layout` is "auto", the shape of the document decides."""
     try:
         document = json.loads(path.read_bytes())
         layout = _layout_of(document) if layout == "auto" else layout
-        schema = {name: CAPTIONS.columns[name] for name in Caption._fields}
-        return CAPTIONS.completed(frame_of(READERS[layout](document), schema))
+        columns = {name: CAPTIONS.columns[name] for name in Caption._fields}
+        return CAPTIONS.completed(frame_of(_READERS[layout](document), columns))
     except ValidationError as error:
         fault = error.errors()[0]
         place = "/".join(map(str, fault["loc"])) or "the top level"
         raise UserError(
-            f"{path} is not in the {layout} format, at {place}: {fault['msg']}. JSON has to be "
+            f"{path} is not in the {layout} format, at {place}: {fault['msg']}. JSON must be "
             "laid out like VATEX, MSR-VTT or ActivityNet Captions; a table can be JSON Lines."
         ) from error
     except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {error}. Mend the file.") from error
+        raise UserError(f"{path} is not valid JSON: {error}. Fix the file.") from error

@@ -1,26 +1,28 @@
-"""Any supported caption file, or a folder of them, as a CAPTIONS table."""
+"""Reads any supported caption file, or a folder of them, as a CAPTIONS table."""
 
 from collections import Counter
-from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
 
+from pipeline import paths
 from pipeline.config.params import Dataset
 from pipeline.datasets.captions import subtitles
 from pipeline.datasets.captions.cues import is_from_whisper
 from pipeline.datasets.captions.native import is_native, read_native
 from pipeline.datasets.captions.table import ADVERB_COLUMNS, labels_in
-from pipeline.datasets.choice import Say, choose_sheets, listed, tables_among
+from pipeline.datasets.choice import Log, choose_sheets, listed, tables_among
 from pipeline.datasets.joining import join_tables
 from pipeline.datasets.label_table import read_label_table
 from pipeline.datasets.published import read_annotations
 from pipeline.errors import UserError
 from pipeline.storage.assets import existing
-from pipeline.storage.schemas import CAPTIONS
+from pipeline.storage.files import locate
+from pipeline.storage.schemas import CAPTIONS, CLIPS
 from pipeline.storage.spreadsheets import TABLE_SUFFIXES
 from pipeline.storage.tables import counted, drop, kept, records
-from pipeline.video.folder import ClipFolder, files_under
+from pipeline.video.folder import ClipFolder, files_under, videos_under
 
 # Real captions stay under 500 characters, and the parser's memory grows with length.
 MAX_CAPTION_CHARACTERS = 5000
@@ -33,53 +35,49 @@ _SUFFIXES = {
 _SUFFIXES["auto"] = frozenset().union(*_SUFFIXES.values())
 
 
-def _layout_of(file: Path, layout: str) -> str:
-    """`auto` remains for JSON, whose layout goes by its shape."""
-    suffix = file.suffix.lower()
-    if layout == "auto" and is_from_whisper(file):
-        return "subtitles"
-    if layout != "auto" or suffix == ".json":
+def _is_subtitles(file: Path, layout: str) -> bool:
+    return file.suffix.lower() in subtitles.SUFFIXES or (layout == "auto" and is_from_whisper(file))
+
+
+def _layout_of(file: Path, layout: str, is_subtitles: bool) -> str:
+    """Resolves the layout `auto`, except for JSON, whose content decides when it is read."""
+    if layout != "auto":
         return layout
-    if suffix not in _SUFFIXES[layout] | {".txt"}:
-        raise UserError(f"{file} is none of {', '.join(sorted(_SUFFIXES[layout]))}. Convert it.")
-    return "subtitles" if suffix in subtitles.SUFFIXES else "table"
+    if is_subtitles:
+        return "subtitles"
+    if file.suffix.lower() not in _SUFFIXES["auto"] | {".txt"}:
+        raise UserError(f"{file} is none of {', '.join(sorted(_SUFFIXES['auto']))}. Convert it.")
+    return "auto" if file.suffix.lower() == ".json" else "table"
 
 
-def caption_files(folder: Path, dataset: Dataset, name: str, say: Say) -> list[Path]:
-    """Subtitles at any depth, JSON at the top, and the tables that are chosen."""
-    files = [
-        file for file in files_under(folder) if file.suffix.lower() in _SUFFIXES[dataset.format]
-    ]
-    spoken = [
-        f
-        for f in files
-        if f.suffix.lower() in subtitles.SUFFIXES
-        or (dataset.format == "auto" and is_from_whisper(f))
-    ]
-    files = sorted(set(files) - set(spoken))
-    documents = [
+def _choose_files(folder: Path, dataset: Dataset, name: str, log: Log) -> dict[Path, str]:
+    """Returns the layout of each file to read: any subtitles, top-level JSON and chosen tables."""
+    layout = dataset.format
+    files = [file for file in files_under(folder) if file.suffix.lower() in _SUFFIXES[layout]]
+    spoken = {file for file in files if _is_subtitles(file, layout)}
+    files = sorted(set(files) - spoken)
+    json_files = [
         file
         for file in files
         if file.suffix.lower() == ".json"
         and file.parent == folder
-        and not file.name.endswith(".info.json")  # From yt-dlp.
+        and not file.name.endswith(".info.json")  # yt-dlp writes these beside its videos.
     ]
-    chosen = [file for file in documents if dataset.format != "auto" or is_native(file)]
-    if unrelated := sorted(set(documents) - set(chosen)):
-        say(f"Not read, since they are not captions: {listed(unrelated, folder)}.")
-    chosen += subtitles.one_for_each_video(spoken, folder)
-    if repeats := sorted(set(spoken) - set(chosen)):
-        say(f"Not read, since their videos have other subtitles: {listed(repeats, folder)}.")
-    if dataset.format in ("auto", "table"):
+    chosen = [file for file in json_files if layout != "auto" or is_native(file)]
+    if unrelated := sorted(set(json_files) - set(chosen)):
+        log(f"Not read, since they are not captions: {listed(unrelated, folder)}.")
+    chosen += subtitles.one_for_each_video(sorted(spoken), folder)
+    if repeats := sorted(spoken - set(chosen)):
+        log(f"Not read, since their videos have other subtitles: {listed(repeats, folder)}.")
+    if layout in ("auto", "table"):
         setting = f"datasets.{name}.sheets"
-        chosen += choose_sheets(
-            folder, dataset.sheets, ADVERB_COLUMNS, setting, say, besides=spoken
-        )
-    # With nothing else to read, a file that was passed over gets to say what is wrong with it.
-    return sorted(chosen) or [*tables_among(files), *documents][:1]
+        chosen += choose_sheets(folder, dataset.sheets, ADVERB_COLUMNS, setting, log, spoken)
+    # If nothing was chosen, reading a rejected file gives an error that says what is wrong with it.
+    chosen = sorted(chosen) or [*tables_among(files), *json_files][:1]
+    return {file: _layout_of(file, layout, file in spoken) for file in chosen}
 
 
-def _checked(table: pd.DataFrame) -> pd.DataFrame:
+def _drop_unusable(table: pd.DataFrame) -> pd.DataFrame:
     """Collapses white space in the captions, and drops the rows that cannot be used."""
     text = table["caption"].map(lambda caption: " ".join(caption.split()), na_action="ignore")
     table = table.assign(caption=text.astype("str"))
@@ -91,40 +89,48 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
     return drop(table, length > MAX_CAPTION_CHARACTERS, "too_long")
 
 
-def read_by_file(
-    dataset: Dataset, name: str, say: Say, clips: ClipFolder | None = None, use_labels: bool = True
-) -> Iterator[pd.DataFrame]:
-    """CAPTIONS tables with no `dataset`: one for each file, but one for all label tables."""
+def read_caption_files(
+    dataset: Dataset, name: str, log: Log, clips: ClipFolder | None = None, use_labels: bool = True
+) -> pd.DataFrame:
+    """Returns a CAPTIONS table with no `dataset`. The rows of label tables come last."""
     path = existing(dataset.captions, f"datasets.{name}.captions")
-    folder = path if path.is_dir() else path.parent
-    rows, sheets, cues = 0, [], Counter[str]()
-    for file in caption_files(path, dataset, name, say) if path.is_dir() else [path]:
-        layout, relative = _layout_of(file, dataset.format), file.relative_to(folder)
-        if layout == "table":
-            sheet = read_label_table(file, relative, ADVERB_COLUMNS, dataset.youtube_ids)
-            sheets.append((sheet, labels_in(sheet.sheet, use_labels)))
-            rows += len(sheet.clips)
-            say(sheet.summary())
-            continue
+    if path.is_dir():
+        folder = path
+        layouts = _choose_files(folder, dataset, name, log)
+    else:
+        folder = path.parent
+        layouts = {path: _layout_of(path, dataset.format, _is_subtitles(path, dataset.format))}
+
+    parts = [CAPTIONS.of([])]
+    tables = []
+    cue_counts = Counter[str]()
+    for layout, files in groupby(layouts, layouts.get):
         if layout == "subtitles":
-            table = CAPTIONS.of(subtitles.read_subtitles(file, relative, dataset.youtube_ids, cues))
+            parts.append(subtitles.read_subtitles(files, folder, dataset.youtube_ids, cue_counts))
+        elif layout == "table":
+            for file in files:
+                relative = file.relative_to(folder)
+                table = read_label_table(file, relative, ADVERB_COLUMNS, dataset.youtube_ids)
+                tables.append((table, labels_in(table.sheet, use_labels)))
+                log(table.summary())
         else:
-            table = read_native(file, layout)
-        rows += len(table)
-        yield _checked(table)
-    if cues:
-        say(f"Subtitles: {counted(cues)}.")
-    if not rows:
+            parts += [read_native(file, layouts[file]) for file in files]
+    if cue_counts:
+        log(f"Subtitles: {counted(cue_counts)}.")
+    if tables:
+        parts.append(CAPTIONS.completed(join_tables(tables, clips)))
+    captions = pd.concat(parts, ignore_index=True)
+    if captions.empty:
         kinds = ", ".join(sorted(_SUFFIXES[dataset.format]))
         raise UserError(f"{path} holds no captions. Name a file ({kinds}), or a folder of them.")
-    if sheets:
-        yield _checked(CAPTIONS.completed(join_tables(sheets, clips)))
+    return _drop_unusable(captions)
 
 
-def _without_absent(captions: pd.DataFrame, clips: ClipFolder, name: str) -> pd.DataFrame:
-    names = records(captions[["clip_id", "video_id", "url"]].drop_duplicates())
+def _drop_absent_clips(captions: pd.DataFrame, clips: ClipFolder, name: str) -> pd.DataFrame:
     present = [
-        n["clip_id"] for n in names if clips.video(*n.values()) or clips.arrays(n["clip_id"])
+        clip["clip_id"]
+        for clip in records(captions[["clip_id", "video_id", "url"]].drop_duplicates())
+        if clips.video(*clip.values()) or clips.arrays(clip["clip_id"])
     ]
     captions = drop(captions, ~captions["clip_id"].isin(present), "not_in_folder")
     if kept(captions).empty:
@@ -136,13 +142,26 @@ def _without_absent(captions: pd.DataFrame, clips: ClipFolder, name: str) -> pd.
     return captions
 
 
-def read_dataset(dataset: Dataset, name: str, say: Say = print) -> pd.DataFrame:
-    """The `annotations` format is a folder of ready labels, which are kept as they are."""
+def read_dataset(dataset: Dataset, name: str, log: Log = print) -> pd.DataFrame:
+    """Returns a dataset's CAPTIONS table. Labels in the `annotations` format are not changed."""
     clips = ClipFolder(existing(dataset.clips, f"datasets.{name}.clips"), dataset.frame_rate)
     if dataset.format == "annotations":
         folder = existing(dataset.captions, f"datasets.{name}.captions")
         table = CAPTIONS.completed(read_annotations(folder))
     else:
-        table = pd.concat(read_by_file(dataset, name, say, clips), ignore_index=True)
+        table = read_caption_files(dataset, name, log, clips)
     table = table.assign(dataset=name)
-    return _without_absent(table, clips, name) if dataset.missing_clips == "ignore" else table
+    return _drop_absent_clips(table, clips, name) if dataset.missing_clips == "ignore" else table
+
+
+def refuse_losing_features(dataset: Dataset, name: str) -> None:
+    """Stops a rerun that would delete features, as in a clone that has labels but no videos."""
+    clips = CLIPS.read_or_empty(paths.clips_file(name))
+    earlier_files = clips.loc[clips["origin"] == "folder", "path"].dropna()
+    had_videos = any(Path(file).is_relative_to(dataset.clips) for file in earlier_files)
+    if had_videos and not videos_under(locate(dataset.clips), dataset.frame_rate):
+        raise UserError(
+            f"{dataset.clips} no longer holds any video. To train on the stored features, run "
+            f"`dvc checkout`, then `dvc repro --downstream split`. To do without those videos, "
+            f"delete {paths.clips_file(name)}."
+        )

@@ -1,15 +1,18 @@
-"""Subtitles as short passages, with a time for each word."""
+"""Reads subtitles as short passages, with a time for each word."""
 
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import pandas as pd
+
 from pipeline.datasets.captions.cues import Cue, clock_seconds, read_cues
 from pipeline.storage.files import EncodingError
+from pipeline.storage.schemas import CAPTIONS
 from pipeline.video import youtube
 from pipeline.video.folder import FILE_SCHEME, VIDEO_SUFFIXES
 
@@ -29,21 +32,23 @@ class Word(NamedTuple):
     seconds: float
 
 
-def _spoken(markup: str) -> list[str]:
+def _words_in_markup(markup: str) -> list[str]:
     text = html.unescape(_NOT_SPEECH.sub("", _WORD_TIME.sub("", markup)))
     return text.replace(">>", " ").split()
 
 
-def _said(cue: Cue) -> list[str]:
-    return [word for line in cue.lines for word in _spoken(line)]
+def _words_in_cue(cue: Cue) -> list[str]:
+    return [word for line in cue.lines for word in _words_in_markup(line)]
 
 
 def _timed_by_highlights(run: list[Cue]) -> Cue:
-    """One cue from several that show the same words, each with another of them highlighted."""
-    words, starts = _said(run[0]), dict[int, float]()
+    """Merges cues that show the same words, each with a different word highlighted."""
+    words = _words_in_cue(run[0])
+    starts: dict[int, float] = {}
     for cue in run:
-        if found := _HIGHLIGHT.search(markup := "\n".join(cue.lines)):
-            before = _said(cue._replace(lines=markup[: found.start()].split("\n")))
+        markup = "\n".join(cue.lines)
+        if highlight := _HIGHLIGHT.search(markup):
+            before = _words_in_cue(cue._replace(lines=markup[: highlight.start()].split("\n")))
             starts.setdefault(len(before), cue.start_seconds)
     timed = [
         f"<00:00:{starts[n]:06.3f}>{word}" if n and n in starts else word
@@ -58,7 +63,7 @@ def _without_highlighting(cues: list[Cue]) -> Iterator[Cue]:
         last = runs[-1][-1] if runs else None
         if (
             last
-            and _said(cue) == _said(last)
+            and _words_in_cue(cue) == _words_in_cue(last)
             and cue.start_seconds <= last.end_seconds + LONG_PAUSE_SECONDS
         ):
             runs[-1].append(cue)
@@ -73,42 +78,43 @@ def _without_highlighting(cues: list[Cue]) -> Iterator[Cue]:
 
 
 def _without_growing(cues: Iterator[Cue]) -> Iterator[Cue]:
-    """Some programs show a line word by word: "Now", "Now we", "Now we fold"."""
+    """Keeps only the new word where a line grows, as in "Now", "Now we", "Now we fold"."""
     shown: list[str] = []
     shown_until = 0.0
     for cue in cues:
-        said, follows = _said(cue), abs(cue.start_seconds - shown_until) < 0.1
-        has_grown = len(cue.lines) == 1 and follows and shown and said[:-1] == shown
-        shown, shown_until = said, cue.end_seconds
-        yield cue._replace(lines=said[-1:]) if has_grown else cue
+        words = _words_in_cue(cue)
+        follows = abs(cue.start_seconds - shown_until) < 0.1
+        has_grown = len(cue.lines) == 1 and follows and shown and words[:-1] == shown
+        shown = words
+        shown_until = cue.end_seconds
+        yield cue._replace(lines=words[-1:]) if has_grown else cue
 
 
-def _words(cues: list[Cue]) -> Iterator[Word]:
+def _timed_words(cues: list[Cue]) -> Iterator[Word]:
+    """Yields each word once. Words with no time of their own are spread evenly over their cue."""
     shown: list[list[str]] = []
     shown_until = 0.0
     for cue in cues:
-        lines = [line for line in cue.lines if _spoken(line)]
-        texts = list(map(_spoken, lines))
-        # A rolling cue begins with the lines that the last one ended with.
+        lines = [line for line in cue.lines if _words_in_markup(line)]
+        texts = list(map(_words_in_markup, lines))
         if cue.start_seconds > shown_until + LONG_PAUSE_SECONDS:
             shown = []
-        old = max(
-            n
-            for n in range(min(len(texts), len(shown)) + 1)
-            if texts[:n] == shown[len(shown) - n :]
-        )
-        shown, shown_until = texts, cue.end_seconds
+        # A rolling cue begins with the lines that the previous cue ended with.
+        overlaps = range(min(len(texts), len(shown)) + 1)
+        repeated = max(n for n in overlaps if texts[:n] == shown[len(shown) - n :])
+        shown = texts
+        shown_until = cue.end_seconds
 
-        parts = _WORD_TIME.split("\n".join(lines[old:]))
+        parts = _WORD_TIME.split("\n".join(lines[repeated:]))
         times = [cue.start_seconds, *map(clock_seconds, parts[1::2]), cue.end_seconds]
         for markup, (start, end) in zip(parts[::2], pairwise(times), strict=True):
-            words = [word for line in markup.split("\n") for word in _spoken(line)]
+            words = [word for line in markup.split("\n") for word in _words_in_markup(line)]
             for place, word in enumerate(words):
                 yield Word(word, start + (end - start) * place / len(words))
 
 
 def _passages(words: list[Word]) -> Iterator[list[Word]]:
-    """Cuts at full stops and long pauses, and failing those at the longest pause there is."""
+    """Cuts at full stops and long pauses. A very long passage is cut at its longest late pause."""
     passage: list[Word] = []
     for word in words:
         if passage and (
@@ -128,35 +134,44 @@ def _passages(words: list[Word]) -> Iterator[list[Word]]:
 
 
 def _source(name: Path, youtube_ids: bool) -> tuple[str, str]:
-    """The video's id and address, from a name such as `Title [id].en.vtt` or `talk.mp4.srt`."""
+    """Returns the video's id and address, from a name like `Title [ID].en.vtt` or `a.mp4.srt`."""
     stem = re.sub(r"(?i)\.(en|eng|english)([-_]\w+)*$", "", name.with_suffix("").as_posix())
     if Path(stem).suffix.lower() in VIDEO_SUFFIXES:
         stem = stem.rpartition(".")[0]
-    if found := re.search(rf"\[({youtube.ID})\]$|^({youtube.ID})$", stem):
-        video_id = found[1] or found[2]
-        # yt-dlp's way of naming shows that a video is on YouTube. A bare name may be private.
-        if youtube_ids or (found[1] and youtube.looks_like_id(video_id)):
-            return video_id, youtube.WATCH + video_id
+    # yt-dlp's way of naming shows that a video is on YouTube. A bare name may be private.
+    video_id = youtube.id_in_title(stem)
+    if video_id and (youtube_ids or youtube.looks_like_id(video_id)):
+        return video_id, youtube.WATCH + video_id
+    if youtube_ids and re.fullmatch(youtube.ID, stem):
+        return stem, youtube.WATCH + stem
     return stem, FILE_SCHEME + stem
 
 
 def one_for_each_video(files: list[Path], folder: Path) -> list[Path]:
-    """Whisper writes the same words in several formats, and yt-dlp in several kinds of English."""
+    """Drops repeats. Whisper writes several formats, and yt-dlp several variants of English."""
     chosen: dict[str, Path] = {}
     for file in sorted(files, key=lambda file: _ORDER_OF_PREFERENCE.index(file.suffix.lower())):
-        chosen.setdefault(_source(file.relative_to(folder), False)[0], file)
+        chosen.setdefault(_source(file.relative_to(folder), youtube_ids=False)[0], file)
     return list(chosen.values())
 
 
 def read_subtitles(
+    files: Iterable[Path], folder: Path, youtube_ids: bool, counts: Counter[str]
+) -> pd.DataFrame:
+    """Returns a CAPTIONS table, and adds the files and their cues to `counts`.
+
+    A file's path within `folder` names its video.
+    """
+    return CAPTIONS.of(
+        row for file in files for row in _rows(file, file.relative_to(folder), youtube_ids, counts)
+    )
+
+
+def _rows(
     path: Path, name: Path, youtube_ids: bool, counts: Counter[str]
 ) -> Iterator[dict[str, Any]]:
-    """Rows of CAPTIONS. `name` is the file's path within the dataset, and names its video.
-
-    `counts` gains the file and its cues.
-    """
     video_id, url = _source(name, youtube_ids)
-    # Mining gives each pair a clip of its own.
+    # This clip is the whole video. Mining later gives each pair a clip of its own.
     clip = {"clip_id": video_id, "video_id": video_id, "url": url, "caption": ""}
     counts["files"] += 1
     try:
@@ -165,14 +180,13 @@ def read_subtitles(
         counts[f"cannot be decoded ({name})"] += 1
         yield clip | {"dropped": "unreadable"}
         return
-    counts.update(
-        {"cues": len(cues) + rejected, "cues with no speech": sum(not _said(cue) for cue in cues)}
-    )
+    counts["cues"] += len(cues) + rejected
+    counts["cues with no speech"] += sum(not _words_in_cue(cue) for cue in cues)
     if rejected:
         counts[f"cues with bad times ({name})"] += rejected
     yield from [clip | {"dropped": "bad_cue"}] * rejected
 
-    words = list(_words(list(_without_growing(_without_highlighting(cues)))))
+    words = list(_timed_words(list(_without_growing(_without_highlighting(cues)))))
     if not words and not rejected:
         yield clip | {"dropped": "empty"}
     for passage in _passages(words):
