@@ -7,7 +7,7 @@ from pipeline.config.params import Filter
 from pipeline.errors import UserError
 from pipeline.mining.filters import filter_pairs
 from pipeline.mining.lexicon import load_lexicon
-from pipeline.storage.schemas import PAIRS, VERDICTS
+from pipeline.storage.schemas import PAIRS
 from pipeline.storage.tables import account, kept
 from tests.conftest import ROOT
 from tests.datasets.frames import tuples, values
@@ -46,9 +46,7 @@ def test_each_filter_gives_its_reason():
         ("cut", "messily"): "too_few_uses",
     }
     table = pairs([*expected, *SURVIVORS])
-    rows = annotate(
-        pd.concat([table, table.tail(1)], ignore_index=True), LEXICON, SETTINGS, VERDICTS.of([])
-    )
+    rows = annotate(pd.concat([table, table.tail(1)], ignore_index=True))
     assert values(rows, "dropped") == [*expected.values(), *[None] * 6, "repeated"]
     assert tuples(rows, "action", "adverb", "antonym")[0] == ("run", "quickly", "slowly")
 
