@@ -12,7 +12,7 @@ from pipeline.config.params import ActionSource
 from pipeline.datasets.actions.classes import HEADINGS, numbered_classes, read_classes, words_of
 from pipeline.datasets.actions.meva import read_meva
 from pipeline.datasets.cells import read_seconds, refuse_mangled
-from pipeline.datasets.choice import Say, choose_sheets
+from pipeline.datasets.choice import Log, choose_sheets
 from pipeline.datasets.joining import join_tables
 from pipeline.datasets.label_table import LabelColumns, read_label_table
 from pipeline.errors import UserError
@@ -65,12 +65,12 @@ def _folders(folder: Path, source: ActionSource) -> Iterator[Row]:
         yield row | {"dropped": None if len(name.parts) > 1 else "no_class"}
 
 
-def _tables(folder: Path, source: ActionSource, say: Say) -> pd.DataFrame:
+def _tables(folder: Path, source: ActionSource, log: Log) -> pd.DataFrame:
     tables = []
-    for file in choose_sheets(folder, source.rows, CLASS_COLUMNS, "rows", say):
+    for file in choose_sheets(folder, source.rows, CLASS_COLUMNS, "rows", log):
         table = read_label_table(file, file.relative_to(folder), CLASS_COLUMNS)
         tables.append((table, table.sheet.rows["class"].to_frame("action")))
-        say(table.summary())
+        log(table.summary())
     if not tables:
         raise UserError(f"{folder} has no table with the columns file and class. Add one.")
     clips = ClipFolder(locate(source.clips), source.frame_rate)
@@ -149,10 +149,10 @@ def _classes_file(source: ActionSource) -> Path:
     return assets.existing(f"{source.labels}/{source.classes}", "`classes`, within `labels`,")
 
 
-def _read_rows(source: ActionSource, say: Say) -> pd.DataFrame:
+def _read_rows(source: ActionSource, log: Log) -> pd.DataFrame:
     folder = assets.existing(source.labels, "`labels`")
     if source.format == "table":
-        return _tables(folder, source, say)
+        return _tables(folder, source, log)
     reader, default_files = READERS[source.format]
     if default_files is None:
         return ACTION_ROWS.of(reader(folder, source))
@@ -161,9 +161,9 @@ def _read_rows(source: ActionSource, say: Say) -> pd.DataFrame:
     return ACTION_ROWS.of(row for file in files for row in reader(file, source))
 
 
-def read_actions(source: ActionSource, say: Say = print) -> tuple[pd.DataFrame, dict[str, str]]:
+def read_actions(source: ActionSource, log: Log = print) -> tuple[pd.DataFrame, dict[str, str]]:
     """Returns an ACTION_ROWS table with no `dataset`, and the text of each class that is kept."""
-    if (rows := _read_rows(source, say)).empty:
+    if (rows := _read_rows(source, log)).empty:
         if source.format == "folders":
             raise UserError(f"{source.labels} has no videos.")
         raise UserError(f"{source.labels} has no {source.format} rows. Set `rows` to their file.")
