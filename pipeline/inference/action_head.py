@@ -1,7 +1,7 @@
 """Predicts which known action a clip shows, by logistic regression on its mean features.
 
 Most methods have no score for an action, so every saved model gets this classifier.
-Sizes: N clips, C channels, A actions.
+Sizes: C channels, A actions.
 """
 
 from dataclasses import dataclass, replace
@@ -28,7 +28,6 @@ class ActionHead:
     bias: Tensor  # A
 
     def logits(self, means: Tensor) -> Tensor:
-        """Returns N x A logits for N x C mean features."""
         return functional.linear(means - self.mean, self.weight, self.bias)
 
     def distance(self, means: Tensor) -> Tensor:

@@ -76,7 +76,7 @@ class Predictor:
         self.model = SavedModel(Path(model))
 
     def predict(self, video: AnyPath, action: str | None = None, guess: bool = False) -> Prediction:
-        """Returns the prediction for one video. Raises UserError if the video cannot be read."""
+        """Raises UserError if the video cannot be read."""
         (outcome,) = self.predict_each([video], [action], guess)
         if isinstance(outcome, UserError):
             raise outcome
@@ -157,15 +157,14 @@ class Predictor:
             **vars(whole), video=video.path, timeline=timeline, calibrated=calibrated, notes=notes
         )
 
-    def _likeliest_actions(self, window: Window) -> dict[str, float]:
-        names = self.model.description.actions
-        best = self.model.action_chances([window.features])[0].topk(min(ACTIONS_LISTED, len(names)))
-        return {names[n]: round(float(score), 4) for score, n in zip(*best, strict=True)}
-
     def _predict_window(self, window: Window, query: Query, guess: bool) -> Segment:
         description = self.model.description
         start, end, features, is_familiar = window
-        likeliest = {} if query.action else self._likeliest_actions(window)
+        likeliest = {}
+        if query.action is None:
+            scores = self.model.action_chances([features])[0]
+            for score, n in zip(*scores.topk(min(ACTIONS_LISTED, len(scores))), strict=True):
+                likeliest[description.actions[n]] = round(float(score), 4)
         action = query.action or next(iter(likeliest))
         index = description.actions.index(action)
         log_odds = self.model.log_odds([features], torch.tensor([[index]]))[0, 0]

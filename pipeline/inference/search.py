@@ -101,6 +101,9 @@ class Index:
         self._actions = matrix("actions")  # N x K
         self._action_probabilities = matrix("chances")  # N x K
         self._log_odds = matrix("log_odds").reshape(*self._actions.shape, -1)  # N x K x P
+        # A x P x 2: the share of an action's training clips that the model gives each adverb.
+        first_shares = np.array(description.first_adverb_shares, np.float32)
+        self._training_shares = _for_both_adverbs(first_shares)
 
     def __len__(self) -> int:
         return len(self._clips)
@@ -209,11 +212,6 @@ class Index:
         """N x P x 2: the probability of each adverb, if a clip shows its likeliest action."""
         return _for_both_adverbs(_sigmoid(self._log_odds[:, 0]))
 
-    @cached_property
-    def _training_shares(self) -> Array:
-        """A x P x 2: the share of an action's training clips that the model gives each adverb."""
-        return _for_both_adverbs(np.array(self._description.first_adverb_shares, np.float32))
-
     def _composition_of(self, is_eligible: Array) -> tuple[str, str]:
         """Returns the clips' likeliest action, and the adverb furthest above its training share."""
         weights = self._action_probabilities[is_eligible].ravel()
@@ -264,10 +262,8 @@ class Index:
         rows = records(self._clips.iloc[clips])
         hits = []
         for row, action, adverb, score in zip(rows, actions, adverbs, scores.tolist(), strict=True):
-            grounded = True
-            if adverb:
-                pair, _ = description.pair_and_sign(adverb)
-                grounded = bool(description.grounded[action, pair])
+            pair = description.pair_and_sign(adverb)[0] if adverb else None
+            grounded = pair is None or bool(description.grounded[action, pair])
             name = description.actions[action]
             hit = Hit(**row, action=name, adverb=adverb, score=round(score, 4), grounded=grounded)
             hits.append(hit)

@@ -45,7 +45,6 @@ class Terms:
     _vectors: dict[str, NDArray[np.float32]] = field(default_factory=dict, init=False)
 
     def vector(self, words: str) -> NDArray[np.float32]:
-        """Returns the text encoder's vector for the words."""
         from pipeline.features.text import known_vectors  # This imports torch, which is slow.
 
         text = _checked(words)

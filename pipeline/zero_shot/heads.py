@@ -16,6 +16,8 @@ PAIRS_PER_CALL = 2**14  # This many pairs of a clip and a class are scored at on
 
 
 class Head(nn.Module):
+    """Maps B x V features and C x T class vectors of length 1 to B x C logits."""
+
     DECAY_INTERVAL = 0.4  # The learning rate falls each time this share of the epochs has passed.
     DECAY_FACTOR: ClassVar[float]
 
@@ -23,17 +25,13 @@ class Head(nn.Module):
         super().__init__()
         self.widths = [video_width, text_width, width]
 
-    def forward(self, video: Tensor, classes: Tensor) -> Tensor:
-        """Returns B x C logits for B x V features and C x T class vectors of length 1."""
-        raise NotImplementedError
-
     def loss(self, video: Tensor, classes: Tensor, targets: Tensor) -> Tensor:
         """`targets` is B x C. Each row sums to 1, divided evenly among the clip's classes."""
         raise NotImplementedError
 
     @torch.no_grad()
     def logits(self, video: Tensor, classes: Tensor) -> Tensor:
-        """Does the same as `forward`, in batches and without gradients."""
+        """Scores the clips in batches, to limit memory."""
         batches = video.split(max(PAIRS_PER_CALL // len(classes), 1))
         return torch.cat([self(batch, classes) for batch in batches])
 

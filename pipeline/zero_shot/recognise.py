@@ -59,11 +59,6 @@ def _open_head(folder: Path, texts: list[str]) -> tuple[dict[str, View], Classif
     return views, lambda means: head.logits(encoder.standardise(means), classes)
 
 
-def _is_head(folder: Path) -> bool:
-    """An X-CLIP folder has a weights file of the same name, but it also has a config."""
-    return (folder / MODEL_FILE).exists() and not (folder / "config.json").exists()
-
-
 class Recogniser:
     def __init__(
         self, classes: dict[str, str], model: str | None = None, frame_rate: float | None = None
@@ -71,7 +66,8 @@ class Recogniser:
         """`classes` maps each name to its text. `model` is a head's folder or an X-CLIP model."""
         self._names = list(classes)
         self._frame_rate = frame_rate
-        if model is not None and _is_head(Path(model)):
+        # An X-CLIP folder has a weights file of the same name, but it also has a config.
+        if model and Path(model, MODEL_FILE).exists() and not Path(model, "config.json").exists():
             self._views, self._classify = _open_head(Path(model), list(classes.values()))
         else:
             self._views, self._classify = _open_xclip(model, list(classes.values()))
