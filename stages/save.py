@@ -8,11 +8,11 @@ from pipeline.inference.save import Saver, choose_run
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.plan import Sweep, shared_settings
+from pipeline.mining.lexicon import open_lexicon
 from pipeline.reporting.card import model_card
 from pipeline.reporting.results import read_results
 from pipeline.storage.files import write_text
 from stages import run
-from stages.lexicon import open_lexicon
 
 
 def main(params: Params) -> None:
@@ -24,7 +24,7 @@ def main(params: Params) -> None:
     shared = shared_settings(params.learning, params.pseudo_labels, sweep)
     saver = Saver(task.name, TaskData.read(task.name), chosen, method, shared)
     with using_cores(cores()):
-        model = saver.save(params.streams, params.text, open_lexicon(params), out)
+        model = saver.save(params.streams, params.text, open_lexicon(params.filter), out)
         write_text(out / "README.md", model_card(model, task, saver.reliability(model)))
     print(f"{out} is {chosen['title']}, from the task {task.name} ({chosen['regime']}).")
 

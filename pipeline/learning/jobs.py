@@ -36,7 +36,7 @@ class Job(StoredWork):
 
     @cached_property
     def key(self) -> str:
-        """A fingerprint of all that this run reads, and of nothing else."""
+        """It covers only the streams, views, words and settings that this run reads."""
         run = self.run
         method = run.method
         return fingerprint(
@@ -67,21 +67,19 @@ class Job(StoredWork):
         texts = self.run.method.method_class.texts(self.data.vocabulary, self._rows["labelled"])
         return self.data.words.only(texts)
 
-    def _setup(self) -> Setup:
-        warm_up = load_model(self.warm_up_file) if self.warm_up_file else None
-        return Setup(
-            vocabulary=self.data.vocabulary,
-            streams=self.data.features.widths(self.run.streams),
-            words=self._words,
-            labelled=self._rows["labelled"],
-            shared=self.run.shared,
-            settings=self.run.method.settings,
-            warm_up=cast(ActionModifiers | None, warm_up),
-        )
-
     def _work(self, folder: Path) -> None:
         run = self.run
-        setup = self._setup()  # Loading the warm-up draws random numbers, so it precedes the seed.
+        # Loading the warm-up draws random numbers, so it comes before the seed is set.
+        warm_up = load_model(self.warm_up_file) if self.warm_up_file else None
+        setup = Setup(
+            vocabulary=self.data.vocabulary,
+            streams=self.data.features.widths(run.streams),
+            words=self._words,
+            labelled=self._rows["labelled"],
+            shared=run.shared,
+            settings=run.method.settings,
+            warm_up=cast(ActionModifiers | None, warm_up),
+        )
         torch.manual_seed(run.seed)
         method = run.method.method_class.create(setup)
         variant = f" with {run.setting} {run.value}" if run.setting else ""

@@ -3,6 +3,7 @@
 A plan needs only the params and a few counts, so it can be made before there are any features.
 """
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -27,6 +28,9 @@ from pipeline.learning.methods.base import SharedSettings
 from pipeline.learning.trainer import Schedule
 
 ABLATED_METHOD = "pseudo_adverbs"
+# On one core, from `python -m benchmarks training`.
+SECONDS_PER_STEP = 3e-3
+SECONDS_PER_ROW_AND_CHANNEL = 3e-8
 Sweep = Mapping[str, Sequence[float]]  # The values of some of the shared settings.
 
 
@@ -73,11 +77,13 @@ class Run:
 
     def rough_seconds(self, outline: TaskOutline) -> float:
         """On one core."""
-        labelled, drawn = outline.rows[self.regime]
-        if drawn and self.action_only_ratio:
-            drawn = round(self.action_only_ratio * labelled)
+        rows, action_only = outline.rows[self.regime]
+        steps = math.ceil(rows / self.schedule.batch_size)
+        if self.method.method_class.needs_action_only:
+            rows += round(self.action_only_ratio * rows) if self.action_only_ratio else action_only
         channels = sum(outline.widths[stream] for stream in self.streams)
-        return self.method.method_class.rough_seconds(self.schedule, labelled, drawn, channels)
+        epoch_seconds = SECONDS_PER_STEP * steps + SECONDS_PER_ROW_AND_CHANNEL * rows * channels
+        return self.schedule.epochs * epoch_seconds
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ class Planner:
 
     def warm_ups(self, model: Model, warmup: Warmup) -> list[Run]:
         """The runs of the `warmup` stage: one for each start that any method could need."""
-        starts = [(regime, self._all_streams) for regime in self.outline.rows]
+        starts = [(regime, tuple(self.outline.widths)) for regime in self.outline.rows]
         starts += [
             (regime, self._streams_for_views)
             for regime, counts in self.outline.rows.items()
@@ -141,13 +147,9 @@ class Planner:
         return runs
 
     @property
-    def _all_streams(self) -> Streams:
-        return tuple(self.outline.widths)
-
-    @property
     def _streams_for_views(self) -> Streams:
         stream = self.outline.viewed_stream
-        return (stream,) if stream and self.views_alone else self._all_streams
+        return (stream,) if stream and self.views_alone else tuple(self.outline.widths)
 
     def _first_run(
         self, regime: str, method: ConfiguredMethod, phase: Phase, shared: SharedSettings
@@ -161,7 +163,7 @@ class Planner:
             regime=regime,
             method=method,
             seed=learning.seeds[0],
-            streams=self._streams_for_views if method_class.views else self._all_streams,
+            streams=self._streams_for_views if method_class.views else tuple(self.outline.widths),
             shared=shared.only(method_class.reads),
             schedule=method_class.schedule(method.settings, default),
             action_only_ratio=self.task.action_only_ratio,

@@ -26,10 +26,10 @@ Views = dict[str | None, Clips]  # The key None holds the clips without augmenta
 
 @dataclass(frozen=True)
 class Schedule:
-    epochs: int = 0
-    learning_rate: float = 0
-    batch_size: int = 0
-    weight_decay: float = 0
+    epochs: int
+    learning_rate: float
+    batch_size: int
+    weight_decay: float
 
 
 @dataclass(frozen=True)

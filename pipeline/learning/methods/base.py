@@ -3,7 +3,6 @@
 docs/how-to/add-a-method.md shows how to write one.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,12 +27,6 @@ from pipeline.learning.models.inputs import fit_action_vectors
 from pipeline.learning.models.probe import MeansModel
 from pipeline.learning.trainer import Schedule, Training, score_adverbs, train_network
 from pipeline.storage.schemas import HISTORY
-
-# On one core, from `python -m benchmarks training`.
-SECONDS_PER_STEP = 3e-3
-SECONDS_PER_ROW_AND_CHANNEL = 3e-8
-# Fitting a probe takes about as long as training a network on this schedule.
-PROBE_COST = Schedule(epochs=20, batch_size=128)
 
 # Gives rows x adverbs scores, each row at its own action.
 ScoreRows = Callable[[Rows], Tensor]
@@ -106,16 +99,8 @@ class Method:
 
     @classmethod
     def schedule(cls, settings: Any, default: Schedule) -> Schedule:
-        """Its schedule, which is empty unless it trains in epochs."""
-        return Schedule()
-
-    @classmethod
-    def rough_seconds(cls, schedule: Schedule, labelled: int, drawn: int, channels: int) -> float:
-        """The time of one run on one core. `drawn` action-only rows are offered in each epoch."""
-        steps = math.ceil(labelled / schedule.batch_size)
-        rows = labelled + drawn if cls.needs_action_only else labelled
-        epoch_seconds = SECONDS_PER_STEP * steps + SECONDS_PER_ROW_AND_CHANNEL * rows * channels
-        return schedule.epochs * epoch_seconds
+        """The method's settings replace the default values that have the same names."""
+        return replace(default, **settings.model_dump(include=set(vars(default))))
 
     @classmethod
     def build_model(cls, setup: Setup) -> Any:
@@ -147,13 +132,14 @@ class ProbeMethod(Method):
         raise NotImplementedError
 
     @classmethod
-    def rough_seconds(cls, schedule: Schedule, labelled: int, drawn: int, channels: int) -> float:
-        return super().rough_seconds(PROBE_COST, labelled + drawn, 0, channels)
+    def schedule(cls, settings: Any, default: Schedule) -> Schedule:
+        """A probe has no epochs. This schedule takes about as long, so it serves for estimates."""
+        return Schedule(epochs=20, learning_rate=0, batch_size=128, weight_decay=0)
 
     def train(self, training: Training, out: Path) -> ScoreRows:
         means = training.features.means(tuple(self.model.streams))
         self.fit(means, training.rows["labelled"], training.rows["action_only"])
-        return lambda rows: self.model.scores(means[rows.clip], rows.action).detach()
+        return lambda rows: self.model.scores(means[rows.clip], rows.action).detach().float()
 
     @classmethod
     def refit(cls, setup: Setup, means: Tensor, action_only: Rows) -> AdverbModel:
@@ -167,11 +153,6 @@ class NetworkMethod(Method):
 
     needs_warm_up = True
     model: VideoModel
-
-    @classmethod
-    def schedule(cls, settings: Any, default: Schedule) -> Schedule:
-        """The method's settings replace the default values that have the same names."""
-        return replace(default, **settings.model_dump(include=set(vars(default))))
 
     def train(self, training: Training, out: Path) -> ScoreRows:
         device = best_device()
