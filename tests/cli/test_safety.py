@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from pipeline.cli import extract, mine
+from pipeline.compute import isolation
 from pipeline.compute.jobs import TRAINING_CODE
 from pipeline.config.params import Dataset, load_params
 from pipeline.doctor.checks import StudyCheck
@@ -19,8 +20,7 @@ from pipeline.features.store import FeatureStore
 from pipeline.features.streams import open_streams
 from pipeline.features.views import View
 from pipeline.storage import assets
-from pipeline.video import isolation
-from pipeline.video.decode import probe_video
+from pipeline.video.decode import read_video_info
 from tests import videos
 from tests.conftest import ROOT
 from tests.datasets.test_label_tables import HEADER, fill
@@ -205,7 +205,7 @@ def test_decoders_start_when_no_large_pipe_is_left(footage, monkeypatch):
 
     isolation.close_idle()
     monkeypatch.setattr(fcntl, "fcntl", refuse)
-    assert list(isolation.isolated(probe_video, footage / "a.mp4")) == [(1, 80, 64)]
+    assert read_video_info(footage / "a.mp4") == (1, 80, 64)
 
 
 def run_adverbs(*words, **options):
