@@ -9,7 +9,7 @@ jobs            resumable training jobs, run here, in processes or on the cluste
 
 `device` chooses the CPU or a GPU, and `compiled` compiles loops with Numba.
 
-The library may run inside another program. So it changes a setting of the whole process only
-through `overrides`, which restores it. Only our own commands, stages and workers use
-`allocator`, whose tuning cannot be undone.
+The library may run inside another program, so it changes a setting of the whole process only
+through `overrides`, which restores it. `startup` and `allocator` cannot be undone, and are only
+for our own commands, stages and workers.
 """

@@ -9,7 +9,7 @@ import socket
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from pipeline.compute.allocator import keep_freed_memory
 from pipeline.errors import UserError
@@ -18,6 +18,7 @@ from pipeline.storage.files import store, study_root
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Work = Callable[[Sequence[Item]], Iterator[Result]]
+Nodes = list[dict[str, float]]  # The resources of each node.
 
 RETRIES = 3  # If a process dies more often than this, its work is probably the cause.
 _SHARED_VARIABLES = ("ADVERBS_CACHE", "HF_HOME")
@@ -113,58 +114,44 @@ class _Worker:
         return list(self._work(items))
 
 
-class WorkerSize(NamedTuple):
-    cores: int
-    gpus: int
-
-    @classmethod
-    def for_nodes(cls, nodes: list[dict[str, float]]) -> "WorkerSize":
-        """One GPU with its share of the cores or, if no node has a GPU, all the cores of a node.
-
-        The smallest node decides, so that Ray can restart a worker on any other node.
-        """
-        if not nodes:
-            raise UserError("The cluster has no node with a CPU. Add one, and run again.")
-        if shares := [node["CPU"] // node["GPU"] for node in nodes if node.get("GPU")]:
-            return cls(int(min(shares)), gpus=1)
-        return cls(int(min(node["CPU"] for node in nodes)), gpus=0)
-
-    def count_on(self, nodes: list[dict[str, float]]) -> int:
-        """How many workers of this size the nodes can hold."""
-        if self.gpus:
-            return sum(int(node.get("GPU", 0)) for node in nodes)
-        return sum(int(node["CPU"] // self.cores) for node in nodes)
+def _worker_cores(nodes: Nodes, gpus: int) -> int:
+    """The smallest node decides, so that Ray can restart a worker on any other node."""
+    if gpus:
+        return int(min(node["CPU"] // node["GPU"] for node in nodes if node.get("GPU")))
+    return int(min(node["CPU"] for node in nodes))
 
 
-def _node_resources() -> list[dict[str, float]]:
-    resources = [node["Resources"] for node in _ray.nodes() if node["Alive"]]
-    return [node for node in resources if node.get("CPU")]
+def _room_for_workers(nodes: Nodes, cores: int, gpus: int) -> int:
+    return sum(int(node.get("GPU", 0) if gpus else node["CPU"] // cores) for node in nodes)
+
+
+def _live_nodes() -> Nodes:
+    nodes = [node["Resources"] for node in _ray.nodes() if node["Alive"]]
+    return [node for node in nodes if node.get("CPU")]
 
 
 def spread(work: Work[Item, Result], items: Sequence[Item], per_core: float) -> Generator[Result]:
     """Yields the results of `work` for all items, in any order. It suits work that loads models.
 
-    A worker gets `per_core` items for each of its cores at a time, and at least one.
+    Each GPU gets a worker or, if the cluster has no GPU, each node does. A task holds `per_core`
+    items for each of the worker's cores, and at least one.
     """
     if not items:
         return
-    if connect():
-        yield from _in_actor_pool(work, items, per_core)
-    else:
+    if not connect():
         yield from work(items)
-
-
-def _in_actor_pool(
-    work: Work[Item, Result], items: Sequence[Item], per_core: float
-) -> Iterator[Result]:
-    nodes = _node_resources()
-    size = WorkerSize.for_nodes(nodes)
-    per_task = max(min(round(per_core * size.cores), len(items) // size.count_on(nodes)), 1)
+        return
+    if not (nodes := _live_nodes()):
+        raise UserError("The cluster has no node with a CPU. Add one, and run again.")
+    gpus = int(any(node.get("GPU") for node in nodes))
+    cores = _worker_cores(nodes, gpus)
+    even_share = len(items) // _room_for_workers(nodes, cores, gpus)
+    per_task = max(min(round(per_core * cores), even_share), 1)
     tasks = [items[first : first + per_task] for first in range(0, len(items), per_task)]
-    threads = dict.fromkeys(["ADVERBS_CORES", "OMP_NUM_THREADS"], str(max(size.cores, 1)))
+    threads = dict.fromkeys(["ADVERBS_CORES", "OMP_NUM_THREADS"], str(max(cores, 1)))
     actor = _ray.remote(
-        num_cpus=size.cores,
-        num_gpus=size.gpus,
+        num_cpus=cores,
+        num_gpus=gpus,
         max_restarts=RETRIES,
         max_task_retries=-1,  # A task is tried for as long as its worker is restarted.
         runtime_env={"env_vars": threads},
@@ -176,7 +163,7 @@ def _in_actor_pool(
     try:
         for _ in tasks:
             # Nodes may have joined since the last task ended.
-            while len(workers) < min(size.count_on(_node_resources()), len(tasks)):
+            while len(workers) < min(_room_for_workers(_live_nodes(), cores, gpus), len(tasks)):
                 workers.append(actor.remote(work))
                 pool.push(workers[-1])
             # This makes room for Ray to restart the workers of nodes that have died.
@@ -186,5 +173,6 @@ def _in_actor_pool(
                 results = pool.get_next_unordered()
             yield from results
     finally:
-        for worker in workers:
-            _ray.kill(worker)
+        if _ray:  # Otherwise the connection has closed, and Ray has already ended them.
+            for worker in workers:
+                _ray.kill(worker)

@@ -73,9 +73,3 @@ def in_processes(calls: Sequence[Call], workers: int, title: str, unit: str) -> 
             for process in set(multiprocessing.active_children()) - unrelated:
                 process.kill()
             raise
-
-
-def complete(jobs):  # type: ignore[no-untyped-def]
-    from pipeline.compute.jobs import complete
-
-    complete(jobs)

@@ -9,8 +9,6 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from pipeline.compute.allocator import keep_freed_memory as keep_freed_memory
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

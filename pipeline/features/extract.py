@@ -27,7 +27,7 @@ from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Views
 from pipeline.errors import BadClipError, UserError
 from pipeline.features.arrays import FeatureArray
-from pipeline.features.shards import FeatureWriter, Manifest, ShardWriter, read_our_json
+from pipeline.features.shards import FeatureWriter, Manifest, ShardWriter
 from pipeline.features.store import FeatureStore
 from pipeline.features.streams.base import Stream
 from pipeline.features.streams.imported import Imported
@@ -46,7 +46,7 @@ SNIPPETS_PER_BATCH = 8
 SAVE_EVERY_SECONDS = 20  # A kill loses this much work, and the clips in progress.
 CLIPS_PER_CORE = 4  # The size of one task on a cluster.
 LEAST_DISTINCT_VALUES = 16  # Features with fewer say too little to identify a clip.
-_FRAME_RATE = "frame rate"  # The name of a stream in the params cannot hold a space.
+_FRAME_RATE = "frame rate"  # No stream in the params can have this name.
 
 ClipRow = dict[str, Any]  # A row of a CLIPS table.
 ClipFeatures = dict[str, FeatureArray]  # By the name of the view.
@@ -218,16 +218,6 @@ def _features_sha256(arrays: list[FeatureArray]) -> str | None:
     return hashlib.sha256(b"".join(rows.tobytes() for rows in arrays)).hexdigest()
 
 
-def _require_usable_clip(clips: list[ClipRow]) -> None:
-    if all(clip["dropped"] for clip in clips):
-        example = clips[0]
-        raise UserError(
-            f"None of the {len(clips)} clips can be used. For example, {example['clip_id']} is "
-            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check the files "
-            "and, in a study, each dataset's `clips` and `missing_clips`."
-        )
-
-
 def write_features(
     clips: pd.DataFrame,
     streams: Mapping[str, Stream | Imported],
@@ -245,8 +235,7 @@ def write_features(
     views, manifest = _plan_views(streams, view_settings)
     writers = {name: layout(out, name, stream.identity) for name, stream in imported.items()}
     for name, view in views.items():
-        earlier_identity = read_our_json(layout.identity_file(out, name))
-        writers[name] = layout(out, name, view.identity_like(earlier_identity))
+        writers[name] = layout(out, name, view.identity_like(layout.stored_identity(out, name)))
     if views:
         views[_FRAME_RATE] = quality_view(views, FrameRate())
     extracted = ExtractedClips(records(kept(clips).dropna(subset="path")), views)
@@ -273,12 +262,15 @@ def write_features(
                 write_clip(clip)
         except BadClipError as error:
             clip.update(dropped=error.reason, detail=str(error))
-    _require_usable_clip(status)
+    if all(clip["dropped"] for clip in status):
+        example = status[0]
+        raise UserError(
+            f"None of the {len(status)} clips can be used. For example, {example['clip_id']} is "
+            f"{example['dropped']} ({example['detail'] or 'no such file'}). Check the files "
+            "and, in a study, each dataset's `clips` and `missing_clips`."
+        )
     for writer in writers.values():
         writer.finish()
     if layout.has_index:
         manifest.write(out)
     return FEATURE_STATUS.of(status)
-
-
-Job = ClipJob

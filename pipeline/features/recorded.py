@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any
 
 from pipeline.config.extensions import trusted_file
 from pipeline.errors import UserError
@@ -14,13 +14,8 @@ if TYPE_CHECKING:
 ByStream = dict[str, dict[str, Any]]
 
 
-class StreamRecord(TypedDict):
-    streams: ByStream  # The settings, as in the params.
-    identities: ByStream  # The weights, versions and settings that decided the features.
-
-
-def record_streams(streams: Mapping[str, Mapping[str, Any]], features: Path) -> StreamRecord:
-    """The record of these streams, whose shards are in the folder `features`.
+def record_streams(streams: ByStream, features: Path) -> dict[str, Any]:
+    """The settings ("streams") and "identities" of these streams, whose shards are in `features`.
 
     Only the name of a user's file is kept. Its checksum, in the identity, is what finds it again.
     """

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -85,28 +85,29 @@ def read_identity(folder: Path) -> dict[str, Any]:
 class FeatureWriter(ABC):
     """Adds one stream's features to the folder `out`. Each subclass is one layout of files."""
 
-    has_index = False  # Whether a manifest lists the streams, and an index the clips.
+    identity_name: ClassVar[str]  # The file under `out` that holds the identity of {stream}.
+    has_index: ClassVar[bool]  # Whether a manifest lists the streams, and an index the clips.
 
     def __init__(self, out: Path, stream: str, identity: Mapping[str, object]) -> None:
         """Refuses a folder that holds this stream with another identity."""
         self._out = out
         self._stream = stream
         self._identity = {"format_version": FORMAT_VERSION, **identity}
-        self._has_written_identity = False
-        file = self.identity_file(out, stream)
-        if earlier := read_our_json(file):
+        self._identity_file = out / self.identity_name.format(stream=stream)
+        if earlier := read_our_json(self._identity_file):
+            holder = f"{self._identity_file.parent} holds"
             advice = "They cannot be mixed, so choose another folder."
-            refuse_other_features(f"{file.parent} holds", earlier, self._identity, advice)
+            refuse_other_features(holder, earlier, self._identity, advice)
 
     def _write_array(self, file: Path, array: FeatureArray) -> None:
-        if not self._has_written_identity:
-            write_json(self.identity_file(self._out, self._stream), self._identity)
-            self._has_written_identity = True
+        if not self._identity_file.exists():
+            write_json(self._identity_file, self._identity)
         write_bytes(file, npy_bytes(array))
 
-    @staticmethod
-    @abstractmethod
-    def identity_file(out: Path, stream: str) -> Path: ...
+    @classmethod
+    def stored_identity(cls, out: Path, stream: str) -> dict[str, Any]:
+        """The identity that an earlier run wrote for this stream, or {} if there is none."""
+        return read_our_json(out / cls.identity_name.format(stream=stream))
 
     @staticmethod
     @abstractmethod
@@ -123,18 +124,15 @@ class FeatureWriter(ABC):
 class PerClipWriter(FeatureWriter):
     """Writes one file for each clip and stream, as other research code expects."""
 
-    @staticmethod
-    def identity_file(out: Path, stream: str) -> Path:
-        return out / f"{stream}.json"
+    identity_name = "{stream}.json"
+    has_index = False
 
     @staticmethod
     def data_files(out: Path, stream: str, clip_ids: Iterable[str]) -> list[Path]:
         return [out / f"{clip_id}_{stream}.npy" for clip_id in clip_ids]
 
     def add(self, clip: Clip, rows: FeatureArray) -> None:
-        _, clip_id = clip
-        (file,) = self.data_files(self._out, self._stream, [clip_id])
-        self._write_array(file, rows)
+        self._write_array(self._out / f"{clip[1]}_{self._stream}.npy", rows)
 
 
 class _Location(NamedTuple):
@@ -155,11 +153,8 @@ def _locations(index: pd.DataFrame) -> dict[Clip, _Location]:
 class ShardWriter(FeatureWriter):
     """Writes shards. The index is written last, so it never names rows that do not exist."""
 
+    identity_name = "{stream}/" + IDENTITY_FILE
     has_index = True
-
-    @staticmethod
-    def identity_file(out: Path, stream: str) -> Path:
-        return out / stream / IDENTITY_FILE
 
     @staticmethod
     def data_files(out: Path, stream: str, clip_ids: Iterable[str]) -> list[Path]:

@@ -45,7 +45,7 @@ def choose_streams(
         chosen[name] = dict(known[name])
         if name not in of_study and name not in PAPER_STREAMS:
             # A folder that already holds this stream keeps its way of sampling.
-            earlier = read_our_json(layout.identity_file(out, name))
+            earlier = layout.stored_identity(out, name)
             chosen[name]["sampling"] = earlier.get("sampling", "start") if earlier else "whole"
     for change in changes:
         setting, has_value, value = change.partition("=")
@@ -83,7 +83,7 @@ def _refuse_overwriting(
     if layout.has_index:
         read_our_json(out / MANIFEST_FILE)
     for stream in streams:
-        is_ours = bool(read_our_json(layout.identity_file(out, stream)))
+        is_ours = bool(layout.stored_identity(out, stream))
         existing = [file for file in layout.data_files(out, stream, clip_ids) if file.exists()]
         if existing and not is_ours:
             raise foreign_file_error(existing[0])

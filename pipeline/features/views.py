@@ -75,6 +75,3 @@ def training_views(name: str, stream: Stream, draws: int) -> dict[str, View]:
         for kind, count in counts.items()
         for draw in range(count)
     }
-
-
-beside = quality_view

@@ -16,14 +16,13 @@ from pipeline.errors import UserError
 from pipeline.features.extract import write_features
 from pipeline.features.streams import open_streams
 from pipeline.mining import parsing
-from pipeline.mining.pairs import mine_pairs
 from pipeline.storage.files import file_sha256
 from pipeline.storage.schemas import CLIPS
 from pipeline.storage.tables import records
 from tests import videos
 from tests.conftest import ROOT
 from tests.learning.test_learning import task_data, train
-from tests.mining.test_mining import LEXICON, SMALL, captions
+from tests.mining.test_mining import LEXICON, SMALL, captions, mine_pairs
 from tests.server import serving
 from tests.streams import FrameNumbers, LoadCounter, documented_example, note_node
 from tests.video.test_download import first_seconds, obtain
@@ -51,7 +50,7 @@ def nodes():
 def test_mining_and_downloads_give_what_they_give_here(nodes, tmp_path, monkeypatch):
     monkeypatch.setattr(parsing, "CAPTIONS_PER_SHARD", 2)
     table = captions([*(f"Dog {n} runs quickly." for n in range(6)), "A dog is running."])
-    settings = SMALL.model_copy(update={"action_only_rows": 1})  # A second round of workers.
+    settings = SMALL.model_copy(update={"action_only_rows": 1})
     video = videos.write(tmp_path / "a.mp4", videos.numbered(50)).read_bytes()
     results = []
     with serving({"/a.mp4": video, "/b.mp4": video}) as (address, _):
@@ -171,8 +170,8 @@ def test_a_task_on_a_gpu_never_reuses_a_process(nodes, tmp_path):
     ],
 )
 def test_workers_fit_on_the_smallest_node(resources, cores, gpus, workers):
-    size = cluster.WorkerSize.for_nodes(resources)
-    assert (size.cores, size.gpus, size.count_on(resources)) == (cores, gpus, workers)
+    assert cluster._worker_cores(resources, gpus) == cores
+    assert cluster._room_for_workers(resources, cores, gpus) == workers
 
 
 def test_an_address_where_nothing_answers_is_refused_at_once():

@@ -132,6 +132,12 @@ def test_bad_settings_are_named(settings, message):
         open_streams({"brightness": PARAMS["streams"]["brightness"] | settings})
 
 
+def test_settings_of_a_plain_class_are_refused():
+    FILE.write_text(SOURCE.replace("Settings(Section)", "Settings"))
+    with pytest.raises(UserError, match="Settings must be a subclass of Section"):
+        open_streams(PARAMS["streams"])
+
+
 @pytest.mark.parametrize(
     ("result", "message"),
     [

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pipeline.config.extensions import load_class
-from pipeline.config.sections import parse
+from pipeline.config.sections import Section, parse
 from pipeline.errors import UserError, unknown
 from pipeline.features.streams.base import Stream
 from pipeline.features.streams.i3d import I3DFlow, I3DRgb
@@ -41,6 +41,8 @@ def _check_stream(name: str, values: Mapping[str, Any], source: str) -> tuple[st
             raise UserError(f"{key} has both `file` and `kind`. Remove one of them.")
         kind = FILE_KIND
         stream_class = load_class(str(values["file"]), Stream, f"{key}.file")
+        if not issubclass(stream_class.Settings, Section):
+            raise UserError(f"{key}.file: Settings must be a subclass of Section.")
     else:
         kind = str(values.get("kind", name))
         if kind not in STREAMS:

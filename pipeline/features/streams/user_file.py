@@ -1,4 +1,4 @@
-"""Wraps the stream that a user's file defines: its identity, its checks and its way to Ray."""
+"""Wraps the stream from a user's file: gives it an identity, and checks its rows."""
 
 import json
 from collections.abc import Sequence

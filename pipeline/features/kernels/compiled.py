@@ -1,1 +1,0 @@
-from pipeline.compute.compiled import compiled as compiled

@@ -1,1 +1,0 @@
-from pipeline.features.streams.quality import FrameRate as FrameRate
