@@ -149,10 +149,6 @@ def read_video_info(path: Path, frame_rate: float | None = None) -> VideoInfo:
     return call_isolated(_video_info, path.absolute(), frame_rate)
 
 
-def probe_video(path: Path, frame_rate: float | None = None) -> Iterator[VideoInfo]:
-    yield _video_info(path, frame_rate)
-
-
 def check_whole(path: Path) -> None:
     """Fails if a file is shorter than its header says, as it is after a broken transfer."""
     with opened(path) as clock:
