@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pandas as pd
 import torch
@@ -31,39 +31,11 @@ MAX_SECONDS_SHOWN = 30
 PREVIEW_CRF = 28
 
 
-class PseudoLabel(NamedTuple):
-    adverb: str
-    confidence: float
-    threshold: float
-
-    @property
-    def is_accepted(self) -> bool:
-        return self.confidence > self.threshold
-
-
-@dataclass(frozen=True)
-class Card:
-    clip_id: str
-    caption: str | None
-    action: str
-    adverb: str | None
-    verdict: str  # right, wrong or action-only
-    video: str | None  # A file in the gallery's folder.
-    pseudo_labels: list[PseudoLabel]
-    attention: list[float]  # Each second's share.
-
-    def as_row(self) -> dict[str, str | None]:
-        row = {key: value for key, value in vars(self).items() if not isinstance(value, list)}
-        above = [label.adverb for label in self.pseudo_labels if label.is_accepted]
-        below = [label.adverb for label in self.pseudo_labels if not label.is_accepted]
-        return row | {"above_threshold": ", ".join(above), "below_threshold": ", ".join(below)}
-
-
 @dataclass(frozen=True)
 class Gallery:
     task: TaskResults
     method: str
-    cards: list[Card]
+    cards: list[dict[str, Any]]
 
 
 def _chosen_rows(task: TaskResults, run_folder: Path) -> pd.DataFrame:
@@ -121,12 +93,13 @@ def make_gallery(task: TaskResults, clips: pd.DataFrame, k: int, selection: Sele
     vocabulary = model.vocabulary
     thresholds = PSEUDO_LABELS.read_or_empty(folder / "pseudo_labels.parquet")["threshold"].tolist()
 
-    def pseudo_labels(seconds: torch.Tensor, action: int) -> list[PseudoLabel]:
+    def pseudo_labels(seconds: torch.Tensor, action: int) -> list[tuple[str, float, float]]:
+        """Each proposed adverb, with its confidence and its threshold."""
         distances = -model.score_clips([seconds], torch.tensor([[action]]))[0]
         antonym = torch.tensor(vocabulary.antonym_indices)
         adverbs, confidences = propose(distances, antonym, min(k, len(vocabulary.pairs)), selection)
         return [
-            PseudoLabel(vocabulary.adverbs[adverb], confidence, thresholds[adverb])
+            (vocabulary.adverbs[adverb], confidence, thresholds[adverb])
             for adverb, confidence in zip(adverbs[0].tolist(), confidences[0].tolist(), strict=True)
         ]
 
@@ -136,20 +109,17 @@ def make_gallery(task: TaskResults, clips: pd.DataFrame, k: int, selection: Sele
     paths.GALLERY_DIR.mkdir(parents=True, exist_ok=True)
     videos = in_threads(_preview, records(rows[CLIP_KEY].merge(clips)), cores())
 
-    cards = []
-    for row, seconds, video in zip(records(rows), clip_features, videos, strict=True):
-        action = vocabulary.actions.index(row["action"])
+    cards = records(rows[["clip_id", "caption", "action", "adverb", "verdict"]])
+    csv_rows = []
+    for card, seconds, video in zip(cards, clip_features, videos, strict=True):
+        action = vocabulary.actions.index(card["action"])
+        labels = pseudo_labels(seconds, action) if thresholds else []
+        above = ", ".join(adverb for adverb, value, threshold in labels if value > threshold)
+        below = ", ".join(adverb for adverb, value, threshold in labels if value <= threshold)
+        csv_rows.append(card | {"video": video, "above_threshold": above, "below_threshold": below})
         # An action-only row has no pair of its own, so it shows the mean over all pairs.
-        pairs = [n for n, pair in enumerate(vocabulary.pairs) if row["adverb"] in (None, *pair)]
-        attention = model.second_shares(seconds, action)[pairs].mean(dim=0)
-        cards.append(
-            Card(
-                *(row[key] for key in ("clip_id", "caption", "action", "adverb", "verdict")),
-                video=video,
-                pseudo_labels=pseudo_labels(seconds, action) if thresholds else [],
-                attention=attention[:MAX_SECONDS_SHOWN].tolist(),
-            )
-        )
-    table = pd.DataFrame([card.as_row() for card in cards])
-    write_csv(table, paths.GALLERY_DIR / "gallery.csv", for_excel=True)
+        pairs = [n for n, pair in enumerate(vocabulary.pairs) if card["adverb"] in (None, *pair)]
+        shares = model.second_shares(seconds, action)[pairs].mean(dim=0)[:MAX_SECONDS_SHOWN]
+        card.update(video=video, pseudo_labels=labels, attention=shares.tolist())
+    write_csv(pd.DataFrame(csv_rows), paths.GALLERY_DIR / "gallery.csv", for_excel=True)
     return Gallery(task, method, cards)

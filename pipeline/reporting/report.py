@@ -20,12 +20,7 @@ TASK_TITLES = {
     "unseen_domains": "Unseen domains",
 }
 _ACCOUNT_TITLES = {"captions": "Captions", "pairs": "Verb-adverb pairs", "clips": "Clips"}
-_ROLE_TITLES = {
-    "labelled": "Labelled",
-    "action_only": "Action-only",
-    "validation": "Validation",
-    "test": "Test",
-}
+_ROLES = ("labelled", "action_only", "validation", "test")
 _OVERLAP_TITLES = ["Pair labelled", "Clip labelled", "Clip action-only", "Video in training"]
 
 
@@ -60,12 +55,13 @@ class Report:
                 rows.append(
                     [
                         f"{task.name} ({regime.replace('_', ' ')})",
-                        *(f"{counts[role]:,}" for role in _ROLE_TITLES),
+                        *(f"{counts[role]:,}" for role in _ROLES),
                         *(f"{percent:.1f}" for percent in overlaps(kept(split)).values()),
                         ", ".join(f"{reason} {count:,}" for reason, count in reasons),
                     ]
                 )
-        return ["Split", *_ROLE_TITLES.values(), *_OVERLAP_TITLES, "Dropped"], rows
+        roles = [role.replace("_", "-").capitalize() for role in _ROLES]
+        return ["Split", *roles, *_OVERLAP_TITLES, "Dropped"], rows
 
     def account_grids(self) -> Iterator[Grid]:
         for name, rows in self.accounts.items():

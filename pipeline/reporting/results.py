@@ -137,12 +137,13 @@ class TaskResults:
         return self._mean_over_seeds(schemas.PSEUDO_LABELS, "adverb")
 
     def _mean_over_seeds(self, table: Table, key: str) -> pd.DataFrame:
-        parts = [table.of([]).assign(regime="", method="")]
+        parts = {("", "", 0): table.of([])}  # This gives the columns if no run has the table.
         for run in records(self.runs.dropna(subset="folder")):
             path = Path(run["folder"], f"{table.name}.parquet")
             if path.exists():  # Not every method has epochs, or pseudo-labels.
-                parts.append(table.read(path).assign(regime=run["regime"], method=run["method"]))
-        means = pd.concat(parts).groupby(["regime", "method", key], sort=False).mean()
+                parts[run["regime"], run["method"], run["seed"]] = table.read(path)
+        rows = pd.concat(parts, names=["regime", "method", "seed"])
+        means = rows.groupby(["regime", "method", key], sort=False).mean()
         return means.astype(float).round(4).reset_index()
 
 

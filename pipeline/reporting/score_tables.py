@@ -81,16 +81,10 @@ def _by_part(task: TaskResults, kind: str, titles: dict[str, str]) -> pd.DataFra
 
 def _seen_table(task: TaskResults) -> ReportTable:
     scores = _with_titles(task.test_accuracies, task.titles)
-    regime = pd.Categorical(scores["regime"], [*task.settings.regimes, MEAN_REGIME])
-    method = pd.Categorical(scores["method"], list(task.titles))
-    scores = scores.assign(by_regime=regime, by_method=method).sort_values(
-        ["by_regime", "by_method"]
-    )
     column = scores["regime"].replace(MEAN_REGIME, "Mean below 100%")
+    cells = _cells(task, scores, scores["title"], column)
     title = "Table 3: seen compositions, by labelled fraction"
-    return _table(
-        task, "table3", title, _note([task]), _cells(task, scores, scores["title"], column)
-    )
+    return _table(task, "table3", title, _note([task]), cells)
 
 
 def _unseen_table(name: str, title: str, tasks: list[TaskResults]) -> ReportTable:

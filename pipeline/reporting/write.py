@@ -21,8 +21,7 @@ from pipeline.storage.schemas import ANNOTATIONS, CAPTIONS, CLIPS, FEATURE_STATU
 from pipeline.storage.tables import account, too_slow
 
 
-def read_report(params: Params) -> Report:
-    """Collects the results of the earlier stages."""
+def _read_report(params: Params) -> Report:
     annotations = ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
     status = FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE)
     captions = CAPTIONS.read_all(map(paths.captions_file, params.datasets))
@@ -49,7 +48,7 @@ def read_report(params: Params) -> Report:
 
 
 def write_report(params: Params) -> None:
-    report = read_report(params)
+    report = _read_report(params)
     metrics = {task.name: task_metrics(task) for task in report.tasks}
     if report.zero_shot:
         metrics["zero_shot"] = {task.name: task.metrics() for task in report.zero_shot}

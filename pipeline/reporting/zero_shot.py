@@ -9,7 +9,7 @@ from typing import Self
 import pandas as pd
 
 from pipeline import paths
-from pipeline.evaluation.actions import CHANCE
+from pipeline.evaluation.actions import CHANCE, DECISION_KS
 from pipeline.evaluation.halves import RANDOM_HALVES
 from pipeline.reporting.export import TEXT_COLUMNS, ReportTable, comparison, escape, interval
 from pipeline.storage.schemas import ACTION_SCORES, HALVES, MISSED_CLASSES
@@ -23,13 +23,8 @@ TITLES = {
     "xclip": "X-CLIP (pretrained on overlapping classes)",
 }
 _METRIC_TITLES = {"map": "mAP", "top_1": "Top-1", "top_5": "Top-5"}
-_DECISION_TITLES = {
-    "top_1": "Top-1",
-    "top_3": "Top-3",
-    "top_5": "Top-5",
-    "all": "All classes",
-    "threshold": "Above threshold",
-}
+_DECISION_TITLES = {f"top_{k}": f"Top-{k}" for k in DECISION_KS}
+_DECISION_TITLES |= {"all": "All classes", "threshold": "Above threshold"}
 MAX_MISSED_CLASSES_LISTED = 10
 
 
