@@ -25,6 +25,9 @@ stages:
       - pipeline/config
       - pipeline/datasets
       - pipeline/doctor
+      - pipeline/evaluation
+      - pipeline/features
+      - pipeline/learning
       - pipeline/storage
       - pipeline/video
     outs:
@@ -120,7 +123,6 @@ stages:
       - ${filter.lexicon}
       - data/published
       - stages/mine.py
-      - stages/lexicon.py
       - pipeline/compute
       - pipeline/config
       - pipeline/datasets
@@ -139,7 +141,6 @@ stages:
       - data/published
       - data/fingerprints/adverbs/text.json
       - stages/words.py
-      - stages/lexicon.py
       - pipeline/compute
       - pipeline/config
       - pipeline/datasets
@@ -161,7 +162,6 @@ stages:
       - data/published
       - data/reviews
       - stages/filter.py
-      - stages/lexicon.py
       - pipeline/compute
       - pipeline/config
       - pipeline/datasets
@@ -209,6 +209,7 @@ stages:
       - data/annotations.parquet
       - data/fingerprints/adverbs/text.json
       - stages/embed.py
+      - pipeline/compute
       - pipeline/config
       - pipeline/features
       - pipeline/storage
@@ -244,9 +245,9 @@ stages:
         - data/features
         - data/action_vectors.parquet
         - stages/warmup.py
-        - stages/runner.py
         - pipeline/compute
         - pipeline/config
+        - pipeline/evaluation
         - pipeline/features
         - pipeline/learning
         - pipeline/storage
@@ -266,9 +267,9 @@ stages:
         - data/fingerprints/adverbs/checkpoints.json
         - data/fingerprints/adverbs/methods.json
         - stages/train.py
-        - stages/runner.py
         - pipeline/compute
         - pipeline/config
+        - pipeline/evaluation
         - pipeline/features
         - pipeline/learning
         - pipeline/storage
@@ -288,9 +289,9 @@ stages:
         - data/action_vectors.parquet
         - data/fingerprints/adverbs/adaptive_methods.json
         - stages/train_adaptive.py
-        - stages/runner.py
         - pipeline/compute
         - pipeline/config
+        - pipeline/evaluation
         - pipeline/features
         - pipeline/learning
         - pipeline/storage
@@ -326,6 +327,9 @@ stages:
         - pipeline/config
         - pipeline/datasets
         - pipeline/doctor
+        - pipeline/evaluation
+        - pipeline/features
+        - pipeline/learning
         - pipeline/storage
         - pipeline/video
       outs:
@@ -409,9 +413,6 @@ stages:
       - data/published
       - ${filter.lexicon}
       - stages/save.py
-      - stages/findings.py
-      - stages/lexicon.py
-      - stages/runner.py
       - pipeline
     outs: [models/saved]
 
@@ -430,7 +431,6 @@ stages:
       - data/manifests/clips.json
       - data/features
       - stages/report.py
-      - stages/findings.py
       - pipeline
     outs:
       - reports/index.html

@@ -10,10 +10,9 @@ import pandas as pd
 from pipeline import paths
 from pipeline.config.params import Params
 from pipeline.features.text import embed_names
-from pipeline.mining.filters import annotate, cluster
+from pipeline.mining.filters import filter_pairs
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.pairs import ready_pairs
-from pipeline.mining.reviews import read_verdicts
 from pipeline.splits.build import build_split
 from pipeline.storage import assets
 from pipeline.storage.files import file_sha256, locate
@@ -30,8 +29,8 @@ def ready_annotations(
     pairs = pd.concat([PAIRS.of([]), *map(ready_pairs, captions)], ignore_index=True)
     if pairs["adverb_word"].isna().all():
         return None
-    verdicts = read_verdicts(paths.REVIEWS_DIR, cluster(pairs, lexicon), lexicon)
-    return annotate(pairs, lexicon, params.filter, verdicts)
+    annotations, _ = filter_pairs(pairs, lexicon, params.filter, paths.REVIEWS_DIR)
+    return annotations
 
 
 def contents(clips: FoundClips) -> pd.DataFrame:
