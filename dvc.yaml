@@ -1,5 +1,6 @@
 # Each stage lists its data, then the packages it imports from, and only the params it reads.
-# tests/test_dag.py holds these lists to the code.
+# tests/studies/test_dag.py compares these lists with the code. A quick stage that imports from
+# most packages lists the whole of `pipeline`.
 vars:
   - edits: {}  # So that params.yaml may leave these sections out.
     zero_shot: {}
@@ -15,21 +16,13 @@ stages:
     outs: [data/checked]
 
   watch:
-    desc: Fingerprint local models, so that replacing one reruns what reads it
+    desc: Fingerprint local models and extension files, so that a change reruns what reads them
     cmd: python -m stages.watch
     params: [published, mining.model, streams, text, tasks, train]
     deps:
       - data/checked
       - stages/watch.py
-      - pipeline/compute
-      - pipeline/config
-      - pipeline/datasets
-      - pipeline/doctor
-      - pipeline/evaluation
-      - pipeline/features
-      - pipeline/learning
-      - pipeline/storage
-      - pipeline/video
+      - pipeline
     outs:
       - data/fingerprints/adverbs: {persist: true}
       - data/links/adverbs: {cache: false}
@@ -317,21 +310,13 @@ stages:
   watch_classes:
     foreach: ${zero_shot}
     do:
-      desc: As watch, for a zero-shot task
+      desc: Fingerprint the local models of a zero-shot task
       cmd: python -m stages.watch_classes ${key}
       params: ["zero_shot.${key}"]
       deps:
         - data/checked
         - stages/watch_classes.py
-        - pipeline/compute
-        - pipeline/config
-        - pipeline/datasets
-        - pipeline/doctor
-        - pipeline/evaluation
-        - pipeline/features
-        - pipeline/learning
-        - pipeline/storage
-        - pipeline/video
+        - pipeline
       outs:
         - data/fingerprints/zero_shot/${key}: {persist: true}
         - data/links/zero_shot/${key}: {cache: false}
@@ -339,7 +324,7 @@ stages:
   classes:
     foreach: ${zero_shot}
     do:
-      desc: Read action datasets, part their classes and get their clips
+      desc: Read action datasets, split their classes and get their clips
       cmd: python -m stages.classes ${key}
       params: ["zero_shot.${key}", download]
       deps:
@@ -362,7 +347,7 @@ stages:
   class_features:
     foreach: ${zero_shot}
     do:
-      desc: Extract the streams of those clips
+      desc: Extract the features of a zero-shot task's clips
       cmd: python -m stages.class_features ${key}
       params: ["zero_shot.${key}"]
       deps:

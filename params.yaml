@@ -1,5 +1,5 @@
-# Every setting of the pipeline; docs/params.md explains them. These values run the demo,
-# whose short schedule needs a few that are not the paper's.
+# Every setting of the pipeline; docs/reference/params.md explains them. These values run the
+# demo, whose short schedule needs a few that are not the paper's.
 
 lambda: 0.1  # How far each adverb's threshold adapts (equation 8). A list is a sweep.
 tau: 0.85  # The confidence that a pseudo-label needs, before adapting. The paper: 0.6
@@ -35,7 +35,7 @@ datasets:
 
 mining:
   model: en_core_web_trf
-  window_seconds: 20  # The clip round a pair in subtitles.
+  window_seconds: 20  # The length of the clip around a pair in subtitles.
   action_only_rows: 0  # The most verbs with no adverb to add to each dataset.
   sample_captions: 2000  # For reports/uncovered_words.md.
 

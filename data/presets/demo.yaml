@@ -33,7 +33,7 @@ datasets:
 
 mining:
   model: en_core_web_trf
-  window_seconds: 20  # The clip round a pair in subtitles.
+  window_seconds: 20  # The length of the clip around a pair in subtitles.
   action_only_rows: 0  # The most verbs with no adverb to add to each dataset.
   sample_captions: 2000  # For reports/uncovered_words.md.
 

@@ -1,4 +1,5 @@
-# Labels from edits of your action clips, which lie in a folder for each action. See docs/edits.md.
+# Labels from edits of your action clips, which lie in a folder for each action.
+# See docs/how-to/make-edits.md.
 extends: own
 edits:
   edited:

@@ -1,5 +1,5 @@
 # Your videos, with a table of labels or captions, or with subtitles. Its streams need no GPU, and
-# its training is the demo's, which suits hundreds of clips. For thousands, see docs/params.md.
+# its training is the demo's, which suits hundreds of clips. For thousands, see docs/reference/params.md.
 extends: demo
 demo: {}
 zero_shot: {}

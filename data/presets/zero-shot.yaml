@@ -1,4 +1,5 @@
-# Unseen actions, from a folder of videos for each class. See docs/zero-shot.md.
+# Unseen actions, from a folder of videos for each class.
+# See docs/how-to/recognise-unseen-actions.md.
 extends: demo
 zero_shot:
   own:

@@ -188,10 +188,9 @@ def test_a_runs_key_covers_all_the_code_that_computes():
     }
     unkeyed = {name for name in imported if not name.startswith(TRAINING_CODE)}
     # These read, write and check. What they give is in the key by value.
-    assert unkeyed <= {
-        *("errors.py", "files.py", "params.py", "sections.py", "startup.py", "tables.py"),
-        *("parallel.py", "features/shards.py"),
-    }
+    readers = ("__init__.py", "errors.py", "paths.py", "config/", "storage/")
+    readers += ("features/shards.py", "features/arrays.py")
+    assert {name for name in unkeyed if not name.startswith(readers)} == set()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The limit is Linux's")

@@ -119,5 +119,7 @@ def test_the_stages_that_read_a_local_model_depend_on_its_fingerprint():
     readers = {"fetch": "published", "mine": "mining", "features": "streams", "embed": "text"}
     for stage, name in (readers | {"words": "text", "train": "checkpoints"}).items():
         assert f"data/fingerprints/adverbs/{name}.json" in STAGES[stage]["deps"]
+    assert "data/fingerprints/adverbs/methods.json" in STAGES["train"]["deps"]
+    assert "data/fingerprints/adverbs/adaptive_methods.json" in STAGES["train_adaptive"]["deps"]
     for stage in ("classes", "class_features", "recognise"):
         assert "data/fingerprints/zero_shot/${key}" in STAGES[stage]["deps"]
