@@ -157,6 +157,7 @@ def test_faults_in_the_params_are_named(name, section, message):
         ("model_class = Centres", "", "must set `model_class`"),
         ("settings_class", 'reads = ("lambda",)\n    settings_class', "'lambda' is not one of"),
         ("settings_class", 'views = ("slow",)\n    settings_class', "'slow' is not one of"),
+        ("settings_class", 'views = ("weak",)\n    settings_class', "Set `needs_action_only`"),
         (
             'self.register_buffer("scale", torch.ones(channels))',
             "self.scale = 1",

@@ -88,6 +88,8 @@ def _load_method(path: str, sha256: str, setting: str) -> type[Method]:
         for name in getattr(method, attribute):
             if name not in allowed:
                 raise unknown(f"{setting}: {method.__name__}.{attribute}", name, allowed)
+    if method.views and not method.needs_action_only:
+        raise UserError(f"{setting}: only action-only rows have views. Set `needs_action_only`.")
     return method
 
 
