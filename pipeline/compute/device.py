@@ -15,7 +15,7 @@ def best_device() -> torch.device:
 
 def full_float32() -> AbstractContextManager[None]:
     """Stops cuDNN from rounding convolutions to TF32, which keeps only three digits."""
-    setting = torch.backends.cudnn.conv, "fp32_precision"
+    setting = torch.backends.cudnn.conv, "fp32_precision"  # type: ignore[attr-defined]
     return overridden("TF32", partial(getattr, *setting), partial(setattr, *setting), "ieee")
 
 

@@ -148,11 +148,27 @@ def test_a_node_that_joins_gets_work(nodes):
     nodes.remove_node(new)
 
 
+def test_work_waits_for_a_replacement_when_the_only_gpu_is_lost(nodes):
+    def gpu_counts(items):
+        return (len(ray.get_gpu_ids()) for _ in items)
+
+    with_gpu = NODE | {"num_gpus": 1}  # Ray does not check that it exists.
+    node = nodes.add_node(**with_gpu)
+    with cluster.using_ray(nodes.address):
+        results = cluster.spread(gpu_counts, range(5), per_core=1)
+        next(results)
+        nodes.remove_node(node)
+        time.sleep(3)
+        node = nodes.add_node(**with_gpu)
+        assert list(results) == [1] * 4
+    nodes.remove_node(node)
+
+
 def test_a_task_on_a_gpu_never_reuses_a_process(nodes, tmp_path):
     def note_process():
         (tmp_path / f"gpu{len(ray.get_gpu_ids())}-{os.getpid()}").touch()
 
-    new = nodes.add_node(**NODE | {"num_gpus": 2})  # Ray does not check that they exist.
+    new = nodes.add_node(**NODE | {"num_gpus": 2})
     with cluster.using_ray(nodes.address):
         cluster.connect()
         cluster.call_each([note_process] * 3)
