@@ -31,7 +31,12 @@ class Progress:
         if device.type == "cuda":
             self._generators.append(torch.cuda.default_generators[device.index or 0])
         if path.exists():
-            self._load()
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+            self.epochs, self.history, part_states, random_states = saved
+            for part, state in zip(parts, part_states, strict=True):
+                part.load_state_dict(state)
+            for generator, state in zip(self._generators, random_states, strict=True):
+                generator.set_state(state)
 
     def remaining(self, epochs: int, title: str) -> Iterable[int]:
         """Returns the epochs that are still to run, with a progress bar in the main process."""
@@ -43,20 +48,9 @@ class Progress:
     def finish_epoch(self) -> None:
         self.epochs += 1
         if time.monotonic() - self._saved_at >= SAVE_EVERY_SECONDS:
-            self._save()
-
-    def _save(self) -> None:
-        part_states = [part.state_dict() for part in self._parts]
-        random_states = [generator.get_state() for generator in self._generators]
-        content = io.BytesIO()
-        torch.save((self.epochs, self.history, part_states, random_states), content)
-        write_bytes(self._path, content.getbuffer())
-        self._saved_at = time.monotonic()
-
-    def _load(self) -> None:
-        saved = torch.load(self._path, map_location="cpu", weights_only=True)
-        self.epochs, self.history, part_states, random_states = saved
-        for part, state in zip(self._parts, part_states, strict=True):
-            part.load_state_dict(state)
-        for generator, state in zip(self._generators, random_states, strict=True):
-            generator.set_state(state)
+            part_states = [part.state_dict() for part in self._parts]
+            random_states = [generator.get_state() for generator in self._generators]
+            content = io.BytesIO()
+            torch.save((self.epochs, self.history, part_states, random_states), content)
+            write_bytes(self._path, content.getbuffer())
+            self._saved_at = time.monotonic()

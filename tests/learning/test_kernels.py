@@ -68,7 +68,7 @@ def test_fused_pooling_equals_plain_pooling(lengths, width):
     masks = 2.0 * torch.randint(2, (2, len(batch.seconds), 4))
     trained = [queries, model.key.weight, model.value.weight, model.value.bias]
     results = []
-    for pool in (pooling.fused_attention_pool, pooling.plain_attention_pool):
+    for pool in (pooling.attention_pool, pooling.plain_attention_pool):
         first, last = pool(batch.seconds, batch.action, queries, model.key, model.value, masks)
         results.append((first, output_and_gradients(last, trained)))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

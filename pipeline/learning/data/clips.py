@@ -39,7 +39,6 @@ class Rows:
         )
 
     def listed(self) -> list[list[int]]:
-        """Returns the three columns as lists."""
         return [self.clip.tolist(), self.action.tolist(), self.adverb.tolist()]
 
     def shuffled(self, clips: int, seed: int) -> Self:

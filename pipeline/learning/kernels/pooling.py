@@ -39,8 +39,12 @@ def attention_pool(
     dropout_masks: Tensor,  # D x N x H
 ) -> list[Tensor]:
     """Returns B x H x V for each dropout mask. Only the last result may be used for gradients."""
-    pool = fused_attention_pool if action.is_cpu else plain_attention_pool
-    return pool(seconds, action, queries, key, value, dropout_masks)
+    if not action.is_cpu:
+        return plain_attention_pool(seconds, action, queries, key, value, dropout_masks)
+    projection = torch.cat([value.weight, value.bias[:, None]], dim=1)
+    # query . (key @ second) equals (query @ key) . second, which needs no key for each second.
+    queries = linear(queries.flatten(0, 1), key.weight.T).unflatten(0, queries.shape[:2])
+    return list(_FusedPool.apply(seconds, action, queries, projection, dropout_masks))
 
 
 def attention_weights(
@@ -65,20 +69,6 @@ def plain_attention_pool(
     weights = attention_weights(seconds, features, action, queries, key)
     values = value(features)
     return [seconds.reduce((weights * mask)[..., None] * values, "sum") for mask in dropout_masks]
-
-
-def fused_attention_pool(
-    seconds: RaggedSeconds,
-    action: Tensor,
-    queries: Tensor,
-    key: nn.Linear,
-    value: nn.Linear,
-    dropout_masks: Tensor,
-) -> list[Tensor]:
-    projection = torch.cat([value.weight, value.bias[:, None]], dim=1)
-    # query . (key @ second) equals (query @ key) . second, which needs no key for each second.
-    queries = linear(queries.flatten(0, 1), key.weight.T).unflatten(0, queries.shape[:2])
-    return list(_FusedPool.apply(seconds, action, queries, projection, dropout_masks))
 
 
 class _FusedPool(torch.autograd.Function):
