@@ -14,7 +14,8 @@ from pipeline.compute.tensor_threads import using_cores
 from pipeline.compute.threads import cores
 from pipeline.storage.files import atomic, file_sha256, fingerprint, store
 
-TRAINING_CODE = ("learning", "compute")  # The packages that compute while a run trains.
+# The parts of `pipeline` that compute while a run trains.
+TRAINING_CODE = ("learning", "compute", "evaluation/accuracy.py")
 SECONDS_TO_START_PROCESSES = 4  # Each has to import torch.
 
 
