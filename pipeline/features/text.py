@@ -11,6 +11,8 @@ import pandas as pd
 import torch
 from numpy.typing import NDArray
 
+from pipeline.compute.tensor_threads import tensor_pool
+from pipeline.compute.threads import cores
 from pipeline.errors import UserError
 from pipeline.features.backbones.hub import load_hub_model, load_tokenizer
 from pipeline.storage import assets
@@ -103,12 +105,11 @@ def _sentence_encoder(folder: Path) -> tuple[Any, Any]:
     return load_hub_model(folder, SETTING), load_tokenizer(folder)
 
 
-@torch.inference_mode()
 def _encode_sentences(names: list[str], folder: Path) -> NDArray[np.float32]:
     model, tokenizer = _sentence_encoder(folder.absolute())
-    # Names go one at a time, so that the other names cannot change even the last bit of a vector.
-    states = [
-        model(**tokenizer(name, truncation=True, return_tensors="pt")).last_hidden_state
-        for name in names
-    ]
-    return torch.cat([tokens.mean(dim=1) for tokens in states]).numpy()
+    inputs = [tokenizer(name, truncation=True, return_tensors="pt") for name in names]
+    # Each name goes alone and on one thread, so that neither the other names nor the number of
+    # cores can change even the last bit of its vector.
+    with tensor_pool(cores()) as pool:
+        vectors = pool.map(lambda tokens: model(**tokens).last_hidden_state.mean(dim=1), inputs)
+        return torch.cat(list(vectors)).numpy()

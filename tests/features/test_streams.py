@@ -3,6 +3,7 @@ import zipfile
 import numpy as np
 import pytest
 
+from pipeline.compute.tensor_threads import torch_threads
 from pipeline.errors import UserError
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.motion import describe_motion
@@ -105,3 +106,14 @@ def test_the_sentence_encoder_knows_synonyms():
     vectors = embed_names(["run", "jog", "fold"], "sentence-transformers/all-MiniLM-L6-v2")
     run, jog, fold = (vector / np.linalg.norm(vector) for vector in vectors.values())
     assert run @ jog > run @ fold + 0.05
+
+
+def test_sentence_vectors_do_not_depend_on_the_number_of_cores(monkeypatch):
+    names = ["run", "fold gently", "pick up the cup slowly", "a person opens a door and walks in"]
+    results = set()
+    for count in (1, 2, 3):
+        monkeypatch.setenv("ADVERBS_CORES", str(count))
+        with torch_threads(count):
+            vectors = embed_names(names, "sentence-transformers/all-MiniLM-L6-v2")
+        results.add(np.stack(list(vectors.values())).tobytes())
+    assert len(results) == 1
