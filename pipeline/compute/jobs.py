@@ -54,7 +54,7 @@ class StoredWork:
         return store("runs") / self.key
 
     @property
-    def _progress_file(self) -> Path:
+    def progress_file(self) -> Path:
         """Each kind of device has its own, because a CPU cannot resume a GPU's random numbers."""
         return self.stored.with_suffix(f".{best_device().type}.progress")
 

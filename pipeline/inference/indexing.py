@@ -19,7 +19,7 @@ ACTIONS_KEPT = 8  # A search finds a clip only under this many of its likeliest 
 def _score_clips(
     model: SavedModel, clips: Sequence[Tensor], familiar: list[bool]
 ) -> Iterator[dict[str, Any]]:
-    probabilities = model.action_chances(clips)
+    probabilities = model.action_probabilities(clips)
     best = probabilities.topk(min(ACTIONS_KEPT, probabilities.shape[1]))
     columns = best.indices, best.values, model.log_odds(clips, best.indices).flatten(1)
     for row in zip(*(column.tolist() for column in columns), familiar, strict=True):

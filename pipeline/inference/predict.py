@@ -162,7 +162,7 @@ class Predictor:
         start, end, features, is_familiar = window
         likeliest = {}
         if query.action is None:
-            scores = self.model.action_chances([features])[0]
+            scores = self.model.action_probabilities([features])[0]
             for score, n in zip(*scores.topk(min(ACTIONS_LISTED, len(scores))), strict=True):
                 likeliest[description.actions[n]] = round(float(score), 4)
         action = query.action or next(iter(likeliest))

@@ -56,7 +56,7 @@ class SavedModel:
         """The streams, in the model's order and exactly as in training."""
         return reopen_streams(self.description.streams, self.description.identities, self.folder)
 
-    def action_chances(self, clips: Sequence[Tensor]) -> Tensor:
+    def action_probabilities(self, clips: Sequence[Tensor]) -> Tensor:
         """N x A probabilities."""
         return self._action_head.logits(clip_means(clips)).softmax(dim=1)
 

@@ -91,7 +91,7 @@ class Job(StoredWork):
             seed=run.seed,
             title=f"{method.title}{variant}, {run.regime}, seed {run.seed}",
             tables_dir=self.tables_dir,
-            progress_file=self._progress_file,
+            progress_file=self.progress_file,
         )
         folder.mkdir()
         score = method.train(training, folder)

@@ -97,7 +97,7 @@ class HeadJob(StoredWork):
         epochs_per_decay = math.ceil(head.DECAY_INTERVAL * settings.epochs)
         scheduler = torch.optim.lr_scheduler.StepLR(optimiser, epochs_per_decay, head.DECAY_FACTOR)
         order = torch.Generator().manual_seed(self.seed)
-        path = self._progress_file.with_suffix(f".{phase}.progress")
+        path = self.progress_file.with_suffix(f".{phase}.progress")
         progress = Progress(path, [network, optimiser, scheduler], order, device)
         for _ in progress.remaining(settings.epochs, f"{self.method}, {phase}, seed {self.seed}"):
             for batch in torch.randperm(len(clips), generator=order).split(settings.batch_size):
