@@ -59,7 +59,7 @@ def run() -> Result:
                 shuffled = clips[torch.randperm(len(clips), generator=random)]
                 familiarity = Familiarity.fit(shuffled[:size], torch.arange(size), widths)
                 for footage, new_clips in (means | {name: shuffled[size:]}).items():
-                    is_refused = ~familiarity.holds(new_clips, widths)
+                    is_refused = ~familiarity.is_familiar(new_clips, widths)
                     rates[footage] += 100 * float(is_refused.float().mean()) / DRAWS
             rows.append({"Trained on": name, "Clips": size, **rates})
             own_rates.append(rates.pop(name))

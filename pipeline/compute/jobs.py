@@ -44,24 +44,24 @@ class StoredWork:
         """An estimate for one core. It decides the order of jobs, and whether to use processes."""
         raise NotImplementedError
 
-    def _work(self, folder: Path) -> None:
+    def write_result(self, folder: Path) -> None:
         """Writes the result in `folder`."""
         raise NotImplementedError
 
     @property
-    def stored(self) -> Path:
+    def result_dir(self) -> Path:
         """The folder of the result. It exists only once the job is complete."""
         return store("runs") / self.key
 
     @property
     def progress_file(self) -> Path:
         """Each kind of device has its own, because a CPU cannot resume a GPU's random numbers."""
-        return self.stored.with_suffix(f".{best_device().type}.progress")
+        return self.result_dir.with_suffix(f".{best_device().type}.progress")
 
     def __call__(self, cores: int) -> None:
-        with using_cores(cores), atomic(self.stored) as folder:
-            self._work(folder)
-        for progress in self.stored.parent.glob(f"{self.key}.*"):
+        with using_cores(cores), atomic(self.result_dir) as folder:
+            self.write_result(folder)
+        for progress in self.result_dir.parent.glob(f"{self.key}.*"):
             progress.unlink(missing_ok=True)
 
 
@@ -89,7 +89,7 @@ def complete(jobs: Mapping[Path, StoredWork]) -> None:
 
     Jobs with the same key run once. That happens when an ablation changes nothing.
     """
-    if missing := {job.key: job for job in jobs.values() if not job.stored.exists()}:
+    if missing := {job.key: job for job in jobs.values() if not job.result_dir.exists()}:
         _run_all(list(missing.values()))
     for out, job in jobs.items():
-        shutil.copytree(job.stored, out, dirs_exist_ok=True)
+        shutil.copytree(job.result_dir, out, dirs_exist_ok=True)

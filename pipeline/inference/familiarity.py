@@ -58,7 +58,7 @@ class Familiarity:
         is_typical = (distances <= limits).all(dim=1)
         return cls(centre, spread, clips[is_typical].half(), limits.clamp(min=1))
 
-    def holds(self, means: Tensor, widths: list[int]) -> Tensor:
+    def is_familiar(self, means: Tensor, widths: list[int]) -> Tensor:
         """Returns whether each clip is near some training clip in every stream."""
         clips = (means - self.centre) / self.spread
         distances = _nearest_distances(clips, self.known_clips.float(), widths)

@@ -66,7 +66,7 @@ class SavedModel:
         if "known_clips" not in self._heads:
             return (self._action_head.distance(means) <= FORMAT_1_DISTANCE).tolist()
         familiarity = Familiarity(*self._tensors_of(Familiarity))
-        return familiarity.holds(means, list(self.adverb_model.streams.values())).tolist()
+        return familiarity.is_familiar(means, list(self.adverb_model.streams.values())).tolist()
 
     def log_odds(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P calibrated log odds of each pair's first adverb, for N x K actions."""

@@ -40,7 +40,7 @@ class Job(StoredWork):
         run = self.run
         method = run.method
         return fingerprint(
-            code_fingerprint(*TRAINING_CODE, "evaluation/accuracy.py"),
+            code_fingerprint(*TRAINING_CODE),
             self.data.features.sha256(run.streams, method.method_class.views),
             asdict(self.data.vocabulary),
             self._words.sha256,
@@ -67,7 +67,7 @@ class Job(StoredWork):
         texts = self.run.method.method_class.texts(self.data.vocabulary, self._rows["labelled"])
         return self.data.words.only(texts)
 
-    def _work(self, folder: Path) -> None:
+    def write_result(self, folder: Path) -> None:
         run = self.run
         # Loading the warm-up draws random numbers, so it comes before the seed is set.
         warm_up = load_model(self.warm_up_file) if self.warm_up_file else None

@@ -110,7 +110,7 @@ class HeadJob(StoredWork):
         network.eval()
         return encoder, head
 
-    def _work(self, folder: Path) -> None:
+    def write_result(self, folder: Path) -> None:
         data = self.data
         means = data.features.means(self._streams) if self._streams else None
         # Only torch's own threads can spread R(2+1)D's convolutions over the cores.

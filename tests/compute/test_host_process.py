@@ -90,7 +90,7 @@ def test_training_in_this_process_changes_nothing(host_settings, tmp_path):
         def rough_seconds(self):
             return 0
 
-        def _work(self, folder):
+        def write_result(self, folder):
             folder.mkdir()
             (folder / "threads").write_text(str(torch.get_num_threads()))
 

@@ -53,9 +53,9 @@ def test_a_clip_is_unfamiliar_if_any_stream_is_far_from_every_training_clip():
     takes = torch.randn(100, 48).repeat(2, 1)
     familiarity = Familiarity.fit(torch.cat([takes, outlier]), torch.arange(201) % 100, widths)
     new = torch.randn(500, 48)
-    assert familiarity.holds(new, widths).float().mean() > 0.95
+    assert familiarity.is_familiar(new, widths).float().mean() > 0.95
     new[:, 40:] += 5
-    assert not familiarity.holds(torch.cat([new, outlier]), widths).any()
+    assert not familiarity.is_familiar(torch.cat([new, outlier]), widths).any()
 
 
 def test_a_temperature_is_recovered():
