@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -116,6 +117,8 @@ def test_the_packed_encoder_parses_as_stock_spacy_does():
         ("They look on, then go.", True),
         ("She jumps in with him.", True),
         ("He goes FASTER.", True),
+        ("They meet in émigré cafés.", False),
+        ("Renée walks in", True),
     ],
 )
 def test_only_captions_that_may_hold_an_adverb_are_parsed(text, is_parsed):
@@ -172,6 +175,18 @@ def test_action_only_rows_are_capped_and_parsing_stops_there(monkeypatch, parsed
     assert len(parsed) <= 9
     pairs = mine_pairs(table, LEXICON, Mining(model=SMALL.model, action_only_rows=99))
     assert sorted(map(int, pairs["clip_id"])) == [0, *range(3, 43)]
+
+
+def test_the_store_is_read_once_and_all_batches_share_their_workers(monkeypatch):
+    monkeypatch.setattr("pipeline.mining.pairs.CAPTIONS_PER_SHARD", 2)
+    table = captions(["A man runs quickly.", *(f"A man runs with {n} dogs." for n in range(9))])
+    mine_pairs(table, LEXICON, SMALL)  # This stores one shard.
+    read = Mock(wraps=parsing.PARSES.read_or_empty)
+    spread = Mock(wraps=parsing.cluster.spread)
+    monkeypatch.setattr(type(parsing.PARSES), "read_or_empty", read)
+    monkeypatch.setattr(parsing.cluster, "spread", spread)
+    assert len(mine_pairs(table, LEXICON, Mining(model=SMALL.model, action_only_rows=7))) == 8
+    assert (read.call_count, spread.call_count) == (1, 1)
 
 
 def test_uncovered_words_come_with_examples_and_the_nearest_cluster(tmp_path):
