@@ -10,7 +10,6 @@ from pipeline.storage.spreadsheets import TABLE_SUFFIXES
 from pipeline.video.folder import files_under, is_video
 
 Log = Callable[[str], object]  # It tells the user what was read.
-Say = Log
 MAX_FILES_LISTED = 10
 
 

@@ -62,10 +62,6 @@ def filter_pairs(
     return rows.drop(columns="is_mined"), verdicts
 
 
-def annotate(pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, _: object) -> pd.DataFrame:
-    return filter_pairs(pairs, lexicon, settings, Path("data/reviews"))[0]
-
-
 def _drop_repeats(rows: pd.DataFrame) -> pd.DataFrame:
     # Several captions of a clip often agree. They count as one annotation and one use.
     label = ["action", "adverb", "dropped", "split"]

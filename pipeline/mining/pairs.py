@@ -128,7 +128,3 @@ def with_outcomes(captions: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     """Returns the CAPTIONS table, with the captions that gave no pair dropped as `no_pair`."""
     has_pair = _is_in(captions, pairs[["dataset", "video_id", "caption"]])
     return drop(captions, captions["action"].isna() & ~has_pair, "no_pair")
-
-
-def mine_pairs(captions: pd.DataFrame, lexicon: Lexicon, settings: Mining) -> pd.DataFrame:
-    return Miner(captions, lexicon, settings).find_pairs()
