@@ -44,8 +44,8 @@ def read_seconds(sheet: Sheet, *columns: str) -> list[pd.Series]:
     """Returns each column in seconds. A cell may hold seconds, m:ss or h:mm:ss."""
     cells = pd.concat([sheet.rows[column] for column in columns]).dropna().drop_duplicates()
     seconds_of = {cell: _parse_seconds(cell) for cell in cells.tolist()}
-    has_comma = cells.str.contains(",")
-    comma_is_decimal = (has_comma & ~cells.str.fullmatch(_THOUSANDS_OR_DECIMAL)).any()
+    may_be_thousands = cells.str.fullmatch(rf"{_THOUSANDS_OR_DECIMAL}(?:\.\d+)?")
+    comma_is_decimal = (cells.str.contains(",") & ~may_be_thousands).any()
     # A spreadsheet reads a typed 1:30 as an hour and a half, and saves it as 1:30:00.
     clocks_lack_seconds = cells[cells.str.contains(":")].str.fullmatch(r"\d+:\d+:00").all()
 

@@ -139,6 +139,7 @@ def test_ready_labels(tmp_path):
         ("0,7", ",7", "row 3: start is empty, which leaves half a span"),
         ("0,7", "soon,7", "row 3: start is 'soon'"),
         ("1.5,90", '1,"1,500"', "row 2: end .* thousands or a decimal"),
+        ("1.5,90", '"1,200","1,210.5"', "row 2: start .* thousands or a decimal"),
         ("1.5,90", "0:10:00,1:30:00", "row 2: start .* took for hours"),
         ("caption\n", "note\n", r"row 1: the header lacks one of \(caption, adverb\)"),
         ("youtube_id,", "\nname,", r"row 2: the header lacks one of \(clip_id"),
