@@ -135,13 +135,8 @@ def _expand_clip_ids(rows: pd.DataFrame, youtube_ids: bool) -> pd.DataFrame:
     names = parts["video"].dropna().unique()
     # A large majority decides, because a few real YouTube ids look like words.
     on_youtube = youtube_ids or sum(map(youtube.looks_like_id, names)) > 0.8 * len(names)
-    return rows.fillna(
-        {
-            "youtube_id" if on_youtube else "video": parts["video"],
-            "start": parts["start"].astype(float),
-            "end": parts["end"].astype(float),
-        }
-    )
+    parts = parts.astype({"start": float, "end": float})
+    return rows.fillna(parts.rename(columns={"video": "youtube_id"}) if on_youtube else parts)
 
 
 def _as_id_part(seconds: pd.Series) -> pd.Series:
@@ -176,26 +171,15 @@ def _identify_clips(rows: pd.DataFrame, youtube_ids: bool) -> pd.DataFrame:
     needs_suffix = stem.isin(stems_of_files[stems_of_files.duplicated()])
     default_id = stem.mask(needs_suffix, file).fillna(video_id)
     clip_id = rows["clip_id"].fillna(default_id + _as_id_part(start) + _as_id_part(end))
-    return pd.DataFrame(
-        {
-            "clip_id": clip_id,
-            "video_id": video_id,
-            "url": url,
-            "start_seconds": start,
-            "end_seconds": end,
-        }
-    )
+    clips = pd.DataFrame({"clip_id": clip_id, "video_id": video_id, "url": url})
+    return clips.assign(start_seconds=start, end_seconds=end)
 
 
 def reuses_clip_id(clips: pd.DataFrame) -> pd.Series:
     """Marks the rows whose clip id was first used for another video or span."""
-    places = pd.DataFrame(
-        {
-            "video": clips["url"].fillna("named " + clips["video_id"]),
-            "start": clips["start_seconds"].fillna(0),
-            "end": clips["end_seconds"].fillna(-_SAME_SPAN_SECONDS),
-        }
-    )
-    first = places.groupby(clips["clip_id"], sort=False).transform("first")
-    shifts = (places[["start", "end"]] - first[["start", "end"]]).abs()
-    return (places["video"] != first["video"]) | (shifts >= _SAME_SPAN_SECONDS).any(axis="columns")
+    video = clips["url"].fillna("named " + clips["video_id"])
+    whole_video = {"start_seconds": 0, "end_seconds": -_SAME_SPAN_SECONDS}
+    span = clips[list(whole_video)].fillna(whole_video)
+    first = span.assign(video=video).groupby(clips["clip_id"], sort=False).transform("first")
+    has_moved = ((span - first[span.columns]).abs() >= _SAME_SPAN_SECONDS).any(axis="columns")
+    return has_moved | (video != first["video"])

@@ -77,13 +77,16 @@ def local_sources(clone: Path) -> dict[str, Path]:
     return {name: clone / _source_of(name).clone / name for name in _checksums()}
 
 
-def require_whole_clone(published: str) -> None:
-    for name, file in local_sources(assets.existing(published, "published")).items():
+def require_whole_clone(published: str) -> dict[str, Path]:
+    """Returns the `local_sources` of a clone, after checking that the required ones exist."""
+    files = local_sources(assets.existing(published, "published"))
+    for name, file in files.items():
         source = _source_of(name)
         if source.is_required and not file.is_file():
             raise UserError(
                 f"{file} is missing. Set `published` to a clone of {source.repository}."
             )
+    return files
 
 
 def refuse_users_files(out: Path) -> None:
@@ -116,11 +119,7 @@ def fetch_published(published: str | None, out: Path) -> None:
     if published is None:
         write_text(out / _CREDITS_FILE, "No published files were asked for.\n")
         return
-    if published == "github":
-        files = _download_all()
-    else:
-        require_whole_clone(published)
-        files = local_sources(assets.existing(published, "published"))
+    files = _download_all() if published == "github" else require_whole_clone(published)
     for name, file in files.items():
         if file.is_file():
             write_bytes(out / name, file.read_bytes())
@@ -136,13 +135,11 @@ def read_antonyms(folder: Path) -> pd.DataFrame:
 
 def _read_labels(path: Path, antonyms: pd.DataFrame, needs_adverbs: bool = True) -> pd.DataFrame:
     """Returns the rows of an annotation or split file, in its order and with its repeats."""
-    required = ["clip_id", "clustered_action"]
-    optional = ["youtube_id", "action", "adverb", "caption", *_TIMES]
-    if needs_adverbs:
-        required.append("clustered_adverb")
-    else:
-        optional.append("clustered_adverb")
-    sheet = read_sheet(path, required, optional, _HEADINGS)
+    labels = ["clustered_action", "clustered_adverb"] if needs_adverbs else ["clustered_action"]
+    others = ["clustered_adverb", "youtube_id", "action", "adverb", "caption", *_TIMES]
+    sheet = read_sheet(
+        path, ["clip_id", *labels], [c for c in others if c not in labels], _HEADINGS
+    )
     refuse_mangled(sheet, "clip_id", "youtube_id")
     rows = sheet.rows
     adverb = lowercase(rows["clustered_adverb"])

@@ -50,9 +50,6 @@ class Parse:
             if head == token and self.relations[child] in relations
         ]
 
-    def verbs(self) -> list[int]:
-        return [token for token, tag in enumerate(self.tags) if tag == "VERB"]
-
     def pairs(self) -> Iterator[tuple[int, int]]:
         """Yields each verb with each of its adverbs."""
         for token, word in enumerate(self.words):
@@ -60,9 +57,8 @@ class Parse:
                 continue
             yield verb, token
             if word in _PLACES:  # "Practises juggling outside", "sings and dances outside".
-                yield from (
-                    (other, token) for other in self._verbs_sharing_place(verb) if other < token
-                )
+                others = self._verbs_sharing_place(verb)
+                yield from ((other, token) for other in others if other < token)
 
     def _verbs_sharing_place(self, verb: int) -> list[int]:
         others = self.children(verb, "xcomp")
@@ -74,7 +70,8 @@ class Parse:
         return "".join(self.words[token + 1 : token + 2])
 
     def _verb_of(self, token: int) -> int | None:
-        word, head, relation = self.words[token], self.heads[token], self.relations[token]
+        word = self.words[token]
+        head, relation = self.heads[token], self.relations[token]
         if relation == "neg" or self.children(token, "pobj", "pcomp"):  # "Runs up the hill".
             return None
         if relation == "conj" and self.tags[head] != "VERB":  # "Slowly and carefully".
@@ -125,8 +122,10 @@ class Parse:
         return self.words[token] == "down" and "upside" in self.words[max(token - 2, 0) : token]
 
     def lacks_its_object(self, verb: int, token: int) -> bool:
-        needs_one = self.words[token] in PARTICLES and self.lemmas[verb] in _NEED_AN_OBJECT
-        return needs_one and not self._has_object(verb)
+        if self.words[token] not in PARTICLES or self.lemmas[verb] not in _NEED_AN_OBJECT:
+            return False
+        objects = self.children(verb, "dobj", "nsubjpass", "auxpass")
+        return not objects and self.relations[verb] != "relcl"
 
     def is_relative_to_a_thing(self, token: int) -> bool:
         """Whether the token is as in "inside of a bowl", which does not mean indoors."""
@@ -136,12 +135,6 @@ class Parse:
             return False
         things = self.lemmas[token + 2 : token + 7]
         return _BUILDINGS.isdisjoint(things) and (word == "inside" or following == "of")
-
-    def _has_object(self, verb: int) -> bool:
-        return (
-            bool(self.children(verb, "dobj", "nsubjpass", "auxpass"))
-            or self.relations[verb] == "relcl"
-        )
 
     def is_negated(self, token: int, except_by: int | None = None) -> bool:
         """The token `except_by` is ignored, because "barely moves" is a manner of moving."""

@@ -87,23 +87,19 @@ class Lexicon:
             for path in annotation_files
             for row in read_sheet(path, columns).rows[columns].to_numpy().tolist()
         ]
-        action_of = _commonest_clusters((verb, action) for verb, action, _, _ in rows)
         adverb_of = _commonest_clusters((word, adverb) for _, _, word, adverb in rows)
-        non_visual = self.non_visual - adverb_of.keys()
         pairs = {(verb, word) for verb, _, word, _ in rows}
-        idioms = self.idioms - {f"{verb} {word}" for verb, word in pairs}
-        directions = {
-            word: verbs | {verb for verb, other in pairs if other == word}
-            for word, verbs in self.directions.items()
-        }
         return replace(
             self,
-            action_of=action_of,
+            action_of=_commonest_clusters((verb, action) for verb, action, _, _ in rows),
             adverb_of=adverb_of,
             antonym_of={},
-            non_visual=non_visual,
-            idioms=idioms,
-            directions=directions,
+            non_visual=self.non_visual - adverb_of.keys(),
+            idioms=self.idioms - {f"{verb} {word}" for verb, word in pairs},
+            directions={
+                word: verbs | {verb for verb, other in pairs if other == word}
+                for word, verbs in self.directions.items()
+            },
             is_published=True,
         )
 
@@ -131,14 +127,9 @@ def load_lexicon(path: Path) -> Lexicon:
     if both := sorted(adverb_of.keys() & set(file.non_visual)):
         raise UserError(f"{path}: '{both[0]}' is both an adverb and non-visual. Keep one.")
     idioms = frozenset(f"{verb} {word}" for word, verbs in file.idioms.items() for verb in verbs)
-    return Lexicon(
-        _cluster_of(file.actions, path),
-        adverb_of,
-        antonym_of,
-        frozenset(file.non_visual),
-        idioms,
-        {word: frozenset(verbs) for word, verbs in file.directions.items()},
-    )
+    action_of = _cluster_of(file.actions, path)
+    directions = {word: frozenset(verbs) for word, verbs in file.directions.items()}
+    return Lexicon(action_of, adverb_of, antonym_of, frozenset(file.non_visual), idioms, directions)
 
 
 def open_lexicon(settings: Filter) -> Lexicon:

@@ -57,7 +57,8 @@ def mentions_in(caption: str, parse: Parse, lexicon: Lexicon) -> Iterator[Mentio
     imperatives = imperative_pairs(parse, lexicon, {adverb: verb for verb, adverb in parsed[::-1]})
     pairs = [(verb, adverb) for verb, adverb in parsed if adverb not in imperatives]
     pairs = sorted([*pairs, *((verb, adverb) for adverb, verb in imperatives.items())])
-    for verb in sorted({*parse.verbs(), *imperatives.values()}):
+    verbs = [token for token, tag in enumerate(parse.tags) if tag == "VERB"]
+    for verb in sorted({*verbs, *imperatives.values()}):
         lemma = lexicon.lemma_of(parse.words[verb], parse.lemmas[verb])
         if verb in imperatives.values():
             lemma = parse.words[verb]

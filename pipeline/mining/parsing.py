@@ -57,9 +57,7 @@ class Parser:
         with closing(self._parse_and_store(requests, set(parsed))) as new_shards:
             for captions in requests:
                 missing = set(captions) - parsed
-                with tqdm(
-                    None, "Parsing", len(missing), unit=" captions", disable=not missing
-                ) as bar:
+                with _progress_bar(len(missing)) as bar:
                     while not missing <= parsed:
                         self._shards.append(next(new_shards))
                         texts = self._shards[-1]["caption"].tolist()
@@ -78,10 +76,13 @@ class Parser:
             for first in range(0, len(by_length), CAPTIONS_PER_SHARD):
                 shards.append(by_length[first : first + CAPTIONS_PER_SHARD])
         for parses in cluster.spread(partial(_parse_shards, self._model), shards, per_core=0):
-            PARSES.write(
-                parses, self._folder / f"{fingerprint(parses['caption'].tolist())}.parquet"
-            )
+            name = fingerprint(parses["caption"].tolist())
+            PARSES.write(parses, self._folder / f"{name}.parquet")
             yield parses
+
+
+def _progress_bar(total: int) -> Any:
+    return tqdm(desc="Parsing", total=total, unit=" captions", disable=not total)
 
 
 def _parse_shards(model: str, shards: Sequence[list[str]]) -> Iterator[pd.DataFrame]:

@@ -41,12 +41,10 @@ def _whisper_cues(path: Path, text: str) -> list[Cue]:
         if text.startswith(_WHISPER_TSV_HEADER):  # Its times are milliseconds.
             rows = (line.split("\t", 2) for line in text.splitlines()[1:] if line.strip())
             return [
-                Cue(float(start) / 1000, float(end) / 1000, [said]) for start, end, said in rows
+                Cue(float(start) / 1000, float(end) / 1000, [line]) for start, end, line in rows
             ]
-        return [
-            Cue(float(s["start"]), float(s["end"]), [str(s["text"])])
-            for s in json.loads(text)["segments"]
-        ]
+        segments = json.loads(text)["segments"]
+        return [Cue(float(s["start"]), float(s["end"]), [str(s["text"])]) for s in segments]
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} is not in Whisper's format: {error}. Fix the file.") from error
 
@@ -66,14 +64,14 @@ def _webvtt_cues(path: Path, text: str) -> list[Cue]:
     return [Cue(clock_seconds(c.start), clock_seconds(c.end), c.lines) for c in captions]
 
 
-def _srt_cues(path: Path, text: str) -> list[Cue]:
-    def has_bad_times(block: str) -> bool:
-        return any(
-            len(SubripFormat.TIMESTAMP.findall(line)) != 2 for line in _TIMING_LINE.findall(block)
-        )
+def _has_bad_times(block: str) -> bool:
+    lines = _TIMING_LINE.findall(block)
+    return any(len(SubripFormat.TIMESTAMP.findall(line)) != 2 for line in lines)
 
+
+def _srt_cues(path: Path, text: str) -> list[Cue]:
     # pysubs2 would add the words of a cue with bad times to the cue before it.
-    blocks = [block for block in re.split(r"\n\s*\n", text) if not has_bad_times(block)]
+    blocks = [block for block in re.split(r"\n\s*\n", text) if not _has_bad_times(block)]
     events = pysubs2.SSAFile.from_string("\n\n".join(blocks), "srt", keep_html_tags=True)
     if text and not events and not _TIMING_LINE.search(text):
         raise UserError(f"{path} is neither WebVTT nor SRT. Fix or remove it.")

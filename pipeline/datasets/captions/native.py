@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 from urllib.parse import parse_qs, urlsplit
 
 import pandas as pd
@@ -16,14 +16,8 @@ from pipeline.storage.schemas import CAPTIONS
 from pipeline.storage.tables import frame_of
 from pipeline.video.youtube import WATCH
 
-
-class Caption(NamedTuple):
-    clip_id: str
-    video_id: str | None
-    url: str | None
-    start_seconds: float | None
-    end_seconds: float | None
-    caption: str
+_COLUMNS = ("clip_id", "video_id", "url", "start_seconds", "end_seconds", "caption")
+_Caption = tuple[str, str | None, str | None, float | None, float | None, str]
 
 
 class _VatexClip(BaseModel):
@@ -31,11 +25,11 @@ class _VatexClip(BaseModel):
     captions: Annotated[list[str] | None, Field(alias="enCap")] = None  # Some test clips have none.
 
 
-def _read_vatex(document: Any) -> Iterator[Caption]:
+def _read_vatex(document: Any) -> Iterator[_Caption]:
     for clip in TypeAdapter(list[_VatexClip]).validate_python(document):
         video_id, start, end = clip.clip_id.rsplit("_", 2)  # YouTube ids may hold underscores.
         for text in clip.captions or [""]:
-            yield Caption(clip.clip_id, video_id, WATCH + video_id, int(start), int(end), text)
+            yield clip.clip_id, video_id, WATCH + video_id, int(start), int(end), text
 
 
 class _MsrvttClip(BaseModel):
@@ -55,21 +49,16 @@ class _MsrvttFile(BaseModel):
     sentences: list[_MsrvttSentence]
 
 
-def _read_msrvtt(document: Any) -> Iterator[Caption]:
+def _read_msrvtt(document: Any) -> Iterator[_Caption]:
     file = _MsrvttFile.model_validate(document)
     # MSR-VTT's `video_id` names a clip. Only the address names the source video.
-    sources = {
-        clip.video_id: (
-            parse_qs(urlsplit(clip.url).query).get("v", [clip.url])[0],
-            clip.url,
-            clip.start_seconds,
-            clip.end_seconds,
-        )
-        for clip in file.videos
-    }
+    places: dict[str, tuple[str, str, float, float]] = {}
+    for clip in file.videos:
+        video_id = parse_qs(urlsplit(clip.url).query).get("v", [clip.url])[0]
+        places[clip.video_id] = (video_id, clip.url, clip.start_seconds, clip.end_seconds)
     for sentence in file.sentences:
-        video_id, url, start, end = sources.get(sentence["video_id"], (None, None, None, None))
-        yield Caption(sentence["video_id"], video_id, url, start, end, sentence["caption"])
+        video, url, start, end = places.get(sentence["video_id"], (None, None, None, None))
+        yield sentence["video_id"], video, url, start, end, sentence["caption"]
 
 
 class _ActivityNetVideo(BaseModel):
@@ -83,19 +72,15 @@ class _ActivityNetVideo(BaseModel):
         return self
 
 
-def _read_activitynet(document: Any) -> Iterator[Caption]:
+def _read_activitynet(document: Any) -> Iterator[_Caption]:
     for name, video in TypeAdapter(dict[str, _ActivityNetVideo]).validate_python(document).items():
         video_id = name.removeprefix("v_")
         for (start, end), text in zip(video.timestamps, video.sentences, strict=True):
             clip_id = f"{name}_{int(start)}_{int(end)}"  # As in the published annotations.
-            yield Caption(clip_id, video_id, WATCH + video_id, start, end, text)
+            yield clip_id, video_id, WATCH + video_id, start, end, text
 
 
-_READERS: dict[str, Callable[[Any], Iterator[Caption]]] = {
-    "vatex": _read_vatex,
-    "msrvtt": _read_msrvtt,
-    "activitynet": _read_activitynet,
-}
+_READERS = {"vatex": _read_vatex, "msrvtt": _read_msrvtt, "activitynet": _read_activitynet}
 
 
 def _layout_of(document: Any) -> str:
@@ -106,9 +91,8 @@ def _layout_of(document: Any) -> str:
 
 def is_native(path: Path) -> bool:
     """Whether a JSON file has the keys of any of these layouts, even if it is damaged."""
-    return bool(
-        re.search(rb'"(?:videoID|enCap|sentences)"\s*:', path.read_bytes().replace(b"\0", b""))
-    )
+    content = path.read_bytes().replace(b"\0", b"")  # UTF-16 puts these bytes between letters.
+    return bool(re.search(rb'"(?:videoID|enCap|sentences)"\s*:', content))
 
 
 def read_native(path: Path, layout: str) -> pd.DataFrame:
@@ -116,7 +100,7 @@ def read_native(path: Path, layout: str) -> pd.DataFrame:
     try:
         document = json.loads(path.read_bytes())
         layout = _layout_of(document) if layout == "auto" else layout
-        columns = {name: CAPTIONS.columns[name] for name in Caption._fields}
+        columns = {name: CAPTIONS.columns[name] for name in _COLUMNS}
         return CAPTIONS.completed(frame_of(_READERS[layout](document), columns))
     except ValidationError as error:
         fault = error.errors()[0]

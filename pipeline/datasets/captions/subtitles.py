@@ -58,14 +58,12 @@ def _timed_by_highlights(run: list[Cue]) -> Cue:
 
 
 def _without_highlighting(cues: list[Cue]) -> Iterator[Cue]:
+    """Turns each run of cues with a moving highlight into one cue that has word times."""
     runs: list[list[Cue]] = []
     for cue in cues:
-        last = runs[-1][-1] if runs else None
-        if (
-            last
-            and _words_in_cue(cue) == _words_in_cue(last)
-            and cue.start_seconds <= last.end_seconds + LONG_PAUSE_SECONDS
-        ):
+        last = runs[-1][-1] if runs else cue
+        is_soon = cue.start_seconds <= last.end_seconds + LONG_PAUSE_SECONDS
+        if runs and is_soon and _words_in_cue(cue) == _words_in_cue(last):
             runs[-1].append(cue)
         else:
             runs.append([cue])
@@ -90,7 +88,7 @@ def _without_growing(cues: Iterator[Cue]) -> Iterator[Cue]:
         yield cue._replace(lines=words[-1:]) if has_grown else cue
 
 
-def _timed_words(cues: list[Cue]) -> Iterator[Word]:
+def _timed_words(cues: Iterator[Cue]) -> Iterator[Word]:
     """Yields each word once. Words with no time of their own are spread evenly over their cue."""
     shown: list[list[str]] = []
     shown_until = 0.0
@@ -186,7 +184,7 @@ def _rows(
         counts[f"cues with bad times ({name})"] += rejected
     yield from [clip | {"dropped": "bad_cue"}] * rejected
 
-    words = list(_timed_words(list(_without_growing(_without_highlighting(cues)))))
+    words = list(_timed_words(_without_growing(_without_highlighting(cues))))
     if not words and not rejected:
         yield clip | {"dropped": "empty"}
     for passage in _passages(words):
