@@ -9,11 +9,11 @@ from pipeline.config.params import Dataset, Mining
 from pipeline.config.study import shipped
 from pipeline.datasets.captions.readers import read_caption_files
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
-from pipeline.datasets.choice import Log, tables_among
+from pipeline.datasets.find_tables import Log, tables_among
 from pipeline.errors import UserError
 from pipeline.mining.filters import cluster
 from pipeline.mining.lexicon import load_lexicon
-from pipeline.mining.pairs import Miner, with_outcomes
+from pipeline.mining.pairs import Miner, drop_unpaired_captions
 from pipeline.storage.files import require_writable
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import account, counted, kept
@@ -73,7 +73,7 @@ def mine_files(
 
     captions = pd.concat([_read_captions(path, log) for path in files], ignore_index=True)
     pairs = cluster(Miner(captions, lexicon, settings).find_pairs(), lexicon)
-    log(f"Captions: {counted(account(with_outcomes(captions, pairs)))}")
+    log(f"Captions: {counted(account(drop_unpaired_captions(captions, pairs)))}")
     log(f"Pairs: {counted(account(pairs))}")
     # One caption may give the same label twice. Other captions of its clip keep their own rows.
     labels = kept(pairs).drop_duplicates(["clip_id", "caption", "action", "adverb"])

@@ -124,7 +124,7 @@ def ready_pairs(captions: pd.DataFrame) -> pd.DataFrame:
     return kept(captions.dropna(subset="action"))[list(PAIRS.columns)]
 
 
-def with_outcomes(captions: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
+def drop_unpaired_captions(captions: pd.DataFrame, pairs: pd.DataFrame) -> pd.DataFrame:
     """Returns the CAPTIONS table, with the captions that gave no pair dropped as `no_pair`."""
     has_pair = _is_in(captions, pairs[["dataset", "video_id", "caption"]])
     return drop(captions, captions["action"].isna() & ~has_pair, "no_pair")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.mining.pairs import with_outcomes
+from pipeline.mining.pairs import drop_unpaired_captions
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.figures import distributions, draw_figure
 from pipeline.reporting.gallery import make_gallery
@@ -42,7 +42,11 @@ def _read_report(params: Params) -> Report:
         [ZeroShotResults.read(name) for name in params.zero_shot],
         sorted(tables, key=lambda table: table.place_in_paper),
         [table for task in tasks for table in further_tables(task)],
-        {"captions": with_outcomes(captions, annotations), "pairs": annotations, "clips": status},
+        {
+            "captions": drop_unpaired_captions(captions, annotations),
+            "pairs": annotations,
+            "clips": status,
+        },
         params.evaluation.confidence,
     )
 

@@ -11,7 +11,7 @@ from pipeline import paths
 from pipeline.config.params import load_params
 from pipeline.config.sections import read_yaml
 from pipeline.datasets.captions.table import ADVERB_COLUMNS
-from pipeline.datasets.choice import choose_sheets, listed
+from pipeline.datasets.find_tables import choose_sheets, listed
 from pipeline.doctor.input_paths import refuse_inputs_among_outputs
 from pipeline.errors import UserError, unknown
 from pipeline.storage.files import atomic

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pipeline.config.params import Filter, Mining
 from pipeline.mining.filters import cluster, filter_pairs
-from pipeline.mining.pairs import Miner, with_outcomes
+from pipeline.mining.pairs import Miner, drop_unpaired_captions
 from pipeline.mining.uncovered import uncovered_words
 from pipeline.mining.verdicts import apply_verdicts
 from pipeline.storage.schemas import CAPTIONS, PAIRS, UNCOVERED, VERDICTS
@@ -45,7 +45,7 @@ def test_stale_verdicts_change_no_row(words):
 @given(st.lists(st.tuples(st.none() | NAMES, NAMES), unique=True), st.integers(0, 6))
 def test_a_caption_with_a_pair_is_kept_even_without_a_dataset_or_video(keys, paired):
     rows = [{"video_id": video_id, "caption": caption} for video_id, caption in keys]
-    outcomes = with_outcomes(CAPTIONS.of(rows), PAIRS.of(rows[:paired] * 2))
+    outcomes = drop_unpaired_captions(CAPTIONS.of(rows), PAIRS.of(rows[:paired] * 2))
     assert values(outcomes, "dropped") == [
         None if number < paired else "no_pair" for number in range(len(rows))
     ]

@@ -12,7 +12,7 @@ from pipeline.config.params import ActionSource
 from pipeline.datasets.actions.classes import HEADINGS, numbered_classes, read_classes, words_of
 from pipeline.datasets.actions.meva import read_meva
 from pipeline.datasets.cells import read_seconds, refuse_mangled
-from pipeline.datasets.choice import Log, choose_sheets
+from pipeline.datasets.find_tables import Log, choose_sheets
 from pipeline.datasets.joining import join_tables
 from pipeline.datasets.label_table import LabelColumns, read_label_table
 from pipeline.errors import UserError

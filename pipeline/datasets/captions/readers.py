@@ -12,7 +12,7 @@ from pipeline.datasets.captions import subtitles
 from pipeline.datasets.captions.cues import is_from_whisper
 from pipeline.datasets.captions.native import is_native, read_native
 from pipeline.datasets.captions.table import ADVERB_COLUMNS, labels_in
-from pipeline.datasets.choice import Log, choose_sheets, listed, tables_among
+from pipeline.datasets.find_tables import Log, choose_sheets, listed, tables_among
 from pipeline.datasets.joining import join_tables
 from pipeline.datasets.label_table import read_label_table
 from pipeline.datasets.published import read_annotations
