@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
-from typing import cast
 
 import torch
 
@@ -105,7 +104,7 @@ def _epoch_seconds(
 
     Given the `descriptor` of the table's file, every step reads its features from the disk.
     """
-    method = cast(NetworkMethod, method)
+    assert isinstance(method, NetworkMethod)
     views = {
         view: training.features.laid_out(STREAMS, view, method.model.layout, training.tables_dir)
         for view in (None, *method.views)
@@ -153,12 +152,12 @@ def _other_methods(data: TaskData, tables_dir: Path) -> Iterator[TableRow]:
         if name == "pseudo_adverbs":
             continue
         method, training = _prepare(data, tables_dir, name)
-        if epochs := training.schedule.epochs:
+        if isinstance(method, NetworkMethod):
             seconds = _epoch_seconds(method, training, epochs=5)
             yield {
                 "Case": method.title,
                 "Ours, ms": 1e3 * seconds,
-                "Whole run, s": epochs * seconds,
+                "Whole run, s": training.schedule.epochs * seconds,
             }
         else:  # A probe is fitted in one call.
             started = time.perf_counter()
