@@ -46,7 +46,7 @@ def _table_or_figure(table: ReportTable) -> str:
     if not table.is_figure:
         return table.markdown()
     image = f"![{escape(table.title)}](figures/{table.name}.png)"
-    return f"{image}\n\n[Data for this figure](tables/{table.name}.md)"
+    return f"{image}\n\nIts data is in `tables/{table.name}.md`."
 
 
 def summarise(report: Report) -> str:
@@ -57,8 +57,8 @@ def summarise(report: Report) -> str:
         *(part for task in report.tasks for part in _task_section(task)),
         *(task.markdown() for task in report.zero_shot),
         "## The paper's tables and figures",
-        "Each is also in `tables/`, as Markdown, CSV and LaTeX. That folder has these as well:",
-        "\n".join(f"- [{escape(t.title)}](tables/{t.name}.md)" for t in report.further_tables),
+        "`dvc repro` also writes each one to `tables/` as Markdown, CSV and LaTeX, with these:",
+        "\n".join(f"- {escape(t.title)}: `{t.name}`" for t in report.further_tables),
         *map(_table_or_figure, report.paper_tables),
         "## Data kept and dropped",
         "The rows of each split, and the percentage of its test rows that overlap with training.",

@@ -105,7 +105,8 @@ def _set_aside(name: str, original: bytes | None, folder: Path) -> None:
     if original is not None:
         before = original.splitlines(keepends=True)
         after = with_unix_newlines(current).splitlines(keepends=True)
-        patch = difflib.diff_bytes(difflib.unified_diff, before, after, *[name.encode()] * 2)
+        label = name.encode()
+        patch = difflib.diff_bytes(difflib.unified_diff, before, after, label, label)
         write_bytes(folder / f"{name}.patch", b"".join(patch))
 
 
