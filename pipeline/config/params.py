@@ -157,6 +157,7 @@ class TaskBase(Section):
     metric: Metric = "over_adverbs"
     methods: Distinct[Name] | None = None
     checkpoint: str | None = None
+    predictions: dict[Name, str] = Field(default_factory=dict)  # Tables from other models.
     regada: ReGaDaSettings | None = None
     ablations: Ablations | None = None
 
@@ -181,6 +182,8 @@ class SeenCompositions(TaskBase):
     datasets: Distinct[Name]
     labelled: Distinct[Annotated[float, Field(gt=0, le=1)]]
     test: Share = 0.2
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None  # Cross-validates, in place of `test`.
+    use_given_split: bool = True
     action_only_ratio: PositiveFloat | None = None
     published: Literal["vatex", "howto100m", "air"] | None = None
 

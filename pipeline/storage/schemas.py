@@ -76,8 +76,9 @@ FEATURE_STATUS = Table(
 ACTION_VECTORS = Table("action_vectors", _strings("action") | {"vector": pa.list_(pa.float32())})
 SPLIT = Table(
     "split",
-    _strings("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped", "group"),
-    version=2,
+    _strings("regime", "role", *CLIP_KEY, "video_id", "action", "adverb", "dropped", "group")
+    | _integers("fold"),
+    version=3,
 )
 ANTONYMS = Table("antonyms", _strings("adverb", "antonym"))
 RUNS = Table(
