@@ -18,13 +18,16 @@ MEANINGS = {
 
 
 def overlaps(rows: pd.DataFrame) -> dict[str, float]:
-    """The percentages of test rows that share something with training. Rows need a `role`."""
-    rows = rows.assign(group=groups_of(rows))
+    """The percentages of test rows that share something with training. Rows need a `role`.
+
+    With cross-validation, a test row is compared with the training rows of its own fold.
+    """
+    rows = rows.assign(group=groups_of(rows), fold=rows["fold"].fillna(-1) if "fold" in rows else 0)
     role = rows["role"].to_numpy(str)
 
     def percent_shared(columns: list[str], *roles: str) -> float:
         # A row with a missing value gets the key NaN, which matches no other.
-        key = rows.groupby(columns, sort=False).ngroup().to_numpy()
+        key = rows.groupby(["fold", *columns], sort=False).ngroup().to_numpy()
         is_shared = np.isin(key[role == "test"], key[np.isin(role, roles)])
         return 100 * int(is_shared.sum()) / len(is_shared)
 

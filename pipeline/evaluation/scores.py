@@ -12,7 +12,7 @@ import pandas as pd
 
 from pipeline.config.params import Evaluation, Task
 from pipeline.evaluation.accuracy import ACCURACIES, Array, accuracy
-from pipeline.evaluation.blind import BLIND, blind_scores
+from pipeline.evaluation.blind import BLIND, blind_scores_by_fold
 from pipeline.evaluation.bootstrap import BootstrapScorer
 from pipeline.evaluation.intervals import Estimate
 from pipeline.paths import TaskPaths
@@ -120,12 +120,12 @@ class Evaluator:
         folders = defaultdict(list)
         for run in records(runs.dropna(subset="folder")):
             folders[run["method"], run["setting"]].append(run["folder"])
-        training = split[split["role"] == "labelled"]
-        adverbs = self.antonyms["adverb"].tolist()
         metrics = [*ACCURACIES, "map"]
         for method, setting in [(BLIND, None), *folders]:
             if method == BLIND:
-                scores = {m: blind_scores(training, rows, adverbs, m)[None] for m in metrics}
+                scores = {
+                    m: blind_scores_by_fold(split, rows, self.antonyms, m)[None] for m in metrics
+                }
                 shuffled = None
             else:
                 predicted, shuffled = _read_predictions(folders[method, setting], role)
