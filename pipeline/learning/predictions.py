@@ -30,6 +30,12 @@ def write_predictions(
     PREDICTIONS.write(PREDICTIONS.of(predictions), out / PREDICTIONS_FILE)
 
 
+def pool_predictions(folds: list[Path], out: Path) -> None:
+    """Joins the predictions in the folders of a run's folds."""
+    pooled = PREDICTIONS.read_all(folder / PREDICTIONS_FILE for folder in folds)
+    PREDICTIONS.write(pooled, out / PREDICTIONS_FILE)
+
+
 def name_predictions(rows: pd.DataFrame, vocabulary: Vocabulary, out: Path) -> None:
     """Adds the names from their rows of SPLIT.
 
@@ -49,4 +55,4 @@ def name_predictions(rows: pd.DataFrame, vocabulary: Vocabulary, out: Path) -> N
     # A tie predicts neither adverb.
     named["predicted"] = named["adverb"].where(margin > 0, named["antonym"].where(margin < 0))
     named = named.join(stored[["role", "scores", "shuffled"]])
-    PREDICTIONS.write(named, out / PREDICTIONS_FILE)
+    PREDICTIONS.write(PREDICTIONS.completed(named), out / PREDICTIONS_FILE)
