@@ -37,6 +37,7 @@ ZERO_SHOT_DIR = Path("data/zero_shot")
 MODELS_DIR = Path("models")
 SAVED_MODEL_DIR = MODELS_DIR / "saved"
 ZERO_SHOT_MODELS_DIR = MODELS_DIR / "zero_shot"
+PREDICTIONS_FILE = "predictions.parquet"  # In the folder of each run.
 
 REPORTS_DIR = Path("reports")
 SCORES_DIR = REPORTS_DIR / "scores"
@@ -78,6 +79,7 @@ class TaskPaths:
         self.runs_file = SCORES_DIR / task / "runs.parquet"
         self.scores_file = SCORES_DIR / task / "scores.parquet"
         self.differences_file = SCORES_DIR / task / "differences.parquet"
+        self.outside_dir = SCORES_DIR / task / "outside"
 
 
 class ZeroShotPaths:

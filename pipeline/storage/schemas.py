@@ -95,8 +95,9 @@ PREDICTIONS = Table(
     "predictions",
     _strings("role", *CLIP_KEY, "action", "adverb", "antonym", "predicted")
     | {"adverb_score": pa.float32(), "antonym_score": pa.float32()}
-    | dict.fromkeys(["scores", "shuffled"], pa.list_(pa.float32())),
-    version=2,
+    | dict.fromkeys(["scores", "shuffled"], pa.list_(pa.float32()))
+    | _floats("confidence"),  # Only another model's table gives one.
+    version=3,
 )
 _INTERVAL = _floats("score", "low", "high")
 SCORES = Table(
