@@ -7,7 +7,7 @@ from importlib import import_module
 from tabulate import tabulate
 
 NAMES = ["demo", "paper", "intervals", "mining", "features", "extract", "training", "accuracy"]
-NAMES += ["commands", "zero_shot", "familiarity", "decoding"]
+NAMES += ["commands", "zero_shot", "familiarity", "decoding", "evaluation", "labelling"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("name", choices=NAMES)

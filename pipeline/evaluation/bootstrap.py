@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.evaluation.accuracy import Array, antonym_credit, strata_of
-from pipeline.evaluation.intervals import Estimate, Resamples
+from pipeline.evaluation.intervals import Estimate, GroupedMean, Resamples
 from pipeline.evaluation.precision import mean_precisions
 
 
@@ -39,6 +39,10 @@ class BootstrapScorer:
     def credit(self, scores: Array) -> Array:
         """Each row's credit, from rows x adverbs."""
         return antonym_credit(scores, self.adverb, self.antonym)
+
+    def grouped_accuracy(self, credit: Array, metric: str) -> GroupedMean:
+        """An accuracy that is ready for `Resamples.estimates`, to be resampled beside others."""
+        return self.resamples.grouped_mean(credit, strata_of(self.adverb, metric))
 
     def accuracy(self, credit: Array, metric: str) -> Estimate:
         return self.resamples.mean(credit, strata_of(self.adverb, metric))

@@ -2,18 +2,25 @@
 
 This is a Bayesian bootstrap over groups, with one extra group that is not in the test set. The
 extra group gets the worst possible score for the low end, and the best for the high end (Gaffke's
-bound). For groups of one row this is the Clopper-Pearson interval. Sizes: R resamples, G groups.
+bound). For groups of one row this is the Clopper-Pearson interval.
+
+Sizes: R resamples, G groups, B resamples in a block.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from pipeline.evaluation.accuracy import Array, stratum_means
+
+# All R x G weights would take gigabytes, so they are drawn in blocks that fit a processor's cache.
+WEIGHTS_PER_BLOCK = 2_000_000
+MIN_RESAMPLES_PER_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -60,35 +67,64 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class GroupedMean:
+    """A mean from 0 to 1, with the two numbers that a resample needs from each of its groups."""
+
+    value: float
+    drawn_as: Array  # G: as in `Resamples`.
+    share: Array  # G: the group's share of the mean.
+    residual: Array  # G: how far the group pulls the mean.
+
+    def estimate(self, total: Array, pull: Array, extra_weights: Array) -> Estimate:
+        """From each resample's weighted sums of `share` and of `residual`."""
+        shift = pull / total - self.residual.sum()
+        extra = extra_weights * self.share.max()  # It may be as large as the largest real group.
+        resampled = 100 * (self.value + shift)
+        return Estimate(100 * self.value, resampled, extra / (total + extra), len(self.share))
+
+
+@dataclass(frozen=True)
 class Resamples:
     """Random weights for groups. The rows of a group are correlated, so they share a weight."""
 
     group: Array  # For each row, as an index.
-    weights: Array  # R x G
-    extra_weights: Array  # R
+    drawn_as: Array  # G: the group's row in a block of weights. Row 0 is the extra group's.
+    weights_per_resample: int
+    count: int
 
     @classmethod
     def of(cls, groups: pd.Series, count: int) -> Self:
-        """Draws `count` resamples, given the name of each row's group."""
+        """`count` resamples, given the name of each row's group."""
         group, names = pd.factorize(groups, sort=True, use_na_sentinel=False)
-        weights = np.random.default_rng(0).exponential(size=(count, len(names) + 1))
-        return cls(group, weights[:, 1:].copy(), weights[:, 0])
+        return cls(group, 1 + np.arange(len(names)), 1 + len(names), count)
 
-    @cached_property
-    def weights_by_group(self) -> Array:
-        """G x R, in float32."""
-        return np.ascontiguousarray(self.weights.T, np.float32)
-
-    def only(self, is_chosen: Array) -> "Resamples":
+    def only(self, is_chosen: Array) -> Self:
         """The same resamples, for some of the rows."""
         groups, group = np.unique(self.group[is_chosen], return_inverse=True)
-        return Resamples(group, self.weights[:, groups], self.extra_weights)
+        return replace(self, group=group, drawn_as=self.drawn_as[groups])
 
-    def none(self) -> "Resamples":
+    def none(self) -> Self:
         """No resamples at all, which is much faster when no interval is needed."""
-        return Resamples(self.group, self.weights[:0], self.extra_weights[:0])
+        return replace(self, count=0)
 
-    def mean(self, credit: Array, stratum: Array | None = None) -> Estimate:
+    def blocks(self) -> Iterable[Array]:
+        """The weights, in blocks with B columns. Every call gives the same ones."""
+        is_small = self.count * self.weights_per_resample <= WEIGHTS_PER_BLOCK
+        return self._kept_blocks if is_small else self._draw_blocks()
+
+    @cached_property
+    def _kept_blocks(self) -> list[Array]:
+        return list(self._draw_blocks())
+
+    def _draw_blocks(self) -> Iterator[Array]:
+        random = np.random.default_rng(0)
+        step = max(WEIGHTS_PER_BLOCK // self.weights_per_resample, MIN_RESAMPLES_PER_BLOCK)
+        # With no resamples there is one empty block, so that callers need no special case.
+        for first in range(0, max(self.count, 1), step):
+            shape = min(step, self.count - first), self.weights_per_resample
+            yield np.ascontiguousarray(random.standard_exponential(shape).T)
+
+    def grouped_mean(self, credit: Array, stratum: Array | None = None) -> GroupedMean:
         """The mean of the rows' credit (0 to 1), or the mean of the means of their strata.
 
         A resample moves the value by its groups' residuals. So every stratum keeps its share, and
@@ -99,7 +135,7 @@ class Resamples:
         _, stratum, sizes = np.unique(stratum, return_inverse=True, return_counts=True)
         means = stratum_means(credit, stratum)
         strata = len(means)
-        groups = self.weights.shape[1]
+        groups = len(self.drawn_as)
         # A stratum with few groups understates its spread, which needs a correction. With a single
         # group it shows no spread at all, so its residuals are measured from chance.
         spanned = np.bincount(np.unique(self.group * strata + stratum) % strata)
@@ -108,9 +144,25 @@ class Resamples:
         row_share = 1 / (strata * sizes[stratum])
         residual = np.bincount(self.group, row_residual * row_share, groups)
         share = np.bincount(self.group, row_share, groups)
+        return GroupedMean(float(means.mean()), self.drawn_as, share, residual)
 
-        total = self.weights @ share
-        shift = self.weights @ residual / total - residual.sum()
-        extra = self.extra_weights * share.max()  # It may be as large as the largest real group.
-        value = float(means.mean())
-        return Estimate(100 * value, 100 * (value + shift), extra / (total + extra), groups)
+    def estimates(self, means: Sequence[GroupedMean]) -> list[Estimate]:
+        """Resamples several means at once, which draws the weights only once.
+
+        They may be means of some of the rows, from `only`.
+        """
+        terms = [(mean.drawn_as, term) for mean in means for term in (mean.share, mean.residual)]
+        places, values = zip(*terms, strict=True)
+        starts = np.cumsum([0, *map(len, places)])
+        shape = len(terms), self.weights_per_resample
+        summing = csr_array((np.concatenate(values), np.concatenate(places), starts), shape)
+        blocks = [np.vstack([weights[0], summing @ weights]) for weights in self.blocks()]
+        extra_weights, *sums = np.hstack(blocks)
+        return [
+            mean.estimate(total, pull, extra_weights)
+            for mean, total, pull in zip(means, sums[::2], sums[1::2], strict=True)
+        ]
+
+    def mean(self, credit: Array, stratum: Array | None = None) -> Estimate:
+        """The estimate of one `grouped_mean`."""
+        return self.estimates([self.grouped_mean(credit, stratum)])[0]

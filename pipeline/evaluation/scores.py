@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from pipeline import paths
 from pipeline.config.params import Evaluation, Task
 from pipeline.evaluation.accuracy import ACCURACIES, Array, accuracy
 from pipeline.evaluation.blind import BLIND, blind_scores_by_fold
 from pipeline.evaluation.bootstrap import BootstrapScorer
 from pipeline.evaluation.intervals import Estimate
-from pipeline.paths import TaskPaths
 from pipeline.storage.schemas import DIFFERENCES, PREDICTIONS, RUNS, SCORES
 from pipeline.storage.tables import kept, labelled, records
 
@@ -38,7 +38,7 @@ class Score:
     shuffled: float | None = None  # The score with another clip's features.
 
 
-def read_runs(files: TaskPaths) -> pd.DataFrame:
+def read_runs(files: paths.TaskPaths) -> pd.DataFrame:
     """The runs of both training stages, with each `folder` given from the root of the study."""
     tables = []
     for file in (files.fixed_runs_file, files.adaptive_runs_file):
@@ -52,26 +52,37 @@ def annotations_of(task: Task, annotations: pd.DataFrame) -> pd.DataFrame:
     return labelled(annotations[annotations["dataset"].isin(task.datasets)])
 
 
-def _read_predictions(folders: list[str], role: str) -> tuple[Array, Array]:
-    """Seeds x rows x adverbs: the scores with the true features, and with shuffled ones."""
-    table = PREDICTIONS.read_all(Path(folder, "predictions.parquet") for folder in folders)
-    table = table[table["role"] == role]
-    shape = (len(folders), len(table) // len(folders), -1)
-    return (
-        table["scores"].list.flatten().to_numpy().reshape(shape),
-        table["shuffled"].list.flatten().to_numpy().reshape(shape),
-    )
+def _read_predictions(folders: list[str], role: str) -> pd.DataFrame:
+    """The rows of one role, for one seed after another."""
+    table = PREDICTIONS.read_all(Path(folder, paths.PREDICTIONS_FILE) for folder in folders)
+    return table[table["role"] == role]
 
 
-def _accuracy(
-    scorer: BootstrapScorer, metric: str, scores: Array, shuffled: Array | None = None
-) -> Score:
-    def by_seed(seeds: Array) -> Array:
-        return np.array([accuracy(scorer.credit(seed), scorer.adverb, metric) for seed in seeds])
+def _as_array(lists: pd.Series, rows: int) -> Array:
+    """Seeds x rows x adverbs, from a column of `_read_predictions`."""
+    return lists.list.flatten().to_numpy().reshape(len(lists) // rows, rows, -1)
 
-    mean_credit = np.mean([scorer.credit(seed) for seed in scores], axis=0)
-    control = None if shuffled is None else float(by_seed(shuffled).mean())
-    return Score(len(mean_credit), scorer.accuracy(mean_credit, metric), by_seed(scores), control)
+
+def _accuracies(
+    scorer: BootstrapScorer,
+    scores: dict[str, Array],
+    shuffled: Array | None,
+    subsets: list[tuple[str, str, Array]],
+) -> Iterator[tuple[str, str, Score]]:
+    """One method's accuracy for each metric, part and mask of rows in `subsets`."""
+    credits = {m: np.array([scorer.credit(seed) for seed in scores[m]]) for m in ACCURACIES}
+    means = [
+        scorer.only(mask).grouped_accuracy(credits[metric][:, mask].mean(axis=0), metric)
+        for metric, _, mask in subsets
+    ]
+    estimates = scorer.resamples.estimates(means)
+    for (metric, part, mask), estimate in zip(subsets, estimates, strict=True):
+        adverb = scorer.adverb[mask]
+        by_seed = np.array([accuracy(seed, adverb, metric) for seed in credits[metric][:, mask]])
+        control = None
+        if shuffled is not None and part == "all":
+            control = float(np.mean([accuracy(scorer.credit(s), adverb, metric) for s in shuffled]))
+        yield metric, part, Score(len(adverb), estimate, by_seed, control)
 
 
 def _mean_precisions(scorer: BootstrapScorer, scores: Array) -> Iterator[tuple[str, Score]]:
@@ -114,32 +125,36 @@ class Evaluator:
         if rows.empty:
             return
         scorer = BootstrapScorer.of(rows, self.antonyms, self.settings.resamples)
+        wholes = [(metric, "all", np.ones(len(rows), bool)) for metric in ACCURACIES]
         masks = self._parts(rows) if role == "test" else {}
-        part_scorers = {part: scorer.only(mask) for part, mask in masks.items()}
+        parts = [(self.task.metric, part, mask) for part, mask in masks.items()]
 
         folders = defaultdict(list)
         for run in records(runs.dropna(subset="folder")):
             folders[run["method"], run["setting"]].append(run["folder"])
         metrics = [*ACCURACIES, "map"]
         for method, setting in [(BLIND, None), *folders]:
+            # Another model's table names one adverb for each test row. So it has no validation
+            # rows, no shuffled control, and no ranking of the rows for mAP.
+            is_outside = method in self.task.predictions
+            if is_outside and role != "test":
+                continue
+            shuffled = None
             if method == BLIND:
                 scores = {
                     m: blind_scores_by_fold(split, rows, self.antonyms, m)[None] for m in metrics
                 }
-                shuffled = None
             else:
-                predicted, shuffled = _read_predictions(folders[method, setting], role)
-                scores = dict.fromkeys(metrics, predicted)
+                predictions = _read_predictions(folders[method, setting], role)
+                scores = dict.fromkeys(metrics, _as_array(predictions["scores"], len(rows)))
+                if not is_outside:
+                    shuffled = _as_array(predictions["shuffled"], len(rows))
 
-            for metric in ACCURACIES:
-                score = _accuracy(scorer, metric, scores[metric], shuffled)
-                yield ScoreKey(regime, method, role, metric), score
-            if setting in (None, "streams"):  # Figure 10 shows the streams by antonym pair.
-                metric = self.task.metric
-                for part, mask in masks.items():
-                    score = _accuracy(part_scorers[part], metric, scores[metric][:, mask])
-                    yield ScoreKey(regime, method, role, metric, part), score
-            if role == "test" and setting is None:
+            # Figure 10 shows the streams by antonym pair.
+            subsets = wholes + parts if setting in (None, "streams") else wholes
+            for metric, part, score in _accuracies(scorer, scores, shuffled, subsets):
+                yield ScoreKey(regime, method, role, metric, part), score
+            if role == "test" and setting is None and not is_outside:
                 for metric, score in _mean_precisions(scorer, scores["map"]):
                     yield ScoreKey(regime, method, role, metric), score
 

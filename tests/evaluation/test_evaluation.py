@@ -75,7 +75,7 @@ def test_a_resample_scores_as_scikit_learn_does_with_its_weights(seed):
     scorer = BootstrapScorer.of(table, ANTONYMS, 2)
     first, second = (
         100 * average_precision_score(np.eye(2)[scorer.adverb], scores, sample_weight=weights)
-        for weights in scorer.resamples.weights[:, scorer.resamples.group]
+        for weights in np.hstack(scorer.resamples.blocks())[1 + scorer.resamples.group].T
     )
     result = scorer.mean_precisions(scores)["map_m"].resampled
     assert result[0] - result[1] == pytest.approx(first - second, abs=1e-3)
@@ -191,3 +191,38 @@ def test_a_task_with_seeds_fractions_parts_and_paired_differences(tmp_path):
     assert low < 2 < high
     assert high - low < (score("10%")["high"] - score("10%")["low"]) / 1.5  # Since it is paired.
     assert score("10%")["groups"] == 100
+
+
+def cross_validated(labels):
+    """A SPLIT table from each row's action, adverb and fold. Its last part is the final fit."""
+    table = pd.DataFrame(labels, columns=["action", "adverb", "tested_in"])
+    table = table.assign(regime="100%", dataset="d", clip_id=table.index.astype(str))
+    parts = [
+        table.assign(fold=fold, role=np.where(table["tested_in"] == fold, "test", "labelled"))
+        for fold in [*sorted(table["tested_in"].unique()), None]
+    ]
+    return SPLIT.completed(pd.concat(parts).assign(video_id=lambda rows: rows["clip_id"]))
+
+
+def blind_score(split):
+    task = SeenCompositions(kind="seen_compositions", datasets=["d"], labelled=[1], folds=2)
+    bands = dict.fromkeys(["adverbs", "actions", "pairs"], {"least": 1, "most": 2})  # noqa: RUF024
+    settings = Evaluation(resamples=100, confidence=0.95, long_tail=bands)
+    scores, _ = Evaluator(task, ANTONYMS, split, settings).evaluate(split, RUNS.of([]))
+    return scores.set_index(["metric", "part"]).loc["over_adverbs", "all"]
+
+
+def test_the_blind_guess_of_a_fold_does_not_see_that_folds_labels():
+    labels = [(a, adverb, f) for a, adverb in [("cut", "in"), ("run", "out")] for f in (0, 1)]
+    # Counts over all folds would give these away, since each action occurs only once.
+    labels += [(f"rare {n}", adverb, n // 2) for n, adverb in enumerate(["in", "out"] * 2)]
+    split = cross_validated(labels)
+    assert blind_score(split)[["score", "rows", "groups"]].tolist() == [75, 8, 8]
+    assert set(overlaps(split).values()) == {50, 0}
+
+
+def test_unbalanced_folds_do_not_push_the_blind_guess_below_chance():
+    # Each pair is equally common, so the commoner adverb of one fold is the rarer in the other.
+    fold_of = {("cut", "in"): 0, ("cut", "out"): 1, ("run", "in"): 1, ("run", "out"): 0}
+    labels = [(*pair, f) for pair, fold in fold_of.items() for f in (fold, fold, 1 - fold)]
+    assert blind_score(cross_validated(labels))["score"] == 50
