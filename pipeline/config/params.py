@@ -104,7 +104,7 @@ Thresholding = Literal["adaptive", "fixed", "none"]
 
 
 class Ablations(Section):
-    """Variants of Pseudo-Adverbs, each of which changes one setting."""
+    """Variants that each change one setting. All but `streams` are of Pseudo-Adverbs."""
 
     regime: str
     selection: Distinct[Selection] | None = None
@@ -114,6 +114,13 @@ class Ablations(Section):
     smoothing: Annotated[Distinct[Proportion] | None, Field(alias="lambda")] = None
     tau: Distinct[Proportion] | None = None
     streams: list[Distinct[Name]] | None = None
+    methods: Distinct[Name] | None = None  # Those under which the streams are compared.
+
+    @model_validator(mode="after")
+    def _methods_have_streams(self) -> Self:
+        if self.methods and not self.streams:
+            raise ValueError("`methods` says where to compare `streams`, so list those too")
+        return self
 
 
 class Phase(Section):
@@ -152,6 +159,8 @@ class TaskBase(Section):
     published: str | None = None
     seed: NonNegativeInt = 0
     validation: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None  # For seen compositions alone.
+    use_given_split: bool = True
     allow_overlap: bool = False
     action_only_ratio: PositiveFloat | None = 1.0
     metric: Metric = "over_adverbs"
@@ -169,6 +178,11 @@ class TaskBase(Section):
     def _fits_together(self) -> Self:
         if self.published and self.validation:
             raise ValueError("a published split has no validation rows, so remove `validation`")
+        if self.published and (self.folds or not self.use_given_split):
+            key = "folds" if self.folds else "use_given_split"
+            raise ValueError(f"a published split is used as it was published, so remove `{key}`")
+        if self.folds and not isinstance(self, SeenCompositions):
+            raise ValueError("only seen_compositions can be cross-validated, so remove `folds`")
         if self.ablations and self.ablations.regime not in self.regimes:
             raise ValueError(f"ablations.regime should be one of {', '.join(self.regimes)}")
         return self
@@ -182,8 +196,6 @@ class SeenCompositions(TaskBase):
     datasets: Distinct[Name]
     labelled: Distinct[Annotated[float, Field(gt=0, le=1)]]
     test: Share = 0.2
-    folds: Annotated[int, Field(ge=2, le=100)] | None = None  # Cross-validates, in place of `test`.
-    use_given_split: bool = True
     action_only_ratio: PositiveFloat | None = None
     published: Literal["vatex", "howto100m", "air"] | None = None
 
@@ -418,6 +430,10 @@ def _check_task(params: Params, name: str) -> None:
         for stream in chain.from_iterable(task.ablations.streams):
             if stream not in params.streams:
                 raise unknown(f"tasks.{name}.ablations.streams", stream, params.streams)
+        methods = task.methods or params.train.methods
+        for method in task.ablations.methods or ():
+            if method not in methods:
+                raise unknown(f"tasks.{name}.ablations.methods", method, methods)
     if task.published and params.published is None:
         raise UserError(
             f"tasks.{name} is a published split. Set `published` to github or a folder."

@@ -14,6 +14,7 @@ from pipeline.mining.filters import filter_pairs
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.pairs import ready_pairs
 from pipeline.splits.build import build_split
+from pipeline.splits.summary import describe_split
 from pipeline.storage import assets
 from pipeline.storage.files import file_sha256, locate
 from pipeline.storage.schemas import FEATURE_STATUS, PAIRS
@@ -58,13 +59,7 @@ def try_split(name: str, params: Params, annotations: pd.DataFrame, clips: Found
     """Builds the task's split, and describes the size of each side."""
     task = params.tasks[name]
     rows, _ = build_split(name, task, annotations, contents(clips), Path())
-    rows = kept(rows[rows["regime"] == task.regimes[-1]])
-    counts = Counter(rows["role"])
-    groups = rows.loc[rows["role"] == "test", "group"].nunique()
-    return (
-        f"{counts['labelled']:,} labelled rows, {counts['validation']:,} for validation and "
-        f"{counts['test']:,} to test; test groups: {groups:,}"
-    )
+    return describe_split(task, rows)
 
 
 def try_word_vectors(params: Params, annotations: pd.DataFrame) -> None:

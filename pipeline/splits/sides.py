@@ -9,6 +9,10 @@ GroupSizes = dict[str, int]  # The number of rows in each group. Their order mat
 MIN_GROUPS_FOR_VALIDATION = 3
 
 
+def without_given_split(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(split=pd.Series(index=rows.index, dtype="str"))
+
+
 def honour_given_split(rows: pd.DataFrame, allow_overlap: bool) -> pd.DataFrame:
     """Keeps a user's test rows as given, and drops the rows of their groups that would leak.
 
@@ -16,7 +20,7 @@ def honour_given_split(rows: pd.DataFrame, allow_overlap: bool) -> pd.DataFrame:
     """
     split = rows["split"]
     if split.nunique(dropna=False) == 1:  # A lone test.csv, for example, divides nothing.
-        return rows.assign(split=pd.Series(index=rows.index, dtype="str"))
+        return without_given_split(rows)
     if allow_overlap:
         is_divided = split.groupby(rows["group"]).transform("nunique", dropna=False) > 1
         group_on_side = rows["group"] + " (" + split.fillna("train") + ")"
