@@ -4,7 +4,8 @@ from pipeline import paths
 from pipeline.compute.tensor_threads import using_cores
 from pipeline.compute.threads import cores
 from pipeline.config.params import Params
-from pipeline.inference.save import Saver, choose_run
+from pipeline.inference.choice import choose_run
+from pipeline.inference.save import Saver
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import find_method
 from pipeline.learning.plan import Sweep, shared_settings
@@ -18,7 +19,7 @@ from stages import run
 def main(params: Params) -> None:
     out = paths.SAVED_MODEL_DIR
     (task,) = read_results(params, [params.saved_task])
-    chosen = choose_run(params.saved, task.without_ablations(task.runs), task.split)
+    chosen = choose_run(params.saved, task.runs, task.split)
     method = find_method(chosen["method"], params.train, task.settings)
     sweep: Sweep = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
     shared = shared_settings(params.learning, params.pseudo_labels, sweep)

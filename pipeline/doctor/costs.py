@@ -68,10 +68,12 @@ def _downloads(params: Params, sizes: list[DatasetSize]) -> Cost:
 
 
 def _training(params: Params, sizes: dict[str, DatasetSize], widths: dict[str, int]) -> Cost:
+    streams = checked_streams(params.streams)
+    still = tuple(name for name, (kind, _) in streams.items() if kind == "image_model")
     runs: list[float] = []
     for task in params.tasks.values():
         rows = sum(sizes[name].rows for name in task.datasets)
-        runs += estimate_run_seconds(params, task, rows, widths)
+        runs += estimate_run_seconds(params, task, rows, widths, still)
     model_bytes = 4 * 25 * params.model.width**2  # A matrix for each of about twenty adverbs.
     gigabytes = COPIES * len(runs) * model_bytes / 1e9
     return Cost(f"Training: {len(runs):,} runs", sum(runs) / cores(), gigabytes)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.inference.calibration import fit_temperature
-from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.task import RowsByRole
 from pipeline.learning.kernels.linear import linear
 from pipeline.learning.models.inputs import StreamLayout
 from pipeline.learning.models.probe import minimise
@@ -35,8 +35,32 @@ class ActionHead:
         return ((means - self.mean) * self.scale).norm(dim=1)
 
     @classmethod
-    def fit(cls, means: Tensor, widths: list[int], actions: int, rows: dict[str, Rows]) -> Self:
-        """Trains on labelled and action-only rows, and fits a temperature on validation rows."""
+    def fit(
+        cls,
+        means: Tensor,
+        widths: list[int],
+        actions: int,
+        rows: RowsByRole,
+        folds: list[RowsByRole],
+    ) -> Self:
+        """Trains on `rows`, and fits a temperature on validation rows or on the folds' tests."""
+        head = cls._uncalibrated(means, widths, actions, rows)
+        validation = rows["validation"]
+        logits = [head.logits(means[validation.clip])]
+        targets = [validation.action]
+        for fold in folds:
+            # The final head has seen every action, so an action that is new to a fold says nothing.
+            trained_actions = (fold["labelled"] + fold["action_only"]).action
+            test = fold["test"][torch.isin(fold["test"].action, trained_actions)]
+            logits.append(cls._uncalibrated(means, widths, actions, fold).logits(means[test.clip]))
+            targets.append(test.action)
+        temperature = fit_temperature(torch.cat(logits), torch.cat(targets))
+        return replace(head, weight=head.weight / temperature, bias=head.bias / temperature)
+
+    @classmethod
+    def _uncalibrated(
+        cls, means: Tensor, widths: list[int], actions: int, rows: RowsByRole
+    ) -> Self:
         training = rows["labelled"] + rows["action_only"]
         clip, action = torch.stack([training.clip, training.action]).unique(dim=1)
         layout = StreamLayout(widths, heads=1, standardise=True)
@@ -53,7 +77,4 @@ class ActionHead:
         minimise(loss, parameters)
         fitted = parameters.detach()
         largest_distance = inputs[:, :-1].norm(dim=1).max().clamp(min=1e-6)
-        head = cls(layout.mean, scale / largest_distance, fitted[:, :-1] * scale, fitted[:, -1])
-        validation = rows["validation"]
-        temperature = fit_temperature(head.logits(means[validation.clip]), validation.action)
-        return replace(head, weight=head.weight / temperature, bias=head.bias / temperature)
+        return cls(layout.mean, scale / largest_distance, fitted[:, :-1] * scale, fitted[:, -1])

@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import pandas as pd
 import torch
 from safetensors.torch import save
 from torch import Tensor
 
-from pipeline.config.params import Saved, Text
-from pipeline.errors import unknown
+from pipeline.config.params import Text
 from pipeline.evaluation.bootstrap import groups_of
 from pipeline.features.recorded import record_streams
 from pipeline.inference.action_head import ActionHead
@@ -27,34 +25,26 @@ from pipeline.inference.terms import plain
 from pipeline.learning.checkpoints import load_model
 from pipeline.learning.data.clips import Rows
 from pipeline.learning.data.features import Streams
-from pipeline.learning.data.task import TaskData
+from pipeline.learning.data.task import RowsByRole, TaskData
 from pipeline.learning.methods import ConfiguredMethod
 from pipeline.learning.methods.base import Setup, SharedSettings
 from pipeline.learning.models.base import AdverbModel
 from pipeline.learning.models.descriptions import HEADS_FILE, MODEL_FILE, SavedDescription
+from pipeline.learning.predictions import PREDICTIONS_FILE
 from pipeline.mining.lexicon import Lexicon
+from pipeline.mining.names import names_by_word
 from pipeline.storage.files import file_sha256, write_bytes
-from pipeline.storage.schemas import CLIP_KEY
-from pipeline.storage.tables import kept, records
+from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS
 
-FOLDS = 4
-PREFERRED_METHODS = ("manner_probe", "pseudo_adverbs")
+FOLDS = 4  # Of a probe's labelled rows, in a task that is not cross-validated.
 
 
-def choose_run(wanted: Saved, runs: pd.DataFrame, split: pd.DataFrame) -> dict[str, Any]:
-    """The row of RUNS to save, from the first seed. No score affects this choice."""
-    runs = runs.dropna(subset="sha256")
-    if wanted.regime:
-        runs = runs[runs["regime"] == wanted.regime]
-    methods = list(runs["method"].unique())
-    if wanted.method not in (None, *methods):
-        raise unknown("saved.method", str(wanted.method), methods)
-    method = wanted.method or next(
-        name for name in [*PREFERRED_METHODS, *methods] if name in methods
-    )
-    rows = kept(split)
-    labels = Counter(rows.loc[rows["role"] == "labelled", "regime"])
-    return max(records(runs[runs["method"] == method]), key=lambda run: labels[run["regime"]])
+class HeldOut(NamedTuple):
+    """A model's answers on rows that it did not train on."""
+
+    margins: Tensor  # N x P
+    signs: Tensor  # N x P. A row that says nothing about its pair has 0.
+    groups: Tensor  # N
 
 
 @dataclass(frozen=True)
@@ -71,7 +61,8 @@ class Saver:
         out.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(Path(self.run["folder"], MODEL_FILE), out / MODEL_FILE)
         write_bytes(out / HEADS_FILE, save(self._heads()))
-        calibrations, calibration_rows = self._calibrations()
+        held_out = self._tested_folds or list(self._held_out_in_training())
+        calibrations = self._calibrations(held_out)
         vocabulary = self.data.vocabulary
         features = self.data.features
         lengths = features.lengths(self._streams[0])[self._rows["labelled"].clip]
@@ -90,7 +81,7 @@ class Saver:
             clip_seconds=int(lengths.median()),
             slopes=[calibration.slope for calibration in calibrations],
             trusts=[calibration.trust for calibration in calibrations],
-            calibration_rows=calibration_rows,
+            calibration_rows=sum(int(part.signs.any(dim=1).sum()) for part in held_out),
             first_adverb_shares=self._first_adverb_shares().double().round(decimals=3).tolist(),
             sha256={name: file_sha256(out / name) for name in (MODEL_FILE, HEADS_FILE)},
         )
@@ -98,10 +89,18 @@ class Saver:
         return description
 
     def reliability(self, description: SavedDescription) -> list[tuple[str, int, float, float]]:
-        """How well the confidences hold on the test rows, which calibration does not use."""
-        test = self._rows["test"]
-        margins = self._margins(self._model, test)
-        log_odds = calibrated(margins, description.slopes, description.trusts)
+        """How well confidences hold on test rows that had no part in their calibration."""
+        test = self.data.predicted_rows(self.run["regime"])["test"]
+        if folds := self._tested_folds:
+            # The saved calibration has seen all of these rows, so each fold gets the others' one.
+            parts = []
+            for fold in folds:
+                others = self._calibrations([other for other in folds if other is not fold])
+                parts.append(calibrated(fold.margins, *map(list, zip(*others, strict=True))))
+            log_odds = torch.cat(parts)
+        else:
+            margins = self._margins(self._model, test)
+            log_odds = calibrated(margins, description.slopes, description.trusts)
         return reliability(log_odds, self.data.vocabulary.signs(test.adverb))
 
     @cached_property
@@ -113,8 +112,12 @@ class Saver:
         return tuple(self._model.streams)
 
     @property
-    def _rows(self) -> dict[str, Rows]:
+    def _rows(self) -> RowsByRole:
         return self.data.regimes[self.run["regime"]]
+
+    @property
+    def _folds(self) -> list[RowsByRole]:
+        return self.data.folds[self.run["regime"]]
 
     @cached_property
     def _means(self) -> Tensor:
@@ -175,15 +178,32 @@ class Saver:
         torch.manual_seed(self.run["seed"])
         return method_class.refit(setup, self._means, self._rows["action_only"])
 
-    def _held_out(self) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-        """Yields the margins, signs and groups of rows that a model did not train on.
-
-        These are the validation rows and, if the method can refit, folds of the labelled rows.
-        """
+    def _held_out_fold(self, margins: Tensor, rows: Rows, training: Rows) -> HeldOut:
+        """A fold that trained on only one adverb of a pair says nothing about that pair."""
         signs_of = self.data.vocabulary.signs
+        training_signs = signs_of(training.adverb)
+        has_both = (training_signs > 0).any(dim=0) & (training_signs < 0).any(dim=0)
+        return HeldOut(margins, signs_of(rows.adverb) * has_both, self._groups[rows.clip])
+
+    @cached_property
+    def _tested_folds(self) -> list[HeldOut]:
+        """The run's own predictions for each fold, if its task is cross-validated."""
+        if not self._folds:
+            return []
+        predictions = PREDICTIONS.read(Path(self.run["folder"], PREDICTIONS_FILE))
+        margins = self.data.vocabulary.margins(torch.tensor(predictions["scores"].to_list()))
+        parts = margins.split([len(fold["test"]) for fold in self._folds])
+        return [
+            self._held_out_fold(part, fold["test"], fold["labelled"])
+            for part, fold in zip(parts, self._folds, strict=True)
+        ]
+
+    def _held_out_in_training(self) -> Iterator[HeldOut]:
+        """Yields the validation rows and, if the method can refit, folds of the labelled rows."""
         validation = self._rows["validation"]
         margins = self._margins(self._model, validation)
-        yield margins, signs_of(validation.adverb), self._groups[validation.clip]
+        signs = self.data.vocabulary.signs(validation.adverb)
+        yield HeldOut(margins, signs, self._groups[validation.clip])
 
         labelled = self._rows["labelled"]
         groups, group_of_row = self._groups[labelled.clip].unique(return_inverse=True)
@@ -196,15 +216,11 @@ class Saver:
             model = self._refit(training)
             if model is None:
                 return
-            # A fold that trained on only one adverb of a pair says nothing about that pair.
-            training_signs = signs_of(training.adverb)
-            has_both = (training_signs > 0).any(dim=0) & (training_signs < 0).any(dim=0)
-            signs = signs_of(held_out.adverb) * has_both
-            yield self._margins(model, held_out), signs, self._groups[held_out.clip]
+            yield self._held_out_fold(self._margins(model, held_out), held_out, training)
 
-    def _calibrations(self) -> tuple[list[Calibration], int]:
-        """Each pair's calibration, and the number of held-out rows behind them all."""
-        margins, signs, groups = map(torch.cat, zip(*self._held_out(), strict=True))
+    def _calibrations(self, parts: list[HeldOut]) -> list[Calibration]:
+        """One for each pair."""
+        margins, signs, groups = map(torch.cat, zip(*parts, strict=True))
         labelled = self._rows["labelled"]
         labelled_groups = self._groups[labelled.clip]
         labelled_signs = self.data.vocabulary.signs(labelled.adverb)
@@ -217,7 +233,7 @@ class Saver:
             in_pair = signs[:, pair] != 0
             held_out = (margins[in_pair, pair], signs[in_pair, pair], groups[in_pair])
             calibrations.append(calibrate_pair(*held_out, typical_margin, groups_of_rarer_adverb))
-        return calibrations, int(signs.any(dim=1).sum())
+        return calibrations
 
     def _first_adverb_shares(self) -> Tensor:
         """Actions x P. One made-up clip for each adverb keeps a rare action's share near a half."""
@@ -231,7 +247,7 @@ class Saver:
         """The tensors that recognise actions, detect unfamiliar video and match new words."""
         actions = self.data.vocabulary.actions
         widths = list(self._model.streams.values())
-        action_head = ActionHead.fit(self._means, widths, len(actions), self._rows)
+        action_head = ActionHead.fit(self._means, widths, len(actions), self._rows, self._folds)
         clips = self._training_rows.clip.unique()
         familiarity = Familiarity.fit(self._means[clips], self._groups[clips], widths)
         words = self.data.words
@@ -247,13 +263,5 @@ class Saver:
 def _names_by_word(
     names: list[str], cluster_of: dict[str, str], forms: dict[str, str]
 ) -> dict[str, str]:
-    """Maps each word and spelling in the lexicon to the one of `names` that it stands for.
-
-    Published labels may name a cluster by any word in it.
-    """
-    themselves = {name: name for name in names}
-    name_of = {cluster_of[name]: name for name in names if name in cluster_of} | themselves
-    words = {word: name_of[cluster] for word, cluster in cluster_of.items() if cluster in name_of}
-    words |= themselves
-    spellings = {form: words[word] for form, word in forms.items() if word in words}
-    return {plain(word): name for word, name in (spellings | words).items()}
+    """Keyed by plain words, which is how a query is looked up."""
+    return {plain(word): name for word, name in names_by_word(names, cluster_of, forms).items()}

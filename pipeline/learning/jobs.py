@@ -1,4 +1,4 @@
-"""One run as a job, which any process can carry out and which keeps its result in the store."""
+"""One fit of a run, as a job that any process can carry out and whose result is in the store."""
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -33,6 +33,7 @@ class Job(StoredWork):
     tables_dir: Path
     warm_up_file: Path | None = None
     predicts: bool = True  # A warm-up has no adverbs to predict yet.
+    fold: int | None = None  # None is the run's only fit, or else its final one.
 
     @cached_property
     def key(self) -> str:
@@ -52,11 +53,11 @@ class Job(StoredWork):
         )
 
     def rough_seconds(self) -> float:
-        return self.run.rough_seconds(self.data.outline)
+        return self.run.rough_seconds(self.data.outline, self.fold)
 
     @property
     def _rows(self) -> dict[str, Rows]:
-        by_role = self.data.regimes[self.run.regime]
+        by_role = self.data.rows(self.run.regime, self.fold)
         if not self.run.shuffle_features:
             return by_role
         clips = len(self.data.features)
@@ -83,13 +84,14 @@ class Job(StoredWork):
         torch.manual_seed(run.seed)
         method = run.method.method_class.create(setup)
         variant = f" with {run.setting} {run.value}" if run.setting else ""
+        fold = "" if self.fold is None else f", fold {self.fold}"
         training = Training(
             features=self.data.features,
             rows=self._rows,
             schedule=run.schedule,
             action_only_ratio=run.action_only_ratio,
             seed=run.seed,
-            title=f"{method.title}{variant}, {run.regime}, seed {run.seed}",
+            title=f"{method.title}{variant}, {run.regime}, seed {run.seed}{fold}",
             tables_dir=self.tables_dir,
             progress_file=self.progress_file,
         )

@@ -1,5 +1,6 @@
 """Which runs a task has: its regimes, methods and seeds, then its ablations and the sweep.
 
+A run is one fit of a model. In a cross-validated task it is a fit for each fold, and a final one.
 A plan needs only the params and a few counts, so it can be made before there are any features.
 """
 
@@ -23,8 +24,9 @@ from pipeline.config.params import (
 )
 from pipeline.learning.data.features import Streams
 from pipeline.learning.data.task import RowCounts, TaskOutline
-from pipeline.learning.methods import ConfiguredMethod, methods_of
+from pipeline.learning.methods import ConfiguredMethod, methods_of, one_frame_baseline
 from pipeline.learning.methods.base import SharedSettings
+from pipeline.learning.methods.one_frame import NO_STILL_STREAM
 from pipeline.learning.trainer import Schedule
 
 ABLATED_METHOD = "pseudo_adverbs"
@@ -60,6 +62,7 @@ class Run:
     setting: str | None = None  # The setting that an ablation changes, or "sweep".
     value: str | None = None  # The value that it gets.
     why_left_out: str | None = None
+    keeps_model: bool = True  # If not, it has only predictions, and needs no final fit.
 
     @property
     def name(self) -> str:
@@ -75,9 +78,15 @@ class Run:
     def warm_up_folder(self) -> Path:
         return run_folder(self.regime, "+".join(self.streams), self.seed)
 
-    def rough_seconds(self, outline: TaskOutline) -> float:
-        """On one core."""
-        rows, action_only = outline.rows[self.regime]
+    def fits(self, outline: TaskOutline) -> list[int | None]:
+        """The fold of each fit. None is the only fit, or else the final one."""
+        folds: list[int | None] = list(range(outline.folds))
+        return [*folds, None] if self.keeps_model or not folds else folds
+
+    def rough_seconds(self, outline: TaskOutline, fold: int | None = None) -> float:
+        """Of one fit, on one core."""
+        share = 1 if fold is None else 1 - 1 / outline.folds
+        rows, action_only = (share * count for count in outline.rows[self.regime])
         steps = math.ceil(rows / self.schedule.batch_size)
         if self.method.method_class.needs_action_only:
             rows += round(self.action_only_ratio * rows) if self.action_only_ratio else action_only
@@ -106,16 +115,26 @@ class Planner:
         name = "action_only_warmup" if warmup.action_only else "warmup"
         method = ConfiguredMethod(name, warmup.model_dump() | {"model": model.model_dump()})
         shared = SharedSettings(self.learning.margin)
-        return [
-            replace(self._first_run(regime, method, warmup, shared), streams=streams, seed=seed)
+        runs = [
+            replace(self._first_run(regime, method, warmup, shared), streams=streams)
             for regime, streams in dict.fromkeys(starts)
-            for seed in self.learning.seeds
         ]
+        return [seeded for run in runs for seeded in self._for_each_seed(run)]
 
     def fixed_runs(self, train: Train, tau: float, delay_epochs: int) -> list[Run]:
-        """The runs of the `train` stage."""
+        """The runs of the `train` stage, which start with the one-frame baseline."""
         methods = [method for method in methods_of(self.task, train) if not method.is_adaptive]
-        return self.runs(methods, train, SharedSettings(self.learning.margin, delay_epochs, tau))
+        shared = SharedSettings(self.learning.margin, delay_epochs, tau)
+        baselines = [
+            replace(
+                self._first_run(regime, one_frame_baseline(train), train, shared),
+                streams=self.outline.still_streams,
+                why_left_out=None if self.outline.still_streams else NO_STILL_STREAM,
+                keeps_model=False,  # It would give other answers on a whole clip.
+            )
+            for regime in self.outline.rows
+        ]
+        return baselines + self.runs(methods, train, shared)
 
     def adaptive_runs(self, train: Train, pseudo_labels: PseudoLabels, sweep: Sweep) -> list[Run]:
         """The runs of the `train_adaptive` stage. `sweep` has `smoothing`, `tau` and `k`."""
@@ -126,25 +145,47 @@ class Planner:
     def runs(
         self,
         methods: list[ConfiguredMethod],
-        phase: Phase,
+        train: Train,
         shared: SharedSettings,
         sweep: Sweep | None = None,
     ) -> list[Run]:
         runs = []
         ablations = self.task.ablations
         for regime, method in product(self.outline.rows, methods):
-            method_class = method.method_class
-            if method_class.needs_action_only and not self.outline.rows[regime].action_only:
+            if method.method_class.needs_action_only and not self.outline.rows[regime].action_only:
                 continue  # It would only repeat the supervised method.
-            run = self._first_run(regime, method, phase, shared)
+            run = self._first_run(regime, method, train, shared)
             variants = [run]
-            if method.name == ABLATED_METHOD:
-                if ablations and ablations.regime == regime:
+            if ablations and ablations.regime == regime:
+                if method.name == ABLATED_METHOD:
                     variants += _ablated(run, ablations)
+                if method.name in self._comparing_streams(ablations, train):
+                    variants += [self._on_streams(run, tuple(s)) for s in ablations.streams or ()]
+            if method.name == ABLATED_METHOD:
                 variants += _swept(run, sweep or {})
-            seeds = self.learning.seeds if method_class.is_random else self.learning.seeds[:1]
-            runs += [replace(variant, seed=seed) for variant in variants for seed in seeds]
+            runs += [seeded for variant in variants for seeded in self._for_each_seed(variant)]
         return runs
+
+    def _for_each_seed(self, run: Run) -> Iterator[Run]:
+        """A final fit is extra work, so it is made only for a run that could be the saved model."""
+        seeds = self.learning.seeds
+        for seed in seeds if run.method.method_class.is_random else seeds[:1]:
+            can_be_saved = seed == seeds[0] and not run.setting
+            yield replace(run, seed=seed, keeps_model=can_be_saved or not self.outline.folds)
+
+    def _comparing_streams(self, ablations: Ablations, train: Train) -> list[str]:
+        """By default this is Pseudo-Adverbs, or every method where that one does not run."""
+        methods = self.task.methods or train.methods
+        if ABLATED_METHOD in methods and self.outline.rows[ablations.regime].action_only:
+            methods = [ABLATED_METHOD]
+        return ablations.methods or methods
+
+    def _on_streams(self, run: Run, streams: Streams) -> Run:
+        run = replace(run, streams=streams, setting="streams", value="+".join(streams))
+        viewed = self.outline.viewed_stream
+        if run.method.method_class.views and not run.why_left_out and viewed not in streams:
+            return replace(run, why_left_out=f"its views are of {viewed}, not of {run.value}")
+        return run
 
     @property
     def _streams_for_views(self) -> Streams:
@@ -173,11 +214,10 @@ class Planner:
 
 
 def _ablated(run: Run, ablations: Ablations) -> Iterator[Run]:
-    for setting, values in ablations.model_dump(exclude={"regime"}, exclude_none=True).items():
+    settings = ablations.model_dump(exclude={"regime", "streams", "methods"}, exclude_none=True)
+    for setting, values in settings.items():
         for value in values:
-            if setting == "streams":
-                yield replace(run, streams=tuple(value), setting=setting, value="+".join(value))
-            elif setting == "ratio":
+            if setting == "ratio":
                 yield replace(run, action_only_ratio=value, setting=setting, value=f"{value:g}")
             else:
                 yield replace(
@@ -206,7 +246,8 @@ def _swept(run: Run, sweep: Sweep) -> Iterator[Run]:
 
 def _expected_rows(task: Task, rows: int) -> dict[str, RowCounts]:
     """A guess at each regime's counts, for a task that has not been split yet."""
-    training_rows = round(rows * (1 - getattr(task, "test", 0.2) - task.validation))
+    held_out_share = 0 if task.folds else getattr(task, "test", 0.2) + task.validation
+    training_rows = round(rows * (1 - held_out_share))
     # A task without fractions labels half of its rows, and its bounds label all of them.
     shares = getattr(task, "labelled", [0.5, 1, 1])
     return {
@@ -216,15 +257,16 @@ def _expected_rows(task: Task, rows: int) -> dict[str, RowCounts]:
 
 
 def estimate_run_seconds(
-    params: Params, task: Task, rows: int, widths: dict[str, int]
+    params: Params, task: Task, rows: int, widths: dict[str, int], still_streams: Streams = ()
 ) -> Iterator[float]:
-    """Yields the rough core-seconds of each run of a task, in all three training stages.
+    """Yields the rough core-seconds of each fit of a task, in all three training stages.
 
     `rows` counts the rows of the task's datasets, and `widths` the channels of each stream.
     """
     viewed = params.views.stream
     why_no_views = None if viewed else "views.stream is null"
-    outline = TaskOutline(_expected_rows(task, rows), widths, viewed, why_no_views)
+    counts = _expected_rows(task, rows)
+    outline = TaskOutline(counts, widths, viewed, why_no_views, still_streams, task.folds or 0)
     planner = Planner(task, outline, params.learning, params.views.alone)
     sweep: Sweep = {"smoothing": params.smoothing, "tau": params.tau, "k": params.k}
     runs = planner.warm_ups(params.model, params.warmup)
@@ -233,8 +275,8 @@ def estimate_run_seconds(
     # A variant that changes nothing shares its result with the run that it varies.
     distinct = {
         (run.regime, run.method.name, run.seed, run.streams, run.shared, run.action_only_ratio): run
-        for run in runs
+        for run in reversed(runs)
         if not run.why_left_out
     }
     for run in distinct.values():
-        yield run.rough_seconds(outline)
+        yield from (run.rough_seconds(outline, fold) for fold in run.fits(outline))

@@ -15,7 +15,7 @@ from pipeline.learning.data.task import TaskData
 from pipeline.learning.jobs import NOTE_FILE, Job
 from pipeline.learning.models.descriptions import MODEL_FILE
 from pipeline.learning.plan import Run, run_folder
-from pipeline.learning.predictions import name_predictions, write_predictions
+from pipeline.learning.predictions import name_predictions, pool_predictions, write_predictions
 from pipeline.learning.trainer import score_adverbs
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import RUNS
@@ -31,30 +31,53 @@ def _tables_dir(out: Path) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _fit_folder(run_folder: Path, fold: int | None) -> Path:
+    return run_folder if fold is None else run_folder / f"fold_{fold}"
+
+
 def warm_up(data: TaskData, runs: list[Run], out: Path) -> None:
     with _tables_dir(out) as tables_dir:
-        complete(
-            {out / run.warm_up_folder: Job(data, run, tables_dir, predicts=False) for run in runs}
-        )
+        jobs = {}
+        for run in runs:
+            for fold in run.fits(data.outline):
+                folder = _fit_folder(out / run.warm_up_folder, fold)
+                jobs[folder] = Job(data, run, tables_dir, predicts=False, fold=fold)
+        complete(jobs)
 
 
 def train(data: TaskData, runs: list[Run], warm_ups_dir: Path, out: Path) -> pd.DataFrame:
     """Trains the runs that are not in the store yet, prints their notes and returns RUNS."""
+    trained = [run for run in runs if not run.why_left_out]
     with _tables_dir(out) as tables_dir:
         jobs = {}
-        for run in runs:
-            warm_up_file = None
-            if run.method.method_class.needs_warm_up:
-                warm_up_file = warm_ups_dir.absolute() / run.warm_up_folder / MODEL_FILE
-            if not run.why_left_out:
-                jobs[out / run.folder] = Job(data, run, tables_dir, warm_up_file)
+        for run in trained:
+            for fold in run.fits(data.outline):
+                warm_up_file = None
+                if run.method.method_class.needs_warm_up:
+                    warm_up_dir = _fit_folder(warm_ups_dir.absolute() / run.warm_up_folder, fold)
+                    warm_up_file = warm_up_dir / MODEL_FILE
+                job = Job(data, run, tables_dir, warm_up_file, fold=fold)
+                jobs[_fit_folder(out / run.folder, fold)] = job
         complete(jobs)
-    for folder, job in jobs.items():
-        name_predictions(data.held_out(job.run.regime), data.vocabulary, folder)
+    for run in trained:
+        _finish(data, run, out / run.folder)
     table = RUNS.of(_row_of(run, out) for run in runs)
     for title, note in table[["title", "note"]].dropna().drop_duplicates().to_numpy():
         print(f"{title}: {note}")
     return table
+
+
+def _finish(data: TaskData, run: Run, folder: Path) -> None:
+    """Leaves the same files in a run's folder whether or not the task is cross-validated."""
+    if folds := [_fit_folder(folder, fold) for fold in range(data.outline.folds)]:
+        if not run.keeps_model:  # With no final fit, the logs are those of the first fold.
+            shutil.copytree(folds[0], folder, dirs_exist_ok=True)
+        pool_predictions(folds, folder)
+        for fold in folds:
+            shutil.rmtree(fold)
+    if not run.keeps_model:
+        (folder / MODEL_FILE).unlink()
+    name_predictions(data.held_out(run.regime), data.vocabulary, folder)
 
 
 def _row_of(run: Run, out: Path) -> dict[str, Any]:
@@ -72,7 +95,8 @@ def _row_of(run: Run, out: Path) -> dict[str, Any]:
     return row | {
         "folder": run.folder.as_posix(),
         "note": note_file.read_text() if note_file.exists() else None,
-        "sha256": file_sha256(out / run.folder / MODEL_FILE),  # So that DVC sees new weights.
+        # With this, DVC sees new weights.
+        "sha256": file_sha256(out / run.folder / MODEL_FILE) if run.keeps_model else None,
     }
 
 
@@ -84,7 +108,7 @@ def score_checkpoint(data: TaskData, path: Path, regime: str, out: Path) -> pd.D
     with _tables_dir(out) as tables_dir:
         clips = data.features.laid_out(tuple(widths), None, model.layout, tables_dir)
         score = partial(score_adverbs, model, clips)
-        write_predictions(score, data.regimes[regime], len(data.features), 0, out / folder)
+        write_predictions(score, data.predicted_rows(regime), len(data.features), 0, out / folder)
     name_predictions(data.held_out(regime), data.vocabulary, out / folder)
     row = {"regime": regime, "method": "checkpoint", "seed": 0, "title": "Given checkpoint"}
     return RUNS.of([row | {"folder": folder.as_posix()}])

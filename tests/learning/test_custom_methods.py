@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 from pipeline.compute import jobs as compute_jobs
 from pipeline.config.params import Saved, Text, Train
 from pipeline.errors import UserError
-from pipeline.inference.save import Saver, choose_run
+from pipeline.inference.choice import choose_run
+from pipeline.inference.save import Saver
 from pipeline.inference.saved import SavedModel
 from pipeline.learning.jobs import Job
 from pipeline.learning.methods import check_methods, find_method

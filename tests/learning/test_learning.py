@@ -97,7 +97,8 @@ def train(
     runner.warm_up(data, planner.warm_ups(MODEL, warmup), out / "warmup")
     runs = planner.runs([find_method(name, section) for name in methods], section, settings, sweep)
     table = runner.train(data, runs, out / "warmup", out)
-    return table, [(out / folder / MODEL_FILE).read_bytes() for folder in table["folder"].dropna()]
+    folders = table.dropna(subset="sha256")["folder"]
+    return table, [(out / folder / MODEL_FILE).read_bytes() for folder in folders]
 
 
 def record_training(monkeypatch):

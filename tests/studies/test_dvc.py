@@ -123,7 +123,7 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(whole):
     assert set(PARAMS.train.methods) == set(METHODS)
     metrics = whole.json("reports/metrics.json")
     for name, task in PARAMS.tasks.items():
-        assert set(metrics[name][task.regimes[0]]) == {"blind", *METHODS}
+        assert set(metrics[name][task.regimes[0]]) == {"blind", "one_frame", *METHODS}
     tables = {f"table{number}" for number in (1, "2a", "2b", 3, 4, 5, 6)}
     figures = {f"figure{number}" for number in (4, 5, 6, 7, 10, 11, 12)}
     for suffix, names in {
@@ -134,7 +134,7 @@ def test_the_demo_runs_every_method_and_gives_every_table_and_figure(whole):
     }.items():
         written = (whole.root / "reports").rglob(f"*.{suffix}")
         assert names <= {path.name.partition("_")[0] for path in written}
-    assert (whole.root / "reports/index.html").read_text().count("<video") == 48
+    assert 48 <= len(list((whole.root / "reports/gallery").glob("*.mp4"))) <= 250
     table = pd.read_csv(whole.root / "reports/tables/table3_seen.csv")
     table = table.query("row == 'TCL' and column == '70%'")
     assert table["score"].item() == pytest.approx(

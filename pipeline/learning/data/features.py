@@ -1,7 +1,7 @@
 """A task's features. They are read one block at a time, so they need not fit in memory."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,11 @@ class Features:
     def identity(self, name: str) -> dict[str, Any]:
         """The settings, weights and versions that produced a stream."""
         return self._reader(name).identity()
+
+    def is_still(self, name: str) -> bool:
+        """Whether each of a stream's rows comes from a single frame."""
+        identity = self.identity(name)
+        return identity.get("network") == "image_model" or identity.get("still") is True
 
     def lengths(self, name: str) -> Tensor:
         """The number of seconds in each clip."""
@@ -100,12 +105,19 @@ class Features:
         for block in self._blocks(streams[0], clips):
             yield self._joined(streams, None, streams[0], block).split(lengths[block].tolist())
 
+    def _one_row_each(self, streams: Streams, row_of: Callable[[Tensor], Tensor]) -> Tensor:
+        rows = torch.empty(len(self), sum(self.widths(streams).values()))
+        for clip, seconds in enumerate(chain.from_iterable(self.by_clip(streams))):
+            rows[clip] = row_of(seconds)
+        return rows
+
     def means(self, streams: Streams) -> Tensor:
         """Clips x channels: each clip's mean over its seconds."""
-        means = torch.empty(len(self), sum(self.widths(streams).values()))
-        for clip, seconds in enumerate(chain.from_iterable(self.by_clip(streams))):
-            torch.mean(seconds, dim=0, out=means[clip])
-        return means
+        return self._one_row_each(streams, lambda seconds: seconds.mean(dim=0))
+
+    def middles(self, streams: Streams) -> Tensor:
+        """Clips x channels: each clip's middle second."""
+        return self._one_row_each(streams, lambda seconds: seconds[len(seconds) // 2])
 
     def sha256(self, streams: Streams, views: Sequence[str] = ()) -> list[tuple[str, str]]:
         """The name and checksum of each of these streams, and of each draw of these views."""

@@ -11,7 +11,7 @@ import torch
 
 from pipeline import paths
 from pipeline.learning.data.clips import Rows
-from pipeline.learning.data.features import Features
+from pipeline.learning.data.features import Features, Streams
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.data.words import Words
 from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, CLIP_KEY, SPLIT
@@ -19,6 +19,7 @@ from pipeline.storage.tables import kept
 
 ROLES = ("labelled", "action_only", "validation", "test")
 PREDICTED_ROLES = ("validation", "test")
+RowsByRole = dict[str, Rows]
 
 
 class RowCounts(NamedTuple):
@@ -30,10 +31,12 @@ class RowCounts(NamedTuple):
 class TaskOutline:
     """All that planning needs to know about a task's data."""
 
-    rows: dict[str, RowCounts]  # By regime.
+    rows: dict[str, RowCounts]  # By regime. With folds, the most that any one fit has.
     widths: dict[str, int]  # The number of channels of each stream.
     viewed_stream: str | None
     why_no_views: str | None
+    still_streams: Streams = ()  # Those that see one frame in each second.
+    folds: int = 0
 
 
 class TaskData:
@@ -57,9 +60,18 @@ class TaskData:
             torch.tensor(pd.Index(actions).get_indexer(self.split["action"])),
             torch.tensor(pd.Index(adverbs).get_indexer(self.split["adverb"])),  # -1 if hidden.
         )
-        self.regimes = {
-            regime: {role: rows[torch.tensor(self._has(regime, role).to_numpy())] for role in ROLES}
-            for regime in split["regime"].unique()
+
+        def by_role(regime: str, in_fold: pd.Series) -> RowsByRole:
+            chosen = {role: self._has(regime, role) & in_fold for role in ROLES}
+            return {role: rows[torch.tensor(chosen[role].to_numpy(bool))] for role in ROLES}
+
+        fold = self.split["fold"]
+        names = split["regime"].unique()
+        # In a cross-validated task these are the rows of the final fit, which holds out none.
+        self.regimes = {regime: by_role(regime, fold.isna()) for regime in names}
+        self.folds = {
+            regime: [by_role(regime, fold.isin([number])) for number in range(fold.nunique())]
+            for regime in names
         }
 
     @classmethod
@@ -76,12 +88,31 @@ class TaskData:
     @cached_property
     def outline(self) -> TaskOutline:
         manifest = self.features.manifest
-        counts = {
-            regime: RowCounts(len(rows["labelled"]), len(rows["action_only"]))
-            for regime, rows in self.regimes.items()
-        }
+        counts = {}
+        for regime, final in self.regimes.items():
+            fits = [final, *self.folds[regime]]
+            most = (max(len(rows[role]) for rows in fits) for role in RowCounts._fields)
+            counts[regime] = RowCounts(*most)
         widths = self.features.widths(tuple(manifest.streams))
-        return TaskOutline(counts, widths, manifest.viewed_stream, manifest.why_no_views)
+        return TaskOutline(
+            counts,
+            widths,
+            manifest.viewed_stream,
+            manifest.why_no_views,
+            still_streams=tuple(filter(self.features.is_still, manifest.streams)),
+            folds=self.split["fold"].nunique(),
+        )
+
+    def rows(self, regime: str, fold: int | None) -> RowsByRole:
+        return self.regimes[regime] if fold is None else self.folds[regime][fold]
+
+    def predicted_rows(self, regime: str) -> RowsByRole:
+        """The held-out rows of all folds together."""
+        final = self.regimes[regime]
+        return {
+            role: sum((fold[role] for fold in self.folds[regime]), start=final[role])
+            for role in PREDICTED_ROLES
+        }
 
     def _has(self, regime: str, role: str) -> pd.Series:
         return (self.split["regime"] == regime) & (self.split["role"] == role)

@@ -14,6 +14,7 @@ from pipeline.learning.methods.base import Method, SharedSettings
 from pipeline.learning.methods.fixmatch import FixMatch
 from pipeline.learning.methods.linear_probe import LinearProbe
 from pipeline.learning.methods.manner_probe import MannerProbe
+from pipeline.learning.methods.one_frame import OneFrame
 from pipeline.learning.methods.pseudo_adverbs import PseudoAdverbs
 from pipeline.learning.methods.pseudo_label import PseudoLabel
 from pipeline.learning.methods.regada import ReGaDa
@@ -35,7 +36,12 @@ METHODS: dict[str, type[Method]] = {
     "action_changes_reg": Regression,
     "manner_probe": MannerProbe,
 }
-_BUILT_IN = METHODS | {"warmup": WarmUp, "action_only_warmup": ActionOnlyWarmUp}
+ONE_FRAME = "one_frame"
+_BUILT_IN = METHODS | {
+    "warmup": WarmUp,
+    "action_only_warmup": ActionOnlyWarmUp,
+    ONE_FRAME: OneFrame,
+}
 # The tables of scores give the last two names to the baseline and to a given checkpoint.
 RESERVED_NAMES = (*_BUILT_IN, "blind", "checkpoint")
 # The `train` stage reads only these shared settings, so that changing `lambda` does not rerun it.
@@ -106,6 +112,8 @@ def find_method(name: str, train: Train, task: Task | None = None) -> Configured
     """The method of this name, with its settings from `task` if it has them, or else `train`."""
     if name in train.custom_methods:
         return _custom_method(name, train.custom_methods[name])
+    if name == ONE_FRAME:
+        raise UserError(f"{name} is a baseline that every task has. Remove it from `methods`.")
     if name not in METHODS:
         raise unknown("methods", name, [*METHODS, *train.custom_methods])
     section = METHODS[name].section
@@ -113,6 +121,10 @@ def find_method(name: str, train: Train, task: Task | None = None) -> Configured
         return ConfiguredMethod(name, {})
     settings = getattr(task, section, None) or getattr(train, section)
     return ConfiguredMethod(name, settings.model_dump(exclude_unset=True))
+
+
+def one_frame_baseline(train: Train) -> ConfiguredMethod:
+    return ConfiguredMethod(ONE_FRAME, train.manner_probe.model_dump(exclude_unset=True))
 
 
 def methods_of(task: Task, train: Train) -> list[ConfiguredMethod]:

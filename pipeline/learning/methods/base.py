@@ -18,6 +18,7 @@ from pipeline.config.sections import Section, parse
 from pipeline.errors import UserError
 from pipeline.learning.data.batch import Batch
 from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.features import Features
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.data.words import Words
 from pipeline.learning.models.attention import VideoModel
@@ -117,7 +118,7 @@ class Method:
 
     @classmethod
     def refit(cls, setup: Setup, means: Tensor, action_only: Rows) -> AdverbModel | None:
-        """A model for one fold of cross-validation, or None if training one would take too long."""
+        """A model of some of the labelled rows, for calibration, or None if that is too slow."""
         return None
 
 
@@ -136,8 +137,12 @@ class ProbeMethod(Method):
         """A probe has no epochs. This schedule takes about as long, so it serves for estimates."""
         return Schedule(epochs=20, learning_rate=0, batch_size=128, weight_decay=0)
 
+    def clip_features(self, features: Features) -> Tensor:
+        """Clips x channels: all that it sees of each clip."""
+        return features.means(tuple(self.model.streams))
+
     def train(self, training: Training, out: Path) -> ScoreRows:
-        means = training.features.means(tuple(self.model.streams))
+        means = self.clip_features(training.features)
         self.fit(means, training.rows["labelled"], training.rows["action_only"])
         return lambda rows: self.model.scores(means[rows.clip], rows.action).detach().float()
 
