@@ -9,6 +9,11 @@ datasets:
     captions: SOURCES
     clips: SOURCES
     missing_clips: download
+filter:  # These limits apply to mined captions. Every row of a label table is kept.
+  lexicon: data/lexicon.yaml
+  clusters: lexicon
+  min_uses: 5
+  min_actions: 1
 streams:
   dinov2:
     kind: image_model
@@ -25,8 +30,10 @@ tasks:
   seen:
     kind: seen_compositions
     datasets: [own]
-    labelled: [0.5, 1]
-    test: 0.2
+    labelled: [1]
+    folds: 5  # Cross-validates, unless the labels come with a split.
+    use_given_split: true  # false ignores such a split.
+    test: 0.2  # These two apply only without cross-validation.
     validation: 0.1
 train:
   methods: [linear_probe, supervised, pseudo_label, pseudo_adverbs, manner_probe]
