@@ -54,12 +54,14 @@ def dataset_table(
         for column in ours | theirs:
             value = ours.get(column)
             text = "" if value is None else f"{round(value, 1):,}"
+            low = high = None
             if column == _ACCURACY and checked:
-                text += " ({:.1f} to {:.1f})".format(*_wilson_interval(sum(checked), len(checked)))
+                low, high = _wilson_interval(sum(checked), len(checked))
+                text += f" ({low:.1f} to {high:.1f})"
             if column in theirs:
                 text += f" [paper: {theirs[column]:,}]"
-            cells.append((name, column, text.strip(), value, theirs.get(column)))
-    table = pd.DataFrame(cells, columns=[*TEXT_COLUMNS, "value", "quoted"])
+            cells.append((name, column, text.strip(), value, theirs.get(column), low, high))
+    table = pd.DataFrame(cells, columns=[*TEXT_COLUMNS, "value", "quoted", "low", "high"])
     note = "A row is one clip, action and adverb; the paper counts rows as clips."
     if len(verdicts):
         note += (

@@ -16,6 +16,11 @@ from pipeline.storage.tables import records
 Grid = tuple[list[str], list[list[str]]]  # A header, and rows.
 Record = Mapping[str, Any]  # A row of a table.
 TEXT_COLUMNS = ["row", "column", "text"]
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "^": r"\^{}", "~": r"\textasciitilde{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "±": r"$\pm$"}
+)
 
 
 def escape(text: str) -> str:
@@ -24,8 +29,16 @@ def escape(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>|&]|\b_|_\b", r"\\\g<0>", " ".join(text.split()))
 
 
-def interval(score: Record) -> str:
-    return "{score:.1f} ({low:.1f} to {high:.1f})".format_map(score)
+def latex_escape(text: str) -> str:
+    """Text that LaTeX prints as it is."""
+    printable = "".join(filter(str.isprintable, " ".join(text.split())))
+    escaped = re.sub("-(?=-)", "-{}", printable.translate(_LATEX))  # Two hyphens make a dash.
+    # At the start of a row, these would be read as options of the command before them.
+    return "{}" + escaped if escaped.startswith(("[", "*")) else escaped
+
+
+def interval(score: Record, unit: str = "") -> str:
+    return f"{score['score']:.1f}{unit} ({score['low']:.1f} to {score['high']:.1f})"
 
 
 def signed_interval(difference: Record) -> str:
@@ -60,12 +73,20 @@ def grid_of(cells: pd.DataFrame) -> Grid:
 
 @dataclass(frozen=True)
 class ReportTable:
-    """A table of the report. `cells` has `row`, `column`, `text` and the numbers in the text."""
+    """A table of the report. `cells` has `row`, `column`, `text` and the values in the text.
+
+    The CSV file has those values in place of the text.
+    """
 
     name: str  # Of its files.
     title: str
     note: str
     cells: pd.DataFrame
+
+    @property
+    def kind(self) -> str:
+        """The first word of its name, such as `table3` or `figure10`."""
+        return self.name.partition("_")[0]
 
     @property
     def is_figure(self) -> bool:
@@ -74,7 +95,7 @@ class ReportTable:
     @property
     def place_in_paper(self) -> tuple[bool, int]:
         """A key that sorts tables before figures, by number. Those with no number come first."""
-        return self.is_figure, int("".join(filter(str.isdigit, self.name.partition("_")[0])) or 0)
+        return self.is_figure, int("".join(filter(str.isdigit, self.kind)) or 0)
 
     def grid(self) -> Grid:
         return grid_of(self.cells)
@@ -85,8 +106,16 @@ class ReportTable:
 
     def latex(self) -> str:
         header, rows = self.grid()
-        body = tabulate(rows, header, "latex_booktabs", disable_numparse=True)
-        return f"% {self.title}. {self.note}\n" + body.replace("±", r"$\pm$")
+        if not rows:
+            header, rows = [""], [["None"]]
+        head, *body = (" & ".join(map(latex_escape, row)) + r" \\" for row in [header, *rows])
+        lines = [
+            "% " + " ".join(f"{self.title}. {self.note}".split()),
+            rf"\begin{{tabular}}{{{'l' * len(header)}}}",
+            *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines)
 
     def write(self, folder: Path) -> None:
         write_text(folder / f"{self.name}.md", self.markdown() + "\n")

@@ -1,68 +1,111 @@
-"""Clips to watch beside a model's answers for them, as in the paper's Figure 8."""
+"""Clips to watch beside each method's answers for them.
+
+All methods share one bounded set of clips, because a preview takes time to encode.
+"""
 
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
 
 from pipeline import paths
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Selection
 from pipeline.errors import BadClipError
-from pipeline.learning.checkpoints import load_model
-from pipeline.learning.data.features import Features
-from pipeline.learning.models.descriptions import MODEL_FILE
-from pipeline.learning.pseudo_labels import propose
+from pipeline.reporting.answers import ROW_KEY, answers_of
+from pipeline.reporting.attention import MAX_SECONDS_SHOWN, inspect_rows
+from pipeline.reporting.findings import conditions
 from pipeline.reporting.results import TaskResults
 from pipeline.storage.files import store
-from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS, PSEUDO_LABELS
+from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import kept, records
 from pipeline.video.clips import clip_key, source_of
 from pipeline.video.decode import isolated, timed_images
 from pipeline.video.encode import write_video
 
-CARDS_PER_VERDICT = 16
-MAX_SECONDS_SHOWN = 30
+MAX_CLIPS_OF_SAVED_MISTAKES = 150
+MAX_OTHER_CLIPS = 60
+WORST_ADVERBS = 3
 PREVIEW_CRF = 28
+ACTION_ONLY = "action-only"
+PAPER_METHOD = "pseudo_adverbs"
 
 
 @dataclass(frozen=True)
-class Gallery:
+class GalleryRun:
+    """A choice of task and method."""
+
     task: TaskResults
+    regime: str
     method: str
-    cards: list[dict[str, Any]]
+    rows: pd.DataFrame  # All of its answers, and for Pseudo-Adverbs the action-only rows too.
+    meaning: str  # Of its confidence.
+
+    @property
+    def is_saved(self) -> bool:
+        return self.task.is_saved_run(self.regime, self.method)
+
+    @property
+    def tested(self) -> pd.DataFrame:
+        return self.rows[self.rows["verdict"] != ACTION_ONLY]
+
+    @property
+    def mistakes(self) -> pd.DataFrame:
+        """The test rows that are not right, so ties and missing answers are among them."""
+        return self.tested[self.tested["verdict"] != "right"]
+
+    def worst_adverbs(self) -> pd.DataFrame:
+        """The adverbs with the highest share of `mistakes` among their `rows`."""
+        is_mistake = self.tested["verdict"] != "right"
+        counts = is_mistake.groupby(self.tested["adverb"]).agg(mistakes="sum", rows="size")
+        counts = counts[counts["mistakes"] > 0].reset_index()
+        share = counts["mistakes"] / counts["rows"]
+        return counts.loc[share.nlargest(WORST_ADVERBS).index]
 
 
-def _chosen_rows(task: TaskResults, run_folder: Path) -> pd.DataFrame:
-    """A sample of each verdict. The labels take turns, so that rare ones appear too."""
-    test = PREDICTIONS.read(run_folder / "predictions.parquet").query("role == 'test'")
-    verdicts = (test["predicted"] == test["adverb"]).map({True: "right", False: "wrong"})
-    action_only = kept(task.split_of(task.main_regime)).query("role == 'action_only'")
-    action_key = [*CLIP_KEY, "action"]
-    rows = pd.concat(
-        [
-            test[[*action_key, "adverb"]].assign(verdict=verdicts),
-            action_only[action_key].drop_duplicates().assign(verdict="action-only"),
-        ],
-        ignore_index=True,
-    ).sample(frac=1, random_state=0)
-    rows["turn"] = rows.groupby(["verdict", rows["adverb"].fillna(rows["action"])]).cumcount()
-    rows = rows.sort_values("turn", kind="stable")
-    rows["place"] = rows.groupby("verdict").cumcount()
-    rows = rows[rows["place"] < CARDS_PER_VERDICT].sort_values(["place", "verdict"])
+def gallery_runs(tasks: list[TaskResults]) -> Iterator[GalleryRun]:
+    for task in tasks:
+        for regime in task.shown_regimes:
+            ran = task.first_runs(regime)
+            for method in filter(ran.__contains__, task.ranking(regime)):
+                rows, meaning = answers_of(task, regime, method)
+                if method == PAPER_METHOD:
+                    extra = kept(task.final_split(regime)).query("role == 'action_only'")
+                    extra = extra[ROW_KEY].drop_duplicates().assign(verdict=ACTION_ONLY)
+                    rows = pd.concat([rows, extra], ignore_index=True)
+                yield GalleryRun(task, regime, method, rows, meaning)
 
-    def captions_by(key: list[str]) -> pd.Series:
-        captions = task.annotations[[*key, "caption"]].drop_duplicates(key)
-        return rows.merge(captions, on=key, how="left")["caption"]
 
-    # An action-only row shows a caption of its clip, whose adverb training never saw.
-    captions = captions_by([*action_key, "adverb"]).fillna(captions_by(action_key))
-    return rows.reset_index(drop=True).assign(caption=captions)
+def choose_clips(runs: list[GalleryRun]) -> pd.DataFrame:
+    """The clips of the saved model's mistakes, and then a sample that serves every method.
+
+    Each kind of row that a reader may look for is a queue, and the queues take turns.
+    """
+
+    def in_turns(queues: list[pd.DataFrame]) -> pd.DataFrame:
+        turns = []
+        for rows in queues:
+            clips = rows[CLIP_KEY].drop_duplicates()
+            # All queues have the same random order, so that one clip often serves many of them.
+            order = pd.util.hash_pandas_object(clips, index=False)
+            turns.append(clips.assign(order=order, turn=order.rank()))
+        clips = pd.concat(turns).sort_values(["turn", "order"], kind="stable")
+        return clips[CLIP_KEY].drop_duplicates()
+
+    queues = []
+    for run in runs:
+        mistakes = run.mistakes
+        queues += [mistakes[mistakes["adverb"] == name] for name in run.worst_adverbs()["adverb"]]
+        queues += [rows for _, rows in run.rows.groupby("verdict")]
+    mistakes = next(run for run in runs if run.is_saved).mistakes
+    by_adverb = [rows for _, rows in mistakes.groupby("adverb")]
+    first = in_turns(by_adverb or [mistakes]).head(MAX_CLIPS_OF_SAVED_MISTAKES)
+    clips = pd.concat([first, in_turns(queues)], ignore_index=True).drop_duplicates()
+    return clips.head(len(first) + MAX_OTHER_CLIPS)
 
 
 def _preview(clip: dict[str, Any]) -> str | None:
@@ -79,47 +122,97 @@ def _preview(clip: dict[str, Any]) -> str | None:
     return shutil.copyfile(stored, paths.GALLERY_DIR / stored.name).name
 
 
-@torch.no_grad()
-def make_gallery(task: TaskResults, clips: pd.DataFrame, k: int, selection: Selection) -> Gallery:
-    """Writes the gallery of Pseudo-Adverbs if it ran, and otherwise that of the last method.
+def _cards(run: GalleryRun, clips: pd.DataFrame) -> pd.DataFrame:
+    """The run's rows on these clips, with captions. The surest mistakes come first."""
+    rows = run.rows.merge(clips, on=CLIP_KEY)
 
-    `clips` is a CLIPS table.
-    """
-    runs = task.without_ablations(task.in_main_regime(task.runs)).dropna(subset="sha256")
-    methods = runs["method"].tolist()
-    method = "pseudo_adverbs" if "pseudo_adverbs" in methods else methods[-1]
-    folder = Path(runs["folder"].iloc[methods.index(method)])
-    model = load_model(folder / MODEL_FILE)
-    vocabulary = model.vocabulary
-    thresholds = PSEUDO_LABELS.read_or_empty(folder / "pseudo_labels.parquet")["threshold"].tolist()
+    def captions_by(key: list[str]) -> pd.Series:
+        captions = run.task.annotations[[*key, "caption"]].drop_duplicates(key)
+        return rows.merge(captions, on=key, how="left")["caption"]
 
-    def pseudo_labels(seconds: torch.Tensor, action: int) -> list[tuple[str, float, float]]:
-        """Each proposed adverb, with its confidence and its threshold."""
-        distances = -model.score_clips([seconds], torch.tensor([[action]]))[0]
-        antonym = torch.tensor(vocabulary.antonym_indices)
-        adverbs, confidences = propose(distances, antonym, min(k, len(vocabulary.pairs)), selection)
-        return [
-            (vocabulary.adverbs[adverb], confidence, thresholds[adverb])
-            for adverb, confidence in zip(adverbs[0].tolist(), confidences[0].tolist(), strict=True)
-        ]
+    # An action-only row shows a caption of its clip, whose adverb training never saw.
+    of_clip = captions_by([*CLIP_KEY, "action"]).where(rows["adverb"].isna())
+    rows = rows.assign(
+        caption=captions_by(ROW_KEY).fillna(of_clip),
+        place=rows["verdict"].map({"wrong": 0, "right": 2, ACTION_ONLY: 3}).fillna(1),
+    )
+    rows = rows.sort_values(["place", "confidence", "margin"], ascending=[True, False, False])
+    return rows.drop(columns="place").reset_index(drop=True)
 
-    rows = _chosen_rows(task, folder)
-    features = Features(paths.FEATURES_DIR, list(rows[CLIP_KEY].itertuples(index=False, name=None)))
-    clip_features = chain.from_iterable(features.by_clip(tuple(model.streams)))
+
+def _notes(run: GalleryRun, cards: pd.DataFrame, has_attention: bool) -> Iterator[str]:
+    tested = cards[cards["verdict"] != ACTION_ONLY]
+    shown, mistakes = int((tested["verdict"] != "right").sum()), len(run.mistakes)
+    if len(tested) == len(run.tested):
+        yield f"All {len(tested):,} test rows are here. Mistakes: {mistakes:,}."
+    else:
+        yield (
+            f"This is a sample that favours mistakes. It has {len(tested):,} of the "
+            f"{len(run.tested):,} test rows, and {shown:,} of the {mistakes:,} mistakes."
+        )
+    yield run.meaning
+    if has_attention:
+        yield "The bars show how much each second counted. Press one to jump to that second."
+    if has_attention and run.method == PAPER_METHOD:
+        yield "Pseudo-labels have their uncalibrated scores, and are grey below their threshold."
+    if has_attention and run.task.folds:
+        yield "These come from the final fit, which trained on the clip."
+
+
+def describe_run(
+    run: GalleryRun, cards: pd.DataFrame, details: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """What the page's script needs. `details` has each card's attention, or is empty."""
+    rows = records(cards.drop(columns="dataset"))
+    for row, detail in zip(rows, details, strict=False):
+        row.update(detail)
+    return {
+        "task": run.task.name,
+        "regime": run.regime,
+        "method": run.method,
+        "group": conditions(run.task, run.regime).capitalize(),
+        "title": run.task.titles[run.method],
+        "saved": run.is_saved,
+        "mistakes": len(run.mistakes),
+        "note": " ".join(_notes(run, cards, bool(details))),
+        "worst": records(run.worst_adverbs()),
+        "cards": [{key: value for key, value in row.items() if value is not None} for row in rows],
+    }
+
+
+def _write_table(gallery: list[dict[str, Any]]) -> None:
+    rows = []
+    for run in gallery:
+        for card in run["cards"]:
+            labels = card.get("pseudo_labels", [])
+            above = ", ".join(adverb for adverb, value, threshold in labels if value > threshold)
+            below = ", ".join(adverb for adverb, value, threshold in labels if value <= threshold)
+            rows.append(run | card | {"above_threshold": above, "below_threshold": below})
+    columns = ["task", "regime", "method", "clip_id", "caption", "action", "adverb", "predicted"]
+    columns += ["verdict", "confidence", "margin", "video", "above_threshold", "below_threshold"]
+    write_csv(
+        pd.DataFrame(rows, columns=columns), paths.GALLERY_DIR / "gallery.csv", for_excel=True
+    )
+
+
+def make_gallery(
+    tasks: list[TaskResults], clips: pd.DataFrame, k: int, selection: Selection
+) -> list[dict[str, Any]]:
+    """Writes the previews and gallery.csv, and describes each run. `clips` is a CLIPS table."""
+    runs = list(gallery_runs(tasks))
+    chosen = choose_clips(runs)
     paths.GALLERY_DIR.mkdir(parents=True, exist_ok=True)
-    videos = in_threads(_preview, records(rows[CLIP_KEY].merge(clips)), cores())
+    videos = in_threads(_preview, records(chosen.merge(clips)), cores())
+    chosen = chosen.assign(video=pd.array(list(videos), "str"))
 
-    cards = records(rows[["clip_id", "caption", "action", "adverb", "verdict"]])
-    csv_rows = []
-    for card, seconds, video in zip(cards, clip_features, videos, strict=True):
-        action = vocabulary.actions.index(card["action"])
-        labels = pseudo_labels(seconds, action) if thresholds else []
-        above = ", ".join(adverb for adverb, value, threshold in labels if value > threshold)
-        below = ", ".join(adverb for adverb, value, threshold in labels if value <= threshold)
-        csv_rows.append(card | {"video": video, "above_threshold": above, "below_threshold": below})
-        # An action-only row has no pair of its own, so it shows the mean over all pairs.
-        pairs = [n for n, pair in enumerate(vocabulary.pairs) if card["adverb"] in (None, *pair)]
-        shares = model.second_shares(seconds, action)[pairs].mean(dim=0)[:MAX_SECONDS_SHOWN]
-        card.update(video=video, pseudo_labels=labels, attention=shares.tolist())
-    write_csv(pd.DataFrame(csv_rows), paths.GALLERY_DIR / "gallery.csv", for_excel=True)
-    return Gallery(task, method, cards)
+    gallery = []
+    for run in runs:
+        cards = _cards(run, chosen)
+        details = []
+        stored = run.task.first_runs(run.regime)[run.method]
+        if len(cards) and stored["sha256"] and (run.is_saved or run.method == PAPER_METHOD):
+            proposals = k if run.method == PAPER_METHOD else None
+            details = list(inspect_rows(Path(stored["folder"]), cards, proposals, selection))
+        gallery.append(describe_run(run, cards, details))
+    _write_table(gallery)
+    return gallery

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.results import TaskResults
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import records
@@ -14,8 +15,10 @@ def task_metrics(task: TaskResults) -> dict[str, Any]:
     """Percentages in the task's metric, by regime and method. `accuracy` is on the test rows."""
     metrics: dict[str, Any] = {
         "clips_obtained": round(task.coverage, 2),
-        "test_groups": task.headline[0]["groups"],
+        "test_groups": task.ranking(task.main_regime)[BLIND]["groups"],
     }
+    if task.folds:
+        metrics["folds"] = task.folds
     keys_of = {method: [method] for method in task.titles}
     keys_of |= {method: ["sweep", values] for method, values in task.values_of("sweep").items()}
     for row in records(task.accuracies[task.accuracies["method"].isin(keys_of)]):
@@ -25,6 +28,8 @@ def task_metrics(task: TaskResults) -> dict[str, Any]:
         if row["role"] == "test":
             entry["accuracy"] = round(row["score"], 2)
             entry["interval"] = f"{row['low']:.1f} to {row['high']:.1f}"
+            if row["method"] in task.outside and row["regime"] in task.settings.regimes:
+                entry["missing"] = task.missing_rows(row["regime"], row["method"])
         else:
             entry["validation"] = round(row["score"], 2)
     by_method = task.without_ablations(task.pseudo_labels).groupby(["regime", "method"])

@@ -1,39 +1,44 @@
 """reports/index.html, which opens from disk and loads nothing from the web."""
 
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from pipeline.evaluation.blind import BLIND
+from pipeline.reporting import findings
 from pipeline.reporting.export import interval
-from pipeline.reporting.gallery import Gallery
+from pipeline.reporting.figures import width_on_page
 from pipeline.reporting.quoted import quoted_score
-from pipeline.reporting.report import TASK_TITLES, Report
-from pipeline.reporting.results import METRIC_TITLES, TaskResults
+from pipeline.reporting.report import Report
+from pipeline.reporting.results import BASELINES, TaskResults
 
 
-def _chart(task: TaskResults) -> dict[str, object]:
+def _chart(task: TaskResults, regime: str) -> dict[str, object]:
     """Each method's interval. Positions are percentages of an axis that ends at a score of 100."""
-    axis_start = 10 * (min(50, *(row["low"] for row in task.headline)) // 10)
+    ranking = task.ranking(regime)
+    axis_start = 10 * (min(50, *(row["low"] for row in ranking.values())) // 10)
 
     def position(score: float) -> float:
         return 100 * (score - axis_start) / (100 - axis_start)
 
     rows = [
         {
-            "title": task.titles[row["method"]],
-            "is_blind": row["method"] == BLIND,
+            "method": method,
+            "title": task.titles[method],
+            "is_baseline": method in BASELINES,
+            "is_saved": task.is_saved_run(regime, method),
+            "has_clips": method != BLIND,
             "text": interval(row),
-            "quoted": quoted_score(task.settings, task.main_regime, row["method"], "all"),
+            "quoted": quoted_score(task.settings, regime, method, "all"),
             **{key: position(row[key]) for key in ("low", "score", "high")},
         }
-        for row in task.ranking
+        for method, row in ranking.items()
     ]
-    blind = next(row["score"] for row in rows if row["is_blind"])
-    return {"rows": rows, "axis_start": axis_start, "blind": blind}
+    return {"rows": rows, "axis_start": axis_start, "blind": position(ranking[BLIND]["score"])}
 
 
-def render_page(report: Report, gallery: Gallery) -> str:
+def render_page(report: Report, gallery: list[dict[str, Any]]) -> str:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -41,10 +46,7 @@ def render_page(report: Report, gallery: Gallery) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return templates.get_template("index.html").render(
-        report=report,
-        gallery=gallery,
-        chart=_chart,
-        task_titles=TASK_TITLES,
-        metric_titles=METRIC_TITLES,
+        report=report, gallery=gallery, chart=_chart, findings=findings, width_of=width_on_page
     )

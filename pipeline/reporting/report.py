@@ -7,18 +7,14 @@ from functools import cached_property
 import pandas as pd
 
 from pipeline import paths
-from pipeline.evaluation.audit import overlaps
 from pipeline.reporting.export import Grid, ReportTable, grid_of
+from pipeline.reporting.findings import Headline, headline
+from pipeline.reporting.funnel import Step, funnel_cells
 from pipeline.reporting.results import TaskResults
 from pipeline.reporting.zero_shot import ZeroShotResults
 from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, account, kept, labelled, too_slow
 
-TASK_TITLES = {
-    "seen_compositions": "Seen compositions",
-    "unseen_compositions": "Unseen compositions",
-    "unseen_domains": "Unseen domains",
-}
 _ACCOUNT_TITLES = {"captions": "Captions", "pairs": "Verb-adverb pairs", "clips": "Clips"}
 _ROLES = ("labelled", "action_only", "validation", "test")
 _OVERLAP_TITLES = ["Pair labelled", "Clip labelled", "Clip action-only", "Video in training"]
@@ -31,17 +27,46 @@ class Report:
     paper_tables: list[ReportTable]  # The paper's tables and figures, in its order.
     further_tables: list[ReportTable]
     accounts: dict[str, pd.DataFrame]  # The captions, pairs and clips, with the dropped ones.
+    funnel: list[Step]
     confidence: float
+
+    @property
+    def saved_task(self) -> TaskResults:
+        return next(task for task in self.tasks if task.is_saved)
+
+    @property
+    def saved_first(self) -> list[TaskResults]:
+        return sorted(self.tasks, key=lambda task: not task.is_saved)
+
+    @cached_property
+    def headlines(self) -> list[Headline]:
+        return [*map(headline, self.saved_first), *(task.headline for task in self.zero_shot)]
+
+    @property
+    def caveat(self) -> str:
+        """What has to be said beside the summary of all tasks."""
+        caveat = self.saved_task.caveat
+        notes = dict.fromkeys(note for task in self.tasks for note in task.notes)
+        others = [f"In another task: {note}" for note in notes if note not in caveat]
+        return " ".join([caveat, *others])
+
+    @property
+    def score_guide(self) -> str:
+        return (
+            "Accuracy is the percentage of test rows on which the labelled adverb beats its "
+            f"antonym, so chance is 50. Brackets hold {self.confidence:.0%} intervals. Methods tie "
+            "when the interval of their paired difference includes 0."
+        )
 
     @property
     def reading_guide(self) -> str:
         """In Markdown."""
         return (
-            "A score is the percentage of test rows on which the labelled adverb beats its "
-            "antonym, averaged over seeds. Chance is 50. Round brackets hold "
-            f"{self.confidence:.0%} intervals from resampling groups, such as source videos or "
-            "people, and ± is the standard deviation over seeds. *Video-blind* guesses from label "
-            "counts alone. Any figure marked *paper* is quoted from Doughty and Snoek (2022)."
+            "Scores are averaged over seeds, and ± is their standard deviation. Intervals come "
+            "from resampling groups, such as source videos or people. *Over adverbs* gives every "
+            "adverb the same weight. *Video-blind* guesses from label counts alone, and *One "
+            "frame* sees a single still picture. Any figure marked *paper* is quoted from Doughty "
+            "and Snoek (2022)."
         )
 
     @cached_property
@@ -49,19 +74,42 @@ class Report:
         rows = []
         for task in self.tasks:
             for regime in task.settings.regimes:
-                split = task.split_of(regime)
                 counts = task.rows_by_role(regime)
-                _read, *reasons, _kept = account(split).items()
+                _read, *reasons, _kept = account(task.final_split(regime)).items()
                 rows.append(
                     [
                         f"{task.name} ({regime.replace('_', ' ')})",
                         *(f"{counts[role]:,}" for role in _ROLES),
-                        *(f"{percent:.1f}" for percent in overlaps(kept(split)).values()),
+                        *(f"{percent:.1f}" for percent in task.overlaps(regime).values()),
                         ", ".join(f"{reason} {count:,}" for reason, count in reasons),
                     ]
                 )
         roles = [role.replace("_", "-").capitalize() for role in _ROLES]
         return ["Split", *roles, *_OVERLAP_TITLES, "Dropped"], rows
+
+    @property
+    def split_note(self) -> str:
+        note = "The rows of each split, and the percentage of test rows that overlap with training."
+        if any(task.folds for task in self.tasks):
+            note += (
+                " With cross-validation, the training rows are those of the final fit, and each "
+                "test row is compared with the training rows of its own fold."
+            )
+        return note
+
+    @cached_property
+    def funnel_table(self) -> ReportTable:
+        note = (
+            "In each step, the rows that are dropped and those that are kept add up to the rows "
+            "that were read. One caption can give several pairs."
+        )
+        return ReportTable("funnel", "From captions to labels", note, funnel_cells(self.funnel))
+
+    @property
+    def tables(self) -> list[ReportTable]:
+        """Every table that is exported."""
+        zero_shot = [table for task in self.zero_shot for table in task.tables]
+        return [*self.paper_tables, *self.further_tables, *zero_shot, self.funnel_table]
 
     def account_grids(self) -> Iterator[Grid]:
         for name, rows in self.accounts.items():

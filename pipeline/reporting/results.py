@@ -1,7 +1,7 @@
 """Reads what the earlier stages wrote about each adverb task."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,16 +15,24 @@ from pipeline.evaluation.blind import BLIND
 from pipeline.evaluation.bootstrap import groups_of
 from pipeline.evaluation.caveats import RENDERED_NOTE, sample_note
 from pipeline.evaluation.scores import annotations_of
-from pipeline.reporting.export import Record, comparison, interval
+from pipeline.learning.models.descriptions import SavedDescription
+from pipeline.learning.predictions import PREDICTIONS_FILE
+from pipeline.reporting.export import Record
 from pipeline.storage import schemas
 from pipeline.storage.tables import Table, kept, records
 
+ONE_FRAME = "one_frame"
+BASELINES = {BLIND: "the video-blind guess", ONE_FRAME: "the one-frame baseline"}
 METRIC_TITLES = {
     "over_adverbs": "Over adverbs",
     "over_clips": "Over clips",
     "map_w": "mAP W",
     "map_m": "mAP M",
 }
+
+
+def in_regime(table: pd.DataFrame, regime: str) -> pd.DataFrame:
+    return table[table["regime"] == regime]
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class TaskResults:
     runs: pd.DataFrame
     scores: pd.DataFrame
     differences: pd.DataFrame
+    saved: SavedDescription | None = None  # The study's saved model, which may be another task's.
 
     @cached_property
     def titles(self) -> dict[str, str]:
@@ -51,10 +60,48 @@ class TaskResults:
         }
 
     @property
-    def main_regime(self) -> str:
-        """The regime of the tables that show only one."""
+    def outside(self) -> list[str]:
+        """The methods that are tables of predictions from other models."""
+        return [method for method in self.titles if method in self.settings.predictions]
+
+    @cached_property
+    def folds(self) -> int:
+        """0 if the task is not cross-validated."""
+        return int(self.split["fold"].nunique())
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether the saved model comes from this task."""
+        return self.saved is not None and self.saved.task == self.name
+
+    def is_saved_run(self, regime: str, method: str) -> bool:
+        saved = self.saved and (self.saved.task, self.saved.regime, self.saved.method)
+        return saved == (self.name, regime, method)
+
+    @property
+    def ablation_regime(self) -> str:
+        """The regime in which the paper's analyses compare ways to use action-only rows."""
         ablations = self.settings.ablations
         return ablations.regime if ablations else self.settings.regimes[0]
+
+    @cached_property
+    def headline_regime(self) -> str:
+        """The regime of the task's line in the summary."""
+        if self.saved and self.is_saved:
+            return self.saved.regime
+        if self.folds:
+            return max(self.settings.regimes, key=lambda name: self.rows_by_role(name)["labelled"])
+        return self.ablation_regime
+
+    @property
+    def main_regime(self) -> str:
+        """The regime of the tables that show only one."""
+        return self.headline_regime if self.folds else self.ablation_regime
+
+    @property
+    def shown_regimes(self) -> list[str]:
+        """The regimes whose methods are ranked, and can be chosen in the gallery."""
+        return list(dict.fromkeys([self.headline_regime, self.ablation_regime]))
 
     @cached_property
     def coverage(self) -> float:
@@ -65,34 +112,77 @@ class TaskResults:
     @cached_property
     def caveat(self) -> str:
         """What has to be said wherever the task's scores are shown."""
-        rows = self.split_of(self.main_regime)
-        test = kept(rows[rows["role"] == "test"])
+        regime = self.main_regime
+        test = self.test_rows(regime)
         sentences = [
             f"{self.coverage:.1f}% of the clips for '{self.name}' were obtained.",
             sample_note(len(test), groups_of(test).nunique()),
         ]
-        if leaks := rows["dropped"].isin(["group_in_test", "group_in_validation"]).sum():
+        if self.folds:
+            sentences.append(f"Each row is tested once, in one of {self.folds} folds.")
+        reasons = self.final_split(regime)["dropped"]
+        if leaks := reasons.isin(["group_in_test", "group_in_validation"]).sum():
             sentences.append(f"{leaks:,} rows were left out: the given split divides their group.")
-        if shared := overlaps(kept(rows))["test_rows_with_video_in_training"]:
+        if shared := self.overlaps(regime)["test_rows_with_video_in_training"]:
             sentences.append(f"{shared:.0f}% of test rows share a video or group with training.")
+        for method in self.outside:
+            missing = self.missing_rows(regime, method)
+            credit = ", and each of those counts as half right" if missing else ""
+            sentences.append(
+                f"{self.titles[method]} has no answer for {missing:,} of the {len(test):,} test "
+                f"rows{credit}."
+            )
         return " ".join([*sentences, *self.notes])
 
     def split_of(self, regime: str) -> pd.DataFrame:
-        return self.split[self.split["regime"] == regime]
+        """With cross-validation, this has each row once for each fold and for the final fit."""
+        return in_regime(self.split, regime)
+
+    def final_split(self, regime: str) -> pd.DataFrame:
+        """Each row once, with the role that it had for the stored weights."""
+        rows = self.split_of(regime)
+        return rows[rows["fold"].isna()]
+
+    def test_rows(self, regime: str) -> pd.DataFrame:
+        """The test rows of all folds, in the order of a run's predictions."""
+        rows = self.split_of(regime)
+        return kept(rows[rows["role"] == "test"])
 
     def rows_by_role(self, regime: str) -> Counter[str]:
-        return Counter(kept(self.split_of(regime))["role"].value_counts().to_dict())
+        """With cross-validation, the training rows are those of the final fit."""
+        counts = kept(self.final_split(regime))["role"].value_counts().to_dict()
+        return Counter(counts | {"test": len(self.test_rows(regime))})
+
+    def overlaps(self, regime: str) -> dict[str, float]:
+        """The percentages of test rows that share something with their own fold's training."""
+        return overlaps(kept(self.split_of(regime)))
+
+    def first_runs(self, regime: str) -> dict[str, Record]:
+        """The run of each method's first seed, without the ablations."""
+        runs = self.without_ablations(in_regime(self.runs, regime))
+        runs = runs.dropna(subset="folder").drop_duplicates("method")
+        return {run["method"]: run for run in records(runs)}
+
+    def test_predictions(self, regime: str, method: str) -> pd.DataFrame:
+        """Those of the first seed, without the scores of other adverbs."""
+        path = Path(self.first_runs(regime)[method]["folder"], PREDICTIONS_FILE)
+        rows = schemas.PREDICTIONS.read(path).drop(columns=["scores", "shuffled"])
+        return rows[rows["role"] == "test"].reset_index(drop=True)
+
+    def missing_rows(self, regime: str, method: str) -> int:
+        """The test rows for which an outside table has no answer."""
+        return int(self.test_predictions(regime, method)["predicted"].isna().sum())
 
     def values_of(self, setting: str) -> dict[str, str]:
         """The runs of an ablation or of the sweep, and the value that each has."""
         runs = self.runs[self.runs["setting"] == setting]
-        return dict(zip(runs["method"], runs["value"], strict=True))
+        values = runs["value"]
+        if runs["title"].nunique() > 1:
+            values = runs["title"] + ": " + values
+        return dict(zip(runs["method"], values, strict=True))
 
     def without_ablations(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["method"].isin(self.titles)]
-
-    def in_main_regime(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[table["regime"] == self.main_regime]
 
     @cached_property
     def accuracies(self) -> pd.DataFrame:
@@ -104,29 +194,16 @@ class TaskResults:
     def test_accuracies(self) -> pd.DataFrame:
         return self.accuracies[self.accuracies["role"] == "test"]
 
-    @property
-    def headline(self) -> Sequence[Record]:
-        """Each method's test accuracy in the main regime."""
-        return records(self.without_ablations(self.in_main_regime(self.test_accuracies)))
+    def ranking(self, regime: str) -> dict[str, Record]:
+        """Each method's test accuracy, highest first."""
+        scores = self.without_ablations(in_regime(self.test_accuracies, regime))
+        scores = scores.sort_values("score", ascending=False, kind="stable")
+        return {row["method"]: row for row in records(scores)}
 
-    @property
-    def ranking(self) -> list[Record]:
-        """The headline scores, best first."""
-        return sorted(self.headline, key=lambda row: row["score"], reverse=True)
-
-    @cached_property
-    def gains(self) -> dict[tuple[str, str], Record]:
-        """The paired difference of each method from each other one, in the main regime."""
-        rows = records(self.in_main_regime(self.differences))
+    def gains(self, regime: str) -> dict[tuple[str, str], Record]:
+        """The paired difference of each method from each other one."""
+        rows = records(in_regime(self.differences, regime))
         return {(row["method"], row["other"]): row for row in rows}
-
-    def statements(self) -> Iterator[str]:
-        """The main findings, in words."""
-        if best := next((row for row in self.ranking if row["method"] != BLIND), None):
-            gain = comparison(self.gains[best["method"], BLIND], "the video-blind guess")
-            yield f"{self.titles[best['method']]} scores highest, with {interval(best)}. It {gain}."
-        if difference := self.gains.get(("pseudo_adverbs", "supervised")):
-            yield f"Pseudo-Adverbs {comparison(difference, 'supervised training')}."
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -147,6 +224,11 @@ class TaskResults:
         return means.astype(float).round(4).reset_index()
 
 
+def labels_of(regime: str) -> str:
+    """A regime in words."""
+    return f"labels: {regime.replace('_', ' ')}"
+
+
 def _notes(params: Params, task: Task) -> Iterator[str]:
     folders = [params.datasets[dataset].clips for dataset in task.datasets]
     if any(paths.is_rendered(folder, params.demo) for folder in folders):
@@ -158,7 +240,10 @@ def _notes(params: Params, task: Task) -> Iterator[str]:
 
 
 def read_results(
-    params: Params, names: Iterable[str], annotations: pd.DataFrame | None = None
+    params: Params,
+    names: Iterable[str],
+    annotations: pd.DataFrame | None = None,
+    saved: SavedDescription | None = None,
 ) -> list[TaskResults]:
     """The results of the named tasks. Pass the ANNOTATIONS table if it has been read already."""
     if annotations is None:
@@ -177,6 +262,7 @@ def read_results(
                 schemas.RUNS.read(files.runs_file),
                 schemas.SCORES.read(files.scores_file),
                 schemas.DIFFERENCES.read(files.differences_file),
+                saved,
             )
         )
     return results

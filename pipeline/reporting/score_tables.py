@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from pipeline.evaluation.blind import BLIND
 from pipeline.evaluation.scores import MEAN_REGIME
 from pipeline.reporting.export import TEXT_COLUMNS, Record, ReportTable, signed_interval
+from pipeline.reporting.findings import listed
 from pipeline.reporting.quoted import quoted_score
-from pipeline.reporting.results import METRIC_TITLES, TaskResults
+from pipeline.reporting.results import BASELINES, METRIC_TITLES, TaskResults, in_regime, labels_of
 from pipeline.storage.tables import records
 
 _ABLATIONS = {
@@ -50,7 +50,7 @@ def _cells(
 
 def _note(tasks: list[TaskResults], regime: str | None = None) -> str:
     metrics = sorted({METRIC_TITLES[task.settings.metric].lower() for task in tasks})
-    labels = f", labels: {regime.replace('_', ' ')}" if regime else ""
+    labels = f", {labels_of(regime)}" if regime else ""
     return " ".join([f"Accuracy {' or '.join(metrics)}{labels}.", *(task.caveat for task in tasks)])
 
 
@@ -63,15 +63,16 @@ def _with_titles(scores: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
     return scores.assign(title=scores["method"].map(titles).astype("str")).dropna(subset="title")
 
 
-def _variant_titles(task: TaskResults, setting: str, *baselines: str) -> dict[str, str]:
-    """The titles of the baselines that ran, and of the variants that change `setting`."""
-    titles = {method: task.titles[method] for method in baselines if method in task.titles}
+def _variant_titles(task: TaskResults, setting: str, *others: str) -> dict[str, str]:
+    """The titles of the baselines, `others` and outside tables, and of `setting`'s variants."""
+    methods = [*BASELINES, *others, *task.outside]
+    titles = {method: task.titles[method] for method in methods if method in task.titles}
     return titles | task.values_of(setting)
 
 
-def _by_part(task: TaskResults, kind: str, titles: dict[str, str]) -> pd.DataFrame:
+def _by_part(task: TaskResults, regime: str, kind: str, titles: dict[str, str]) -> pd.DataFrame:
     """Cells with a row for each part of the test set of this `kind`, and a column for a method."""
-    scores = _with_titles(task.in_main_regime(task.scores), titles)
+    scores = _with_titles(in_regime(task.scores, regime), titles)
     is_wanted = scores["part"].str.startswith(f"{kind}/") | (scores["part"] == "all")
     scores = scores[
         is_wanted & (scores["role"] == "test") & (scores["metric"] == task.settings.metric)
@@ -96,25 +97,43 @@ def _unseen_table(name: str, title: str, tasks: list[TaskResults]) -> ReportTabl
     return ReportTable(name, title, _note(tasks), pd.concat(cells, ignore_index=True))
 
 
+def _difference_cells(pairs: pd.DataFrame, row: pd.Series, others: dict[str, str]) -> pd.DataFrame:
+    """Cells with a column for each method in `others`, from rows of DIFFERENCES."""
+    pairs = pairs.assign(row=row)[pairs["other"].isin(others)]
+    return pairs.assign(
+        column=[f"Difference from {others[other]}" for other in pairs["other"]],
+        text=[signed_interval(pair) for pair in records(pairs)],
+    )[[*TEXT_COLUMNS, "groups", "score", "low", "high"]]
+
+
+def _varied(task: TaskResults) -> str:
+    """The methods under which the streams are compared."""
+    return listed(task.runs.loc[task.runs["setting"] == "streams", "title"].unique().tolist())
+
+
 def _ablation_tables(task: TaskResults) -> Iterator[ReportTable]:
-    note = _note([task], task.main_regime)
+    regime = task.ablation_regime
+    note = _note([task], regime)
     for setting, (name, title) in _ABLATIONS.items():
         if task.values_of(setting):
-            titles = _variant_titles(task, setting, BLIND, "supervised")
-            scores = _with_titles(task.in_main_regime(task.test_accuracies), titles)
+            titles = _variant_titles(task, setting, "supervised")
+            scores = _with_titles(in_regime(task.test_accuracies, regime), titles)
             yield _table(task, name, title, note, _cells(task, scores, scores["title"], "Accuracy"))
     if task.values_of("streams"):
-        cells = _by_part(task, "antonyms", _variant_titles(task, "streams", BLIND))
-        title = "Figure 10: Pseudo-Adverbs by antonym pair and stream"
+        cells = _by_part(task, regime, "antonyms", _variant_titles(task, "streams"))
+        title = f"Figure 10: {_varied(task)} by antonym pair and stream"
         yield _table(task, "figure10", title, note, cells)
 
 
 def _sweep_table(task: TaskResults) -> ReportTable:
-    scores = _with_titles(task.accuracies, _variant_titles(task, "sweep", BLIND, "supervised"))
+    scores = _with_titles(task.accuracies, _variant_titles(task, "sweep", "supervised"))
     scores = scores[scores["regime"] != MEAN_REGIME]
     scores = scores.sort_values("role", ascending=False, kind="stable")  # Validation comes first.
     column = scores["regime"].str.replace("_", " ") + ", " + scores["role"]
-    note = f"Choose by validation rows, never by test rows. {_note([task])}"
+    advice = "Choose by validation rows, never by test rows."
+    if task.folds:
+        advice = "There are no validation rows, so the highest of these scores is partly luck."
+    note = f"{advice} {_note([task])}"
     cells = _cells(task, scores, scores["title"], column)
     return _table(task, "sweep", "Sweep of Pseudo-Adverbs", note, cells)
 
@@ -125,7 +144,7 @@ def paper_tables(tasks: list[TaskResults]) -> Iterator[ReportTable]:
         if task.settings.kind == "seen_compositions":
             yield _seen_table(task)
             note = _note([task], task.main_regime)
-            cells = _by_part(task, "long_tail", task.titles)
+            cells = _by_part(task, task.main_regime, "long_tail", task.titles)
             yield _table(task, "table6", "Table 6: the long tail", note, cells)
         yield from _ablation_tables(task)
         if task.values_of("sweep"):
@@ -139,7 +158,7 @@ def paper_tables(tasks: list[TaskResults]) -> Iterator[ReportTable]:
 
 
 def further_tables(task: TaskResults) -> Iterator[ReportTable]:
-    """Every metric, every paired difference and every adverb."""
+    """Every metric, every paired difference, every adverb and any comparison of streams."""
 
     def method_and_regime(table: pd.DataFrame) -> pd.Series:
         return table["title"] + " (" + table["regime"].str.replace("_", " ") + ")"
@@ -148,13 +167,19 @@ def further_tables(task: TaskResults) -> Iterator[ReportTable]:
     cells = _cells(task, scores, method_and_regime(scores), scores["metric"].map(METRIC_TITLES))
     yield _table(task, "metrics", "All metrics", task.caveat, cells)
 
-    pairs = _with_titles(task.differences[task.differences["other"].isin(task.titles)], task.titles)
-    cells = pairs.assign(
-        row=method_and_regime(pairs),
-        column=[f"Difference from {task.titles[other]}" for other in pairs["other"]],
-        text=[signed_interval(pair) for pair in records(pairs)],
-    )[[*TEXT_COLUMNS, "groups", "score", "low", "high"]]
+    pairs = _with_titles(task.differences, task.titles)
+    cells = _difference_cells(pairs, method_and_regime(pairs), task.titles)
     yield _table(task, "differences", "Paired differences", _note([task]), cells)
 
-    cells = _by_part(task, "adverb", task.titles)
+    cells = _by_part(task, task.main_regime, "adverb", task.titles)
     yield _table(task, "adverbs", "By adverb", _note([task], task.main_regime), cells)
+
+    if task.values_of("streams"):
+        regime = task.ablation_regime
+        titles = _variant_titles(task, "streams")
+        scores = _with_titles(in_regime(task.test_accuracies, regime), titles)
+        accuracies = _cells(task, scores, scores["title"], "Accuracy")
+        pairs = _with_titles(in_regime(task.differences, regime), titles)
+        gains = _difference_cells(pairs, pairs["title"], task.values_of("streams"))
+        cells = pd.concat([accuracies, gains], ignore_index=True)
+        yield _table(task, "streams", f"{_varied(task)} by stream", _note([task], regime), cells)

@@ -4,15 +4,38 @@ from collections.abc import Iterator
 
 from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.export import ReportTable, escape, interval, markdown_table, signed_interval
-from pipeline.reporting.report import TASK_TITLES, Report
-from pipeline.reporting.results import METRIC_TITLES, TaskResults
+from pipeline.reporting.findings import (
+    TASK_TITLES,
+    accuracy_name,
+    conditions,
+    saved_sentence,
+    statements,
+)
+from pipeline.reporting.report import Report
+from pipeline.reporting.results import TaskResults
 
 
-def _score_table(task: TaskResults) -> str:
+def _headline_table(report: Report) -> str:
+    rows = [
+        [
+            f"{line.name} ({line.conditions})",
+            line.method,
+            f"{interval(line.score)}, {line.metric}",
+            ", ".join(f"{title} {score:.1f}" for title, score in line.baselines.items()),
+            line.verdict,
+        ]
+        for line in report.headlines
+    ]
+    return markdown_table(["Task", "Method", "Score (%)", "Baselines", "Verdict"], rows)
+
+
+def _score_table(task: TaskResults, regime: str) -> str:
+    gains = task.gains(regime)
+
     def gain(method: str, other: str) -> str:
-        if method == BLIND or (method, other) not in task.gains:
+        if method == BLIND or (method, other) not in gains:
             return ""
-        return signed_interval(task.gains[method, other])
+        return signed_interval(gains[method, other])
 
     def number(value: float | None) -> str:
         return "" if value is None else f"{value:.1f}"
@@ -20,13 +43,13 @@ def _score_table(task: TaskResults) -> str:
     rows = [
         {
             "Method": task.titles[row["method"]],
-            METRIC_TITLES[task.settings.metric]: interval(row),
+            accuracy_name(task).capitalize(): interval(row),
             "Difference from video-blind": gain(row["method"], BLIND),
             "Difference from supervised": gain(row["method"], "supervised"),
             "SD over seeds": number(row["seed_spread"]),
             "Shuffled": number(row["shuffled"]),
         }
-        for row in task.headline
+        for row in task.ranking(regime).values()
     ]
     return markdown_table(list(rows[0]), [list(row.values()) for row in rows])
 
@@ -34,9 +57,11 @@ def _score_table(task: TaskResults) -> str:
 def _task_section(task: TaskResults) -> Iterator[str]:
     yield f"### {TASK_TITLES[task.settings.kind]}: `{task.name}`"
     datasets = escape(", ".join(task.settings.datasets))
-    regime = task.main_regime.replace("_", " ")
-    yield f"From {datasets}; labels: {regime}. **{escape(task.caveat)}**"
-    yield _score_table(task)
+    yield f"From {datasets}. **{escape(task.caveat)}**"
+    for regime in task.shown_regimes:
+        findings = escape(" ".join(statements(task, regime)))
+        yield f"**{conditions(task, regime).capitalize()}.** {findings}"
+        yield _score_table(task, regime)
     notes = task.runs.loc[task.runs["setting"].isna(), ["title", "note"]]
     for title, note in notes.dropna().drop_duplicates().to_numpy():
         yield escape(f"{title}: {note}")
@@ -52,18 +77,22 @@ def _table_or_figure(table: ReportTable) -> str:
 def summarise(report: Report) -> str:
     parts = [
         "# Results",
-        f"{report.reading_guide} *Shuffled* is the same model, given another clip's features.",
+        f"**{escape(saved_sentence(report.saved_task))}** {report.score_guide}",
+        _headline_table(report),
+        escape(report.caveat),
         "## By task",
-        *(part for task in report.tasks for part in _task_section(task)),
+        f"{report.reading_guide} *Shuffled* is the same model, given another clip's features.",
+        *(part for task in report.saved_first for part in _task_section(task)),
         *(task.markdown() for task in report.zero_shot),
         "## The paper's tables and figures",
         "`dvc repro` also writes each one to `tables/` as Markdown, CSV and LaTeX, with these:",
         "\n".join(f"- {escape(t.title)}: `{t.name}`" for t in report.further_tables),
         *map(_table_or_figure, report.paper_tables),
         "## Data kept and dropped",
-        "The rows of each split, and the percentage of its test rows that overlap with training.",
+        report.funnel_table.markdown(),
+        report.split_note,
         markdown_table(*report.split_grid),
-        "Below, each line between *read* and *kept* is a reason why rows were dropped.",
+        "These are the same reasons for each dataset. Here a clip counts once.",
         *(markdown_table(*grid) for grid in report.account_grids()),
         *report.clip_notes(),
     ]

@@ -5,9 +5,11 @@ from typing import Any
 
 from pipeline import paths
 from pipeline.config.params import Params
+from pipeline.learning.models.descriptions import SavedDescription
 from pipeline.mining.pairs import drop_unpaired_captions
 from pipeline.reporting.dataset_table import dataset_table
 from pipeline.reporting.figures import distributions, draw_figure
+from pipeline.reporting.funnel import funnel
 from pipeline.reporting.gallery import make_gallery
 from pipeline.reporting.metrics import task_metrics, write_plots
 from pipeline.reporting.page import render_page
@@ -25,7 +27,13 @@ def _read_report(params: Params) -> Report:
     annotations = ANNOTATIONS.read(paths.ANNOTATIONS_FILE)
     status = FEATURE_STATUS.read(paths.FEATURE_STATUS_FILE)
     captions = CAPTIONS.read_all(map(paths.captions_file, params.datasets))
-    tasks = read_results(params, params.tasks, annotations)
+    saved = SavedDescription.read(paths.SAVED_MODEL_DIR)
+    tasks = read_results(params, params.tasks, annotations, saved)
+    accounts = {
+        "captions": drop_unpaired_captions(captions, annotations),
+        "pairs": annotations,
+        "clips": status,
+    }
 
     folders = {name: Path(dataset.captions) for name, dataset in params.datasets.items()}
     published = {
@@ -39,14 +47,11 @@ def _read_report(params: Params) -> Report:
         tables += distributions(task)
     return Report(
         tasks,
-        [ZeroShotResults.read(name) for name in params.zero_shot],
+        [ZeroShotResults.read(name, params) for name in params.zero_shot],
         sorted(tables, key=lambda table: table.place_in_paper),
         [table for task in tasks for table in further_tables(task)],
-        {
-            "captions": drop_unpaired_captions(captions, annotations),
-            "pairs": annotations,
-            "clips": status,
-        },
+        accounts,
+        list(funnel(accounts, tasks, params)),
         params.evaluation.confidence,
     )
 
@@ -62,14 +67,12 @@ def write_report(params: Params) -> None:
     write_json(paths.COUNTS_FILE, counts)
     write_plots(report.tasks, paths.PLOTS_DIR)
 
-    zero_shot_tables = [table for task in report.zero_shot for table in task.tables]
-    for table in [*report.paper_tables, *report.further_tables, *zero_shot_tables]:
+    for table in report.tables:
         table.write(paths.TABLES_DIR)
         if table.is_figure:
             draw_figure(table, paths.FIGURES_DIR / f"{table.name}.png")
     write_text(paths.SUMMARY_FILE, summarise(report))
 
-    saved_task = next(task for task in report.tasks if task.name == params.saved_task)
     clips = CLIPS.read_all(map(paths.clips_file, params.datasets))
-    gallery = make_gallery(saved_task, clips, params.k[0], params.pseudo_labels.selection)
+    gallery = make_gallery(report.saved_first, clips, params.k[0], params.pseudo_labels.selection)
     write_text(paths.PAGE_FILE, render_page(report, gallery))

@@ -9,10 +9,27 @@ from typing import Self
 import pandas as pd
 
 from pipeline import paths
-from pipeline.evaluation.actions import CHANCE, DECISION_KS
+from pipeline.config.params import Params
+from pipeline.evaluation.actions import BASELINE, CHANCE, DECISION_KS
 from pipeline.evaluation.halves import RANDOM_HALVES
-from pipeline.reporting.export import TEXT_COLUMNS, ReportTable, comparison, escape, interval
-from pipeline.storage.schemas import ACTION_SCORES, HALVES, MISSED_CLASSES
+from pipeline.reporting.export import (
+    TEXT_COLUMNS,
+    Record,
+    ReportTable,
+    comparison,
+    escape,
+    interval,
+)
+from pipeline.reporting.findings import Headline, verdict_of
+from pipeline.reporting.funnel import Drop, Step, drops_of, funnel_cells
+from pipeline.reporting.reasons import explain
+from pipeline.storage.schemas import (
+    ACTION_ROWS,
+    ACTION_SCORES,
+    FEATURE_STATUS,
+    HALVES,
+    MISSED_CLASSES,
+)
 from pipeline.storage.tables import records
 
 TITLES = {
@@ -28,6 +45,24 @@ _DECISION_TITLES |= {"all": "All classes", "threshold": "Above threshold"}
 MAX_MISSED_CLASSES_LISTED = 10
 
 
+def _steps(name: str, counts: dict[str, dict[str, int]], params: Params) -> Iterator[Step]:
+    """`counts` has the rows read, dropped and kept on each side."""
+    files = paths.ZeroShotPaths(name)
+    tables = [FEATURE_STATUS.read(files.feature_status_file), ACTION_ROWS.read(files.rows_file)]
+    for side, of_side in counts.items():
+        examples = {
+            drop.reason: drop.example
+            for table in tables
+            for drop in drops_of(table[table["dataset"] == side], params)
+        }
+        drops = [
+            Drop(reason, count, *explain(reason, params), examples.get(reason, ""))
+            for reason, count in of_side.items()
+            if reason not in ("read", "kept")
+        ]
+        yield Step(side, "rows read", "rows used", drops, of_side["kept"])
+
+
 @dataclass(frozen=True)
 class ZeroShotResults:
     name: str
@@ -35,18 +70,19 @@ class ZeroShotResults:
     halves: pd.DataFrame
     missed: pd.DataFrame
     caveat: str
-    rows: dict[str, dict[str, int]]  # The rows read, dropped and kept on each side.
+    steps: list[Step]  # The rows read, dropped and kept on each side.
     too_close: list[tuple[str, str, float]]  # A training class, its test class and their distance.
 
     @classmethod
-    def read(cls, name: str) -> Self:
+    def read(cls, name: str, params: Params) -> Self:
         folder = paths.ZeroShotPaths(name).scores_dir
         notes = json.loads((folder / "notes.json").read_bytes())
         scores, halves, missed = (
             table.read(folder / f"{table.name}.parquet")
             for table in (ACTION_SCORES, HALVES, MISSED_CLASSES)
         )
-        return cls(name, scores, halves, missed, notes["caveat"], notes["rows"], notes["too_close"])
+        steps = list(_steps(name, notes["rows"], params))
+        return cls(name, scores, halves, missed, notes["caveat"], steps, notes["too_close"])
 
     def _headline(self, part: str) -> pd.DataFrame:
         scores = self.scores[self.scores["metric"].isin(_METRIC_TITLES)]
@@ -58,23 +94,51 @@ class ZeroShotResults:
             metrics.setdefault(row["method"], {})[row["metric"]] = round(row["score"], 2)
         return metrics
 
+    def _by_method(self, metric: str) -> dict[str, Record]:
+        """The scores on all clips, highest first."""
+        scores = self.scores.query("part == 'all' and decision == 'all' and metric == @metric")
+        scores = scores.sort_values("score", ascending=False, kind="stable")
+        return {row["method"]: row for row in records(scores)}
+
+    def _is_above(self, method: str, other: str) -> bool:
+        """Only differences from nearest neighbour are paired. Other intervals must not overlap."""
+        gains, precisions = self._by_method("map_gain"), self._by_method("map")
+        if other == BASELINE:
+            return bool(gains[method]["low"] > 0)
+        if method == BASELINE:
+            return bool(gains[other]["high"] < 0)
+        return bool(precisions[method]["low"] > precisions[other]["high"])
+
+    @cached_property
+    def headline(self) -> Headline:
+        precisions = self._by_method("map")
+        chance = precisions.pop(CHANCE)["score"]
+        best, *others = precisions
+        leaders = [best, *(other for other in others if not self._is_above(best, other))]
+        verdict = verdict_of([TITLES[method] for method in leaders], len(precisions))
+        if precisions[best]["low"] <= chance:
+            verdict += f" {TITLES[best]} is not clearly above chance."
+        return Headline(
+            self.name,
+            "Unseen actions",
+            "no labels of its classes",
+            TITLES[best],
+            "mean average precision (mAP)",
+            precisions[best],
+            {TITLES[CHANCE]: chance},
+            verdict,
+        )
+
     def statements(self) -> Iterator[str]:
         """The main findings, in words."""
-        precisions = self._headline("all").query("metric == 'map'")
-        by_method = {row["method"]: row for row in records(precisions)}
-        chance = by_method.pop(CHANCE)["score"]
-        best = max(by_method.values(), key=lambda row: (row["score"], row["method"]))
-        title = TITLES[best["method"]]
-        yield f"{title} has the highest mAP, {interval(best)}. Chance is {chance:.1f}."
-        gains = self.scores.query("method == 'pairwise' and metric == 'map_gain' and part == 'all'")
-        for gain in records(gains):
+        line = self.headline
+        yield line.verdict
+        chance = line.baselines[TITLES[CHANCE]]
+        yield f"{line.method} has an mAP of {interval(line.score)}. Chance is {chance:.1f}."
+        if gain := self._by_method("map_gain").get("pairwise"):
             yield f"The pairwise scorer {comparison(gain, 'nearest neighbour')}."
 
-    def _table(
-        self, name: str, title: str, note: str, cells: pd.DataFrame | list[tuple[str, str, str]]
-    ) -> ReportTable:
-        if isinstance(cells, list):
-            cells = pd.DataFrame(cells, columns=TEXT_COLUMNS)
+    def _table(self, name: str, title: str, note: str, cells: pd.DataFrame) -> ReportTable:
         return ReportTable(f"actions_{name}_{self.name}", f"{title} ({self.name})", note, cells)
 
     def _score_table(self, part: str) -> ReportTable:
@@ -94,18 +158,25 @@ class ZeroShotResults:
     def _decision_table(self) -> ReportTable:
         scores = self.scores.query("part == 'all'").set_index(["method", "decision", "metric"])
         score_of = scores["score"].to_dict()
-        cells = []
+        cells: list[tuple[str, str, str, float | None, float | None, float | None]] = []
         for (method, decision, metric), score in score_of.items():
             if metric == "f1":
-                text = f"{score_of[method, decision, 'map']:.1f} / {score:.1f}"
-                cells.append((TITLES[method], _DECISION_TITLES[decision], text))
+                precision = score_of[method, decision, "map"]
+                text = f"{precision:.1f} / {score:.1f}"
+                cells.append(
+                    (TITLES[method], _DECISION_TITLES[decision], text, precision, score, None)
+                )
             elif metric == "threshold":
-                cells.append((TITLES[method], "Threshold", f"{score / 100:.3f}"))
+                threshold = score / 100
+                cells.append(
+                    (TITLES[method], "Threshold", f"{threshold:.3f}", None, None, threshold)
+                )
         note = (
             "mAP / F1, when only some classes are predicted for each clip. The threshold has the "
             "best F1 on held-out seen classes."
         )
-        return self._table("decisions", "Decision rules", note, cells)
+        table = pd.DataFrame(cells, columns=[*TEXT_COLUMNS, "map", "f1", "threshold"])
+        return self._table("decisions", "Decision rules", note, table)
 
     def _halves_table(self) -> ReportTable:
         layouts = {
@@ -114,12 +185,14 @@ class ZeroShotResults:
             "Halves won": "{wins:.1f}%",
         }
         cells = [
-            (TITLES[row["method"]], column, layout.format_map(row))
+            {"row": TITLES[row["method"]], "column": column, "text": layout.format_map(row)}
+            | {key: value for key, value in row.items() if f"{{{key}:" in layout}
             for row in records(self.halves)
             for column, layout in layouts.items()
         ]
         note = f"Clips of one action, among {RANDOM_HALVES:,} random halves of the classes."
-        return self._table("halves", "Half of the classes", note, cells)
+        table = pd.DataFrame(cells, columns=[*TEXT_COLUMNS, *self.halves.columns.drop("method")])
+        return self._table("halves", "Half of the classes", note, table)
 
     def _missed_table(self) -> ReportTable:
         counts = ", ".join(
@@ -129,20 +202,15 @@ class ZeroShotResults:
         )
         commonest_first = self.missed.sort_values("clips", ascending=False, kind="stable")
         cells = [
-            (row["action"], TITLES[method], row["taken_for"])
+            (row["action"], TITLES[method], row["taken_for"], row["taken_for"], row["clips"])
             for method, missed in commonest_first.groupby("method", sort=False)
             for row in records(missed.head(MAX_MISSED_CLASSES_LISTED))
         ]
         note = f"A cell is the class that is most often predicted instead. In total: {counts}."
-        return self._table("missed", "Classes that are never recognised", note, cells)
+        table = pd.DataFrame(cells, columns=[*TEXT_COLUMNS, "taken_for", "clips"])
+        return self._table("missed", "Classes that are never recognised", note, table)
 
     def _rows_table(self) -> ReportTable:
-        cells = [
-            (outcome, side, f"{count:,}")
-            for side, counts in self.rows.items()
-            for outcome, count in counts.items()
-        ]
-        cells.sort(key=lambda cell: (cell[0] != "read", cell[0] == "kept"))
         close = [
             f"{name} ({nearest}, {distance:.2f})" for name, nearest, distance in self.too_close
         ]
@@ -150,7 +218,7 @@ class ZeroShotResults:
             "Training classes that are too close to a test class, with that class and the "
             f"distance: {', '.join(close) or 'none'}."
         )
-        return self._table("rows", "Rows kept and dropped", note, cells)
+        return self._table("rows", "Rows kept and dropped", note, funnel_cells(self.steps))
 
     @cached_property
     def tables(self) -> list[ReportTable]:

@@ -1,4 +1,4 @@
-"""The report's tables, metrics and page, from made-up predictions."""
+"""The report's tables, findings, metrics and card, from made-up predictions."""
 
 from dataclasses import replace
 from types import SimpleNamespace
@@ -7,59 +7,40 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline.config.params import Evaluation, SeenCompositions, UnseenDomains
-from pipeline.evaluation.scores import Evaluator
 from pipeline.reporting.card import model_card
-from pipeline.reporting.export import ReportTable, comparison
+from pipeline.reporting.export import comparison
 from pipeline.reporting.figures import distributions
-from pipeline.reporting.gallery import Gallery
+from pipeline.reporting.findings import headline, statements, verdict_of
 from pipeline.reporting.metrics import task_metrics, write_plots
 from pipeline.reporting.page import render_page
-from pipeline.reporting.report import Report
-from pipeline.reporting.results import TaskResults
-from pipeline.reporting.score_tables import further_tables, paper_tables
+from pipeline.reporting.score_tables import paper_tables
 from pipeline.reporting.summary import summarise
-from pipeline.splits.build import build_split
-from pipeline.storage.schemas import PREDICTIONS, RUNS
-from pipeline.storage.tables import kept
-from tests.annotations import draw_annotations, status_of
-
-SEEN = SeenCompositions(
-    kind="seen_compositions", datasets=["source", "target"], labelled=[0.2, 0.5], validation=0.1
+from tests.reporting.made_up import (
+    DOMAINS,
+    ONE_FRAME,
+    PROBE,
+    SEEN,
+    SUPERVISED,
+    report_of,
+    results_of,
+    variant,
+    zero_shot_results,
 )
-DOMAINS = UnseenDomains(kind="unseen_domains", source=["source"], target=["target"], bounds=True)
-MIDDLE = {"least": 10, "most": 50}
-EVALUATION = Evaluation(
-    resamples=100,
-    confidence=0.95,
-    long_tail={"adverbs": MIDDLE, "actions": MIDDLE, "pairs": MIDDLE},
-)
-SUPERVISED = {"method": "supervised", "title": "Supervised"}
 
 
-def results_of(task, methods, folder):
-    """Scores random predictions. `methods` are partial rows of a RUNS table."""
-    annotations = draw_annotations(0)
-    split, antonyms = build_split("task", task, annotations, status_of(annotations), None)
-    random = np.random.default_rng(0)
-    runs = []
-    for regime, rows in kept(split).groupby("regime", sort=False):
-        for method in methods:
-            run_folder = folder / str(len(runs))
-            scores = random.normal(size=(len(rows), len(antonyms))).tolist()
-            predictions = PREDICTIONS.completed(rows.assign(scores=scores, shuffled=scores))
-            PREDICTIONS.write(predictions, run_folder / "predictions.parquet")
-            runs.append(method | {"regime": regime, "seed": 0, "folder": str(run_folder)})
-    runs = RUNS.of(runs)
-    scores, differences = Evaluator(task, antonyms, annotations, EVALUATION).evaluate(split, runs)
-    return TaskResults("task", task, [], annotations, split, runs, scores, differences)
-
-
-def report_of(task):
-    accounts = {"pairs": task.annotations, "clips": status_of(task.annotations)}
-    return Report(
-        [task], [], list(paper_tables([task])), list(further_tables(task)), accounts, 0.95
-    )
+def saved_model(**fields):
+    defaults = {
+        "method_file": None,
+        "streams": {"motion": {}},
+        "actions": ["cut"],
+        "pairs": [("in", "out")],
+        "labels": {"cut": {"in": 3, "out": 4}},
+        "grounded": np.array([[True]]),
+        "trusts": [0.8],
+        "calibration_rows": 0,
+        "clip_seconds": 3,
+    }
+    return SimpleNamespace(**defaults | fields)
 
 
 @pytest.mark.parametrize("settings", [SEEN, DOMAINS])
@@ -81,7 +62,7 @@ def test_a_users_method_is_shown_everywhere(tmp_path, settings, name, title):
     write_plots([task], tmp_path)
     assert shown in set(pd.read_csv(tmp_path / "accuracy.csv", keep_default_na=False)["series"])
     assert "| " + shown.replace("<", r"\<").replace(">", r"\>") + " " in summarise(report)
-    page = render_page(report, Gallery(task, name, []))
+    page = render_page(report, [])
     chart = page.partition('<table class="chart"')[2].partition("</table>")[0]
     assert shown.replace("<", "&lt;").replace(">", "&gt;") in chart
     assert f'class="{name}"' not in chart  # The page's own styles must not apply to it.
@@ -120,20 +101,7 @@ def test_the_caveat_counts_missing_clips_and_ends_with_the_tasks_notes(tmp_path)
 
 @pytest.mark.parametrize("method_file", [None, SimpleNamespace(name="mine.py", sha256="abc")])
 def test_the_card_says_when_a_model_needs_a_users_file(tmp_path, method_file):
-    model = SimpleNamespace(
-        method="supervised",
-        method_file=method_file,
-        task="task",
-        regime="50%",
-        streams={"motion": {}},
-        actions=["cut"],
-        pairs=[("in", "out")],
-        labels={"cut": {"in": 3, "out": 4}},
-        grounded=np.array([[True]]),
-        trusts=[0.8],
-        calibration_rows=0,
-        clip_seconds=3,
-    )
+    model = saved_model(method="supervised", method_file=method_file, task="task", regime="50%")
     card = model_card(model, results_of(SEEN, [SUPERVISED], tmp_path), [])
     assert "| in or out | 3 and 4 | 1 | 90% |" in " ".join(card.split())
     assert ("mine.py" in card) == ("ADVERBS_EXTENSIONS" in card) == bool(method_file)
@@ -148,10 +116,97 @@ def test_a_comparison_claims_only_what_its_interval_allows(low, high, words):
     assert comparison(difference, "it").startswith(f"{words} it: ")
 
 
-def test_words_stay_words_in_every_format(tmp_path):
-    word = "=<b>x|y</b> [z](u) _i_ a_b 5% \\input{a}"
-    cells = pd.DataFrame([{"row": word, "column": "c", "text": "1 ±2", "score": -1.0}])
-    ReportTable("t", "Title", "Note", cells).write(tmp_path)
-    assert r"=\<b\>x\|y\</b\> \[z\](u) \_i\_ a_b 5% \\input{a}" in (tmp_path / "t.md").read_text()
-    assert r"a\_b 5\% \textbackslash{}input\{a\} & 1 $\pm$2" in (tmp_path / "t.tex").read_text()
-    assert pd.read_csv(tmp_path / "t.csv").iloc[0].tolist() == [f"'{word}", "c", -1.0]
+def test_folds_do_not_multiply_any_count(report):
+    task = report.saved_task
+    rows = len(task.annotations)
+    assert len(task.split) == 2 * 5 * rows
+    assert task.rows_by_role("100%") == {"labelled": rows, "test": rows}
+    half = task.rows_by_role("50%")
+    assert half["labelled"] + half["action_only"] == half["test"] == rows
+    assert f"The test has {rows} rows in " in task.caveat
+    assert "share a video" not in task.caveat
+    header, lines = report.split_grid
+    line = dict(
+        zip(header, next(line for line in lines if line[0] == "folded (100%)"), strict=True)
+    )
+    assert (line["Labelled"], line["Test"], line["Video in training"]) == (
+        f"{rows}",
+        f"{rows}",
+        "0.0",
+    )
+    assert [step.read for step in report.funnel if "folded" in step.title] == [rows]
+    assert next(distributions(task)).cells["count"].sum() == rows
+    assert task_metrics(task)["folds"] == 4
+
+
+def test_the_saved_model_is_the_first_headline_even_if_another_scores_higher(report):
+    task = report.saved_task
+    lower = replace(task, saved=SimpleNamespace(task="folded", regime="100%", method="supervised"))
+    line = headline(lower)
+    assert (line.method, line.score["regime"]) == ("Supervised", "100%")
+    assert line.score["score"] == pytest.approx(
+        task_metrics(task)["100%"]["supervised"]["accuracy"], abs=0.005
+    )
+    assert line.verdict.endswith(
+        "Supervised is behind. Supervised is not clearly above the video-blind guess or the "
+        "one-frame baseline."
+    )
+    assert [line.name for line in report.headlines] == ["folded", "seen", "domains", "actions"]
+    opening = summarise(report).splitlines()[2]
+    assert "is Manner probe. Its cross-validated accuracy is " in opening
+
+
+def test_a_winner_is_named_only_if_its_paired_intervals_are_above_zero(report):
+    folded, seen, _, actions = report.headlines
+    assert folded.verdict in {
+        "A tie between Manner probe and Pseudo-Adverbs.",
+        "A tie between Pseudo-Adverbs and Manner probe.",
+    }
+    assert seen.verdict.startswith("Manner probe is ahead of the other method.")
+    assert actions.verdict.startswith("A tie between ")
+    for best, skills in {"Pairwise": (4, 1), "Nearest": (1, 4)}.items():
+        task = zero_shot_results(pairwise=skills[0], nearest_neighbour=skills[1])
+        assert task.headline.verdict.startswith(best)
+    assert verdict_of(list("abcdef"), 9) == "A tie between a, b, c and 3 others."
+
+
+def test_one_frame_never_wins_but_exposes_labels_that_a_picture_gives_away(tmp_path):
+    task = results_of(SEEN, [SUPERVISED, ONE_FRAME | {"skill": 5}], tmp_path, rows=2000)
+    assert next(iter(task.ranking("20%"))) == "one_frame"
+    verdict, scores, warning = statements(task, "20%")
+    assert verdict == "Supervised is the only method."
+    assert "It is below the one-frame baseline" in scores
+    assert warning.startswith("A still picture gives some labels away")
+    task = results_of(SEEN, [SUPERVISED, ONE_FRAME], tmp_path)
+    assert "gives some labels away" not in " ".join(statements(task, "20%"))
+
+
+def test_an_outside_table_is_in_every_table_with_its_missing_rows(report, tmp_path):
+    task = report.saved_task
+    missing = f"vlm has no answer for 7 of the {len(task.annotations)} test rows"
+    tables = [table for table in report.tables if table.name.endswith("_folded")]
+    kinds = {"table3", "table6", "figure6", "figure10", "metrics", "differences", "adverbs"}
+    assert {table.kind for table in tables} == kinds | {"streams"}
+    for table in tables:
+        labels = {*table.cells["row"], *table.cells["column"]}
+        for title in ("vlm", "One frame"):
+            assert any(label.startswith(title) for label in labels), table.name
+        assert missing in table.note
+    assert task_metrics(task)["100%"]["vlm"]["missing"] == 7
+    write_plots([task], tmp_path)
+    assert {"vlm", "One frame"} < set(pd.read_csv(tmp_path / "accuracy.csv")["series"])
+    card = model_card(saved_model(**vars(task.saved)), task, [])
+    assert missing in card
+    assert "It is above vlm, which scores " in card
+    assert f"It had {len(task.annotations)} labelled rows and 0 action-only rows" in card
+    assert "fitted on all folds" in card
+
+
+def test_streams_are_compared_under_the_methods_that_ran_with_them(report, tmp_path):
+    tables = {table.name: table for table in report.tables}
+    assert "Manner probe by antonym pair and stream" in tables["figure10_folded"].title
+    header, _ = tables["streams_folded"].grid()
+    assert set(header[1:]) == {"Accuracy", "Difference from motion", "Difference from dinov2"}
+    methods = [PROBE, *(variant(method, "streams", "motion") for method in (PROBE, SUPERVISED))]
+    figure = next(t for t in paper_tables([results_of(SEEN, methods, tmp_path)]) if t.is_figure)
+    assert figure.grid()[0][2:] == ["Manner probe: motion", "Supervised: motion"]

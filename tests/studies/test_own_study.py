@@ -7,9 +7,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from selenium import webdriver
-from selenium.webdriver.common.by import By
-from selenium.webdriver.support.ui import Select, WebDriverWait
+from selenium.webdriver.support.ui import WebDriverWait
 
 from pipeline.errors import UserError
 from pipeline.inference import indexing
@@ -18,6 +16,7 @@ from pipeline.inference.search import Index
 from pipeline.storage.schemas import PREDICTIONS, SPLIT
 from pipeline.storage.tables import kept
 from tests import videos
+from tests.browser import all_cards, choose, chromium, find, find_all, open_page
 from tests.datasets.test_caption_tables import workbook
 from tests.study import Study
 
@@ -48,8 +47,18 @@ def study(tmp_path_factory):
     workbook(folder / "labels.xlsx", rows)
     study = Study.from_wheel(tmp_path_factory.mktemp("own"), f"--preset own --clips {folder}")
     methods = ["linear_probe", "pseudo_adverbs", "manner_probe"]
+    (study.root / "vlm.csv").write_text(
+        "file,action,adverb,confidence\n"
+        + "".join(f"day 0/{n}.mp4,pan,slowly,0.8\n" for n in range(18))
+    )
+    task = {"kind": "seen_compositions", "datasets": ["own"]}
     study.set_params(
-        streams={"motion": {}}, train={"methods": methods, "epochs": 5, "learning_rate": 0.01}
+        streams={"motion": {}},
+        train={"methods": methods, "epochs": 5, "learning_rate": 0.01},
+        tasks={
+            "seen": task | {"labelled": [0.5, 1], "test": 0.2, "validation": 0.1},
+            "folded": task | {"labelled": [1], "folds": 3, "predictions": {"vlm": "vlm.csv"}},
+        },
     )
     study.footage, study.doctor = folder, study.run("adverbs doctor")
     study.run("dvc repro download")
@@ -296,58 +305,70 @@ def test_a_model_with_attention_can_be_the_saved_one(study, tmp_path):
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ["chromium", "google-chrome"])), None)
-    if not (program and shutil.which("chromedriver")):
-        (pytest.fail if os.environ.get("ADVERBS_BROWSER") else pytest.skip)("No chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = program
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    for flag in flags.split():
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
+    with chromium() as driver:
         yield driver
 
 
 def test_the_page_opens_from_disk_plays_and_filters(study, browser):
-    browser.get((study.root / "reports/index.html").as_uri())
+    open_page(browser, study.root / "reports/index.html")
     ask = browser.execute_script
-    assert browser.find_element(By.TAG_NAME, "h2").text == "Findings"
-    assert "Video-blind" in browser.find_element(By.CLASS_NAME, "chart").text
+    assert "Video-blind" in find(browser, ".chart").text
     assert ask("return [...document.images].every(image => image.naturalWidth > 0)")
     places = ask("return [...document.querySelectorAll('[src], a')].map(e => e.src || e.href)")
     assert all(os.path.exists(place.removeprefix("file://").partition("#")[0]) for place in places)  # noqa: PTH110
 
-    def shown():
-        return [
-            card for card in browser.find_elements(By.CLASS_NAME, "card") if card.is_displayed()
-        ]
-
-    everything = len(shown())
-    for name, value in {"action": "pan", "verdict": "action-only"}.items():
-        Select(browser.find_element(By.NAME, name)).select_by_value(value)
-    assert {card.find_element(By.TAG_NAME, "h3").text.split()[0] for card in shown()} == {"pan"}
-    assert (
-        browser.find_element(By.TAG_NAME, "output").text == f"{len(shown())} of {everything} clips"
-    )
-    card = shown()[0]
-    assert len(card.find_elements(By.CSS_SELECTOR, "li.above, li.below")) == 2
-    card.find_elements(By.TAG_NAME, "button")[1].click()
-    video = card.find_element(By.TAG_NAME, "video")
+    choose(browser, method="50%/pseudo_adverbs", action="pan", verdict="action-only")
+    cards = all_cards(browser)
+    assert {(card["action"], card["Label"]) for card in cards} == {("pan", "none")}
+    assert find(browser, "output").text == f"Showing {len(cards)} of {len(cards)}"
+    card = find(browser, ".card")
+    assert len(find_all(card, "li.above, li.below")) == 2
+    find_all(card, "button")[1].click()
+    video = find(card, "video")
     assert video.get_property("currentTime") == 1
     ask("arguments[0].play()", video)
     WebDriverWait(browser, 20, 0.05).until(lambda _: video.get_property("currentTime") != 1)
 
     for width in (1280, 360):
-        sizes = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", sizes)
+        open_page(browser, study.root / "reports/index.html", width)
         assert ask("return document.documentElement.scrollWidth") <= width
     assert browser.get_log("browser") == []
 
 
+def test_the_gallery_starts_with_what_predict_says_of_each_test_row(study, model, browser):
+    open_page(browser, study.root / "reports/index.html")
+    cards, predictor = all_cards(browser), Predictor(model)
+    assert len(cards) == len(find_all(browser, ".card video")) == len(split_test_rows(study))
+    for card in cards:
+        segment = predictor.predict(
+            study.footage / f"{card['clip_id']}.mp4", card["action"], guess=True
+        )
+        found = verdict(segment, card["Label"])
+        assert card["Prediction"] == found.winner
+        assert float(card["Confidence"][:-1]) == pytest.approx(100 * found.confidence, abs=0.6)
+
+
+def test_a_cross_validated_task_shows_every_row_once_beside_an_outside_table(study, browser):
+    labels = pd.read_parquet(study.root / "data/annotations.parquet")
+    labels = labels[labels["dropped"].isna() & labels["adverb"].notna()]
+    pans = labels[labels["action"] == "pan"]
+    missing = len(labels) - len(pans)
+    assert study.json("reports/metrics.json")["folded"]["100%"]["vlm"]["missing"] == missing
+    open_page(browser, study.root / "reports/index.html")
+    choose(browser, task="folded", method="100%/vlm")
+    cards = pd.DataFrame(all_cards(browser))
+    assert cards["verdict"].value_counts().to_dict() == {
+        "right": (pans["adverb"] == "slowly").sum(),
+        "wrong": (pans["adverb"] == "quickly").sum(),
+        "no answer": missing,
+    }
+    assert set(cards["Confidence"].dropna()) == {"80%"}
+
+
 def test_captions_stay_text_in_the_page_and_in_its_csv(study, browser):
-    browser.get((study.root / "reports/index.html").as_uri())
-    assert {quote.text for quote in browser.find_elements(By.TAG_NAME, "q")} == {CAPTION}
+    open_page(browser, study.root / "reports/index.html")
+    assert {quote.text for quote in find_all(browser, "q")} == {CAPTION}
+    assert CAPTION in find(browser, ".funnel").text
     assert browser.title == "Pseudo-Adverbs: results"
     captions = pd.read_csv(study.root / "reports/gallery/gallery.csv")["caption"]
     assert set(captions.dropna()) == {f"'{CAPTION}"}

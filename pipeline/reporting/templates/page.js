@@ -1,23 +1,27 @@
-const form = document.querySelector("#gallery form");
-const cards = [...document.querySelectorAll(".card")];
-
-function filter() {
-  const wanted = [...new FormData(form)].filter(([, value]) => value);
-  for (const card of cards) {
-    card.hidden = wanted.some(([name, value]) => card.dataset[name] !== value);
-  }
-  const shown = cards.filter((card) => !card.hidden).length;
-  form.querySelector("output").value = `${shown} of ${cards.length} clips`;
+// A table or figure that is wider than the screen says on which side the rest is.
+for (const scroller of document.querySelectorAll(".scroll")) {
+  const update = () => {
+    const hiddenRight = scroller.scrollWidth - scroller.clientWidth - scroller.scrollLeft;
+    scroller.parentElement.classList.toggle("more-left", scroller.scrollLeft > 1);
+    scroller.parentElement.classList.toggle("more-right", hiddenRight > 1);
+  };
+  scroller.addEventListener("scroll", update);
+  const observer = new ResizeObserver(() => requestAnimationFrame(update));
+  observer.observe(scroller);
+  observer.observe(scroller.firstElementChild);
 }
-form.addEventListener("change", filter);
-window.addEventListener("pageshow", filter); // The browser may have restored the choices.
 
-for (const video of document.querySelectorAll(".card video")) {
-  const bars = video.nextElementSibling.querySelectorAll("button");
-  for (const bar of bars) {
-    bar.addEventListener("click", () => (video.currentTime = Number(bar.value)));
-  }
-  video.addEventListener("timeupdate", () => {
-    bars.forEach((bar, second) => bar.classList.toggle("now", second === Math.floor(video.currentTime)));
-  });
+// In one column, open figures would make the page very long.
+if (matchMedia("(max-width: 50rem)").matches) {
+  for (const figure of document.querySelectorAll("#figures details")) figure.open = false;
 }
+
+// A link to a closed panel opens it.
+function openPanel(hash) {
+  const panel = document.getElementById(hash.slice(1));
+  if (panel instanceof HTMLDetailsElement) panel.open = true;
+}
+for (const link of document.querySelectorAll("a[href^='#']")) {
+  link.addEventListener("click", () => openPanel(link.hash));
+}
+openPanel(location.hash);
