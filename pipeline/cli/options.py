@@ -16,6 +16,12 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", dest="as_json", help="print JSON")
 
 
+def add_out_table(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--out", type=Path, metavar="TABLE.csv", help="write a table to open in a spreadsheet"
+    )
+
+
 def add_frame_rate(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--frame-rate", type=float, metavar="FPS", help="read folders of numbered frames as videos"

@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_saved_model(parser)
     options.add_json(parser)
+    options.add_out_table(parser)
     options.add_frame_rate(parser)
 
 
@@ -50,12 +51,16 @@ def run(
     describe: bool,
     guess: bool,
     as_json: bool,
+    out: Path | None,
     frame_rate: float | None,
 ) -> None:
     if query is None and not (unusual or describe):
         raise UserError('Say what to look for, as in: adverbs search "fold gently"')
     from pipeline.inference.search import Index
+    from pipeline.inference.tables import check_out, write_hits
 
+    if out:
+        check_out(out)
     index = Index.of_folder(videos, model, frame_rate) if videos else Index.of_study(".", model)
     if unusual:
         results = index.unusual(query, top, guess)
@@ -65,6 +70,9 @@ def run(
         results = index.search(str(query), top, guess)
     if bad := index.unreadable:
         print(f"{len(bad):,} of the videos cannot be read. The first is {bad[0]}.", file=sys.stderr)
+    if out:
+        write_hits(results.hits, index.pairs, out)
+        print(f"Hits written to {out}: {len(results.hits):,}.", file=sys.stderr)
     if as_json:
         print(json.dumps(asdict(results)))
     else:

@@ -1,4 +1,4 @@
-"""Reads the kinds of cell that all label tables share: ids, words, times and antonyms."""
+"""Reads the kinds of cell that all label tables share: ids, words, verdicts, times and antonyms."""
 
 import math
 import re
@@ -8,6 +8,12 @@ import pandas as pd
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import Sheet
 
+RIGHT, WRONG, NEITHER = "right", "wrong", "neither"
+VERDICT_WORDS = {
+    **dict.fromkeys([RIGHT, "correct", "yes", "y", "ok", "true", "1"], RIGHT),
+    **dict.fromkeys([WRONG, "incorrect", "no", "n", "false", "0"], WRONG),
+    **dict.fromkeys([NEITHER, "none", "n/a"], NEITHER),
+}
 _MANGLED_ID = r"#[A-Z/0]+[?!]|#N/A|=-.*|\d(?:[.,]\d+)?E\+\d+"
 _SECONDS = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?) ?s?", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)", re.ASCII)
@@ -19,6 +25,12 @@ _THOUSANDS_OR_DECIMAL = r"[1-9]\d{0,2},\d{3}"
 def lowercase(cells: pd.Series) -> pd.Series:
     """Lowers text as Python does. `Series.str.lower` misspells a Greek word's final sigma."""
     return cells.map(str.lower, na_action="ignore").astype("str")
+
+
+def as_words(cells: pd.Series) -> pd.Series:
+    """Removes differences of spelling, so that "Fold." and "fold" are one action."""
+    words = lowercase(cells.str.normalize("NFKC")).str.replace(r"\s+", " ", regex=True)
+    return words.str.strip(" .").replace("", None)
 
 
 def refuse_mangled(sheet: Sheet, *columns: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from pipeline.datasets.guesses import is_table_of_guesses
 from pipeline.datasets.label_table import LabelColumns
 from pipeline.datasets.sides_and_groups import LABEL_FILE_WORDS, side_of_file, words_in
 from pipeline.errors import UserError
@@ -11,6 +12,7 @@ from pipeline.video.folder import files_under, is_video
 
 Log = Callable[[str], object]  # It tells the user what was read.
 MAX_FILES_LISTED = 10
+ROUNDS_DIR = "rounds"
 
 
 def listed(files: Sequence[Path], folder: Path) -> str:
@@ -22,6 +24,11 @@ def listed(files: Sequence[Path], folder: Path) -> str:
 
 def tables_among(files: Sequence[Path]) -> list[Path]:
     return [file for file in files if file.suffix.lower() in TABLE_SUFFIXES]
+
+
+def rounds_in(folder: Path) -> list[Path]:
+    """The tables of guesses that a user has saved for checking. The params need not name them."""
+    return list(filter(is_table_of_guesses, tables_among(files_under(folder / ROUNDS_DIR))))
 
 
 def _named_tables(folder: Path, names: Sequence[str], setting: str) -> list[Path]:
@@ -77,8 +84,9 @@ def choose_sheets(
     """Returns the tables that match `names`, or the default ones if there are no names.
 
     `setting` is the param that holds the names. `excluded` are files that the caller reads itself.
+    It also reads the rounds.
     """
-    files = sorted(set(files_under(folder)) - set(excluded))
+    files = sorted(set(files_under(folder)) - {*excluded, *rounds_in(folder)})
     with_labels = list(filter(labels.are_in, tables_among(files)))
     if names:
         chosen = _named_tables(folder, names, setting)

@@ -9,8 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from pipeline.datasets.guesses import holds_guesses
 from pipeline.datasets.label_table import LabelTable, reuses_clip_id
+from pipeline.errors import UserError
 from pipeline.storage.schemas import CAPTIONS
+from pipeline.storage.spreadsheets import Sheet
 from pipeline.storage.tables import frame_of, records
 from pipeline.video.folder import FILE_SCHEME, ClipFolder, is_named_after, stem_of
 
@@ -22,6 +25,10 @@ def _with_unique_clip_ids(rows: pd.DataFrame) -> pd.DataFrame:
     is_reused = rows["clip_id"].isin(rows.loc[reuses_clip_id(rows), "clip_id"])
     prefixed = rows["table"] + "/" + rows["clip_id"]
     return rows.assign(clip_id=rows["clip_id"].mask(is_reused, prefixed))
+
+
+def _is_same_video(first: Path, second: Path) -> bool:
+    return first.samefile(second) or filecmp.cmp(first, second, shallow=False)
 
 
 def _relocated_urls(urls: list[str], folder: ClipFolder) -> dict[str, str]:
@@ -39,7 +46,7 @@ def _relocated_urls(urls: list[str], folder: ClipFolder) -> dict[str, str]:
             relative = "/".join(name.split("/")[depth:])
             file = folder.file(relative)
             # If the absolute path still exists, only a file with the same bytes can replace it.
-            if file and (not Path(name).is_file() or filecmp.cmp(name, file, shallow=False)):
+            if file and (not Path(name).is_file() or _is_same_video(Path(name), file)):
                 moved[FILE_SCHEME + name] = FILE_SCHEME + relative
         best = max(best, moved, key=len)
     return best
@@ -64,6 +71,12 @@ def _with_real_path(
         return clip
 
     file, is_whole_source = match
+    named = Path(typed_name)
+    if named.is_absolute() and named.is_file() and not _is_same_video(named, file):
+        raise UserError(
+            f"A table names {named}, which is outside {folder.root} and differs from {file}. "
+            "Move it into that folder under a new name, and correct the table."
+        )
     path = PurePosixPath(file.relative_to(folder.root).as_posix())
     clip = clip | {"url": f"{FILE_SCHEME}{path}"}
     if not is_whole_source:
@@ -74,10 +87,20 @@ def _with_real_path(
     return clip
 
 
-def _with_real_paths(rows: pd.DataFrame, table_file: Path, folder: ClipFolder) -> pd.DataFrame:
+def _with_short_ids(clip: dict[str, Any]) -> dict[str, Any]:
+    """Names a clip by its path in the folder, as a typed sheet does, not by an absolute path."""
+    long_id = clip["video_id"]
+    if not is_named_after(long_id, clip["url"]):
+        return clip
+    path = PurePosixPath(clip["url"].removeprefix(FILE_SCHEME))
+    short_id = str(path.with_name(PurePosixPath(long_id).name))
+    return clip | {"video_id": short_id, "clip_id": clip["clip_id"].replace(long_id, short_id, 1)}
+
+
+def _with_real_paths(rows: pd.DataFrame, sheet: Sheet, folder: ClipFolder) -> pd.DataFrame:
     """Finds the files of one table. A table in a subfolder of videos means the files beside it."""
     moved = _relocated_urls(rows["url"].dropna().unique().tolist(), folder)
-    relative = Path(os.path.relpath(table_file.parent, folder.root))
+    relative = Path(os.path.relpath(sheet.path.parent, folder.root))
     is_among_videos = relative.parts and folder.has_videos_in(folder.root / relative)
     subfolder = folder.root / relative if is_among_videos else None
 
@@ -86,6 +109,8 @@ def _with_real_paths(rows: pd.DataFrame, table_file: Path, folder: ClipFolder) -
         _with_real_path(clip | {"url": moved.get(clip["url"], clip["url"])}, folder, subfolder)
         for clip in records(groups.head(1)[_CLIP_COLUMNS])
     )
+    if holds_guesses(sheet):
+        clips = (_with_short_ids(clip) for clip in clips)
     distinct = frame_of(clips, {name: CAPTIONS.columns[name] for name in _CLIP_COLUMNS})
     return rows.assign(**distinct.take(groups.ngroup()).set_axis(rows.index))
 
@@ -94,11 +119,11 @@ def join_tables(
     tables: list[tuple[LabelTable, pd.DataFrame]], folder: ClipFolder | None
 ) -> pd.DataFrame:
     """Takes each table with the columns of its labels. `folder` holds the dataset's clips."""
-    files = {table.name.as_posix(): table.sheet.path for table, _ in tables}
+    sheets = {table.name.as_posix(): table.sheet for table, _ in tables}
     parts = [table.clips.assign(**labels, table=table.name.as_posix()) for table, labels in tables]
     rows = _with_unique_clip_ids(pd.concat(parts, ignore_index=True))
     if folder and not rows.empty:
         by_table = rows.groupby("table", sort=False)
-        parts = [_with_real_paths(part, files[name], folder) for name, part in by_table]
+        parts = [_with_real_paths(part, sheets[name], folder) for name, part in by_table]
         rows = _with_unique_clip_ids(pd.concat(parts, ignore_index=True))
     return rows.drop(columns="table")

@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 import pandas as pd
 
 from pipeline.datasets.cells import refuse_mangled
+from pipeline.datasets.guesses import ANSWER_COLUMNS, holds_guesses
 from pipeline.datasets.sides_and_groups import read_groups, read_sides
 from pipeline.datasets.times import read_spans
 from pipeline.storage.spreadsheets import Required, Sheet, has_columns, read_sheet
@@ -87,7 +88,8 @@ def read_label_table(
         # These rows were mined, so they may repeat or disagree. Having no origin allows that.
         origin = pd.Series(index=origin.index, dtype="str")
     clips = clips.assign(split=sides, groups=groups, origin=origin)
-    ignored = [heading for heading in others if heading not in spans.headings]
+    used = [*spans.headings, *ANSWER_COLUMNS] if holds_guesses(sheet) else spans.headings
+    ignored = [heading for heading in others if heading not in used]
     read = [heading for heading in sheet.header if heading and heading not in ignored]
     return LabelTable(name, sheet, clips, read, ignored)
 

@@ -88,6 +88,7 @@ class Index:
         self._model = model
         self._description = description
         self._terms = Terms(description, model)
+        self.pairs = description.pairs
         self.unreadable: list[str] = table.dropna(subset="dropped")["video"].to_list()
         rows = kept(table)
         if rows.empty:

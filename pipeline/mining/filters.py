@@ -8,7 +8,7 @@ from pipeline.config.params import Filter
 from pipeline.errors import UserError, suggest
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.verdicts import apply_verdicts, read_verdicts
-from pipeline.storage.schemas import CLIP_KEY
+from pipeline.storage.schemas import CLIP_KEY, VERDICTS
 from pipeline.storage.tables import drop, kept, labelled
 
 MAX_WORDS_LISTED = 50
@@ -40,14 +40,14 @@ def cluster(pairs: pd.DataFrame, lexicon: Lexicon) -> pd.DataFrame:
 
 
 def filter_pairs(
-    pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, reviews_dir: Path
+    pairs: pd.DataFrame, lexicon: Lexicon, settings: Filter, reviews_dir: Path | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Returns an ANNOTATIONS table with a row for each pair, and the VERDICTS that were applied.
 
     Ready labels are corrected by verdicts and lose their repeats, but no filter drops them.
     """
     rows = cluster(pairs, lexicon)
-    verdicts = read_verdicts(reviews_dir, rows, lexicon)
+    verdicts = read_verdicts(reviews_dir, rows, lexicon) if reviews_dir else VERDICTS.of([])
     rows = apply_verdicts(rows, verdicts)
     _refuse_missing_antonyms(rows, lexicon, settings)
     _refuse_two_antonyms(rows, settings)

@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from pipeline import paths
+from pipeline.datasets.guesses import CORRECTIONS
 from pipeline.errors import UserError, unknown
-from pipeline.mining.verdicts import CORRECTIONS, label_keys, sheets_in
+from pipeline.mining.verdicts import label_keys, sheets_in
 from pipeline.storage.schemas import ANNOTATIONS, CLIPS, VERDICTS
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import kept, labelled, records

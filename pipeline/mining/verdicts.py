@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline.datasets.cells import RIGHT, VERDICT_WORDS
+from pipeline.datasets.guesses import CORRECTIONS
 from pipeline.errors import UserError, suggest
 from pipeline.mining.lexicon import Lexicon
 from pipeline.storage import spreadsheets as sheets
@@ -13,11 +15,6 @@ from pipeline.storage.schemas import CLIP_KEY, VERDICTS
 from pipeline.storage.tables import drop, kept, labelled, records
 
 _LABEL = [*CLIP_KEY, "action", "adverb"]
-CORRECTIONS = ["correct_action", "correct_adverb"]
-_IS_RIGHT = {
-    **dict.fromkeys(["right", "correct", "yes", "y", "ok", "true", "1"], True),
-    **dict.fromkeys(["wrong", "incorrect", "no", "n", "false", "0"], False),
-}
 
 
 def label_keys(rows: pd.DataFrame) -> list[str]:
@@ -35,10 +32,10 @@ def _answers(folder: Path) -> Iterator[tuple[str, str, bool, str | None, str | N
     for path in sheets_in(folder):
         sheet = sheets.read_sheet(path, ["key", ("verdict",)], CORRECTIONS)
         verdict = sheet.rows["verdict"].str.lower()
-        is_unclear = verdict.notna() & ~verdict.isin(_IS_RIGHT)
+        is_unclear = verdict.notna() & ~verdict.isin(VERDICT_WORDS)
         sheet.refuse(is_unclear, "verdict", "is neither right nor wrong")
-        # A correction with no verdict means that the label is wrong.
-        is_right = verdict.isin([word for word, right in _IS_RIGHT.items() if right])
+        # `neither`, or a correction with no verdict, means that the label is wrong.
+        is_right = verdict.map(VERDICT_WORDS) == RIGHT
         is_corrected = sheet.rows[CORRECTIONS].notna().any(axis="columns")
         sheet.refuse(is_right & is_corrected, "verdict", "its correction contradicts. Keep one")
         for row in records(sheet.rows.assign(is_right=is_right)[verdict.notna() | is_corrected]):

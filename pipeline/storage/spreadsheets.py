@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
 from pipeline.errors import UserError
-from pipeline.storage.files import read_text, write_text
+from pipeline.storage.files import read_text, require_writable, write_text
 from pipeline.storage.tables import ROWS_PER_CHUNK, frame_of
 
 CellRows = Iterable[Sequence[Any]]  # The header is somewhere near the top.
@@ -38,6 +38,7 @@ class Sheet:
     header: list[str]
     rows: pd.DataFrame
     headings: list[str]  # The header as written, before other names were applied.
+    rows_above: list[list[str]]  # Titles and notes above the header, spelled like its headings.
 
     def refuse(self, is_faulty: pd.Series, column: str, fault: str) -> None:
         """Raises an error that names the first faulty row, if there is one."""
@@ -128,6 +129,7 @@ class _Header(NamedTuple):
     headings: list[str]  # The cells, in lower case and joined by underscores.
     names: list[str]  # The headings, after other names were applied.
     missing: list[tuple[str, ...]]
+    rows_above: list[list[str]]
     rows_below: NumberedRows
 
 
@@ -137,14 +139,16 @@ def _headers(path: Path, required: Required, other_names: OtherNames) -> Iterato
     first_row = int(reader not in (_json_lines, _parquet))  # Their header is not a row.
     for cells in reader(path):
         rows = enumerate(cells, first_row)
+        above: list[list[str]] = []
         for row, headings in _possible_headers(rows):
             names = _renamed(headings, other_names)
             missing = [group for group in _column_choices(required) if set(group).isdisjoint(names)]
-            yield _Header(max(row, 1), headings, names, missing, rows)
+            yield _Header(max(row, 1), headings, names, missing, above, rows)
             if not missing and reader is _delimited:
                 return
             if not missing:
                 break
+            above = [*above, headings]
 
 
 def _column_choices(required: Required) -> list[tuple[str, ...]]:
@@ -193,7 +197,7 @@ def read_sheet(
             nearest = min(nearest, (len(header.missing), header.row, header.missing))
             if not header.missing:
                 rows = _read_rows(path, header, names, with_others)
-                sheets.append(Sheet(path, header.names, rows, header.headings))
+                sheets.append(Sheet(path, header.names, rows, header.headings, header.rows_above))
     except (CalamineError, pa.ArrowException, OSError) as error:
         raise UserError(f"{path} cannot be read: {error}. Save it again.") from error
     if not sheets:
@@ -259,6 +263,17 @@ def _read_rows(path: Path, header: _Header, names: list[str], with_others: bool)
     columns = dict.fromkeys(present + others, pa.string()) | {"row": pa.int64()}
     absent = {name: pd.Series(dtype="str") for name in names if name not in present}
     return frame_of(records(), columns).assign(**absent)[[*names, *others, "row"]]
+
+
+def check_destination(path: Path, may_replace: Callable[[Path], bool] | None = None) -> None:
+    """Checks, before any slow work, that `--out` can be written and that nothing would be lost."""
+    if path.suffix.lower() != ".csv" or path.is_dir():
+        raise UserError(f"--out is '{path}'. Name a .csv file, which any spreadsheet opens.")
+    if path.exists() and not (may_replace and may_replace(path)):
+        raise UserError(
+            f"{path} exists, and may hold your labels or verdicts. Give --out another name."
+        )
+    require_writable(path.parent)
 
 
 def write_csv(table: pd.DataFrame, path: Path, for_excel: bool = False) -> None:

@@ -12,7 +12,7 @@ from pipeline.datasets.captions import subtitles
 from pipeline.datasets.captions.cues import is_from_whisper
 from pipeline.datasets.captions.native import is_native, read_native
 from pipeline.datasets.captions.table import ADVERB_COLUMNS, labels_in
-from pipeline.datasets.find_tables import Log, choose_sheets, listed, tables_among
+from pipeline.datasets.find_tables import Log, choose_sheets, listed, rounds_in, tables_among
 from pipeline.datasets.joining import join_tables
 from pipeline.datasets.label_table import read_label_table
 from pipeline.datasets.published import read_annotations
@@ -72,8 +72,9 @@ def _choose_files(folder: Path, dataset: Dataset, name: str, log: Log) -> dict[P
     if layout in ("auto", "table"):
         setting = f"datasets.{name}.sheets"
         chosen += choose_sheets(folder, dataset.sheets, ADVERB_COLUMNS, setting, log, spoken)
+        chosen += rounds_in(folder)
     # If nothing was chosen, reading a rejected file gives an error that says what is wrong with it.
-    chosen = sorted(chosen) or [*tables_among(files), *json_files][:1]
+    chosen = sorted(set(chosen)) or [*tables_among(files), *json_files][:1]
     return {file: _layout_of(file, layout, file in spoken) for file in chosen}
 
 
@@ -150,6 +151,11 @@ def read_dataset(dataset: Dataset, name: str, log: Log = print) -> pd.DataFrame:
         table = CAPTIONS.completed(read_annotations(folder))
     else:
         table = read_caption_files(dataset, name, log, clips)
+    if (table["dropped"] == "unchecked").all():
+        raise UserError(
+            f"{dataset.captions} holds only a model's guesses. Set the verdict of some rows to "
+            "right or wrong, since only those count as labels."
+        )
     table = table.assign(dataset=name)
     return _drop_absent_clips(table, clips, name) if dataset.missing_clips == "ignore" else table
 
