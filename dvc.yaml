@@ -16,7 +16,7 @@ stages:
     outs: [data/checked]
 
   watch:
-    desc: Fingerprint local models and extension files, so that a change reruns what reads them
+    desc: Fingerprint the local files that the params name, so that a change reruns their readers
     cmd: python -m stages.watch
     params: [published, mining.model, streams, text, tasks, train]
     deps:
@@ -293,18 +293,26 @@ stages:
   evaluate:
     foreach: ${tasks}
     do:
-      desc: Score the runs beside the video-blind baseline
+      desc: Score the runs and other models' predictions beside the video-blind baseline
       cmd: python -m stages.evaluate ${key}
-      params: ["tasks.${key}", evaluation]
+      params: ["tasks.${key}", evaluation, filter]
       deps:
         - models/${key}/fixed
         - models/${key}/adaptive
         - data/splits/${key}
         - data/annotations.parquet
+        - data/manifests/clips.json
+        - data/fingerprints/adverbs/predictions.json
+        - ${filter.lexicon}
+        - data/published
         - stages/evaluate.py
+        - pipeline/compute
         - pipeline/config
+        - pipeline/datasets
         - pipeline/evaluation
+        - pipeline/mining
         - pipeline/storage
+        - pipeline/video
       outs: ["reports/scores/${key}"]
 
   watch_classes:

@@ -2,7 +2,13 @@
 
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.fingerprints import PathSettings, method_paths, stream_paths, watch
+from pipeline.doctor.fingerprints import (
+    PathSettings,
+    method_paths,
+    prediction_paths,
+    stream_paths,
+    watch,
+)
 from stages import run
 
 
@@ -17,6 +23,7 @@ def main(params: Params) -> None:
         },
         "methods": method_paths(params.train, adaptive=False),
         "adaptive_methods": method_paths(params.train, adaptive=True),
+        "predictions": prediction_paths(params.tasks),
     }
     # dvc.yaml cannot list the sections of a user's methods, since it does not know their names.
     options = {

@@ -17,6 +17,8 @@ COMMANDS = {
     "upgrade": "Bring a study's code up to the installed release, and keep your edits.",
     "predict": "Say how the action in each video is done.",
     "search": "Rank clips by an action and how it is done.",
+    "score": "Score any model's predictions against a sheet of labels.",
+    "export": "Write a task's test rows to a table, for another model to answer.",
     "actions": "Recognise actions from their names, with no training.",
     "mine": "Find the verb-adverb pairs in caption files.",
     "extract": "Extract features from videos, with one row for each second.",

@@ -17,7 +17,12 @@ from pipeline.doctor.dry_run import (
     try_split,
     try_word_vectors,
 )
-from pipeline.doctor.input_paths import is_fetched, is_made_by_a_stage, refuse_inputs_among_outputs
+from pipeline.doctor.input_paths import (
+    is_fetched,
+    is_made_by_a_stage,
+    refuse_inputs_among_outputs,
+    refuse_predictions_as_labels,
+)
 from pipeline.doctor.requirements import Requirement, State, model_requirements
 from pipeline.doctor.sizes import DatasetSize, NoClipsError, size_before_it_is_made, size_of_clips
 from pipeline.errors import UserError
@@ -121,7 +126,9 @@ class StudyCheck:
             assets.existing(dataset.captions, f"{what}.captions")
             return
         else:
-            rows = kept(read_dataset(dataset, name, self.notes.append))
+            rows = read_dataset(dataset, name, self.notes.append)
+            refuse_predictions_as_labels(params, name, rows)
+            rows = kept(rows)
             self._captions[name] = rows
             # Each caption that may hold an adverb counts as a row.
             is_ready = rows["action"].notna()

@@ -1,4 +1,4 @@
-"""Fingerprints of local models and extension files, so that a change reruns their stages.
+"""Fingerprints of local models, extensions and predictions, so that a change reruns their stages.
 
 A setting such as `text.encoder` may name a download or a path, so a stage cannot list it as a
 dependency. Instead, a folder of links to the local files shows DVC when one has changed, and each
@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline.config.params import Train, ZeroShot
+from pipeline.config.params import Task, Train, ZeroShot
 from pipeline.datasets.published import local_sources
 from pipeline.errors import UserError
 from pipeline.storage import assets
@@ -35,6 +35,14 @@ def zero_shot_paths(name: str, settings: ZeroShot) -> dict[str, str | None]:
     keys = ("encoder", "xclip_model", "backbone_classes")
     models = {f"zero_shot.{name}.{key}": getattr(settings, key) for key in keys}
     return models | stream_paths(streams, f"zero_shot.{name}.")
+
+
+def prediction_paths(tasks: Mapping[str, Task]) -> dict[str, str]:
+    return {
+        f"tasks.{name}.predictions.{method}": path
+        for name, task in tasks.items()
+        for method, path in task.predictions.items()
+    }
 
 
 def method_paths(train: Train, adaptive: bool) -> dict[str, str]:

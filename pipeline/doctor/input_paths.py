@@ -5,9 +5,11 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from pipeline import paths
 from pipeline.config.params import Params
-from pipeline.doctor.fingerprints import stream_paths, zero_shot_paths
+from pipeline.doctor.fingerprints import prediction_paths, stream_paths, zero_shot_paths
 from pipeline.errors import UserError
 from pipeline.storage.files import is_within, locate, study_root
 
@@ -66,7 +68,7 @@ def is_fetched(captions: str, params: Params) -> bool:
 
 
 def data_inputs(params: Params) -> Iterator[tuple[str, str]]:
-    """The setting and path of the user's own labels and footage."""
+    """The setting and path of the user's own labels, footage and predictions."""
     places = {f"edits.{name}.clips": edits.clips for name, edits in params.edits.items()}
     for name, dataset in params.datasets.items():
         places[f"datasets.{name}.clips"] = dataset.clips
@@ -76,9 +78,8 @@ def data_inputs(params: Params) -> Iterator[tuple[str, str]]:
         for side, source in {"train": task.train, "test": task.test}.items():
             places[f"zero_shot.{name}.{side}.labels"] = source.labels
             places[f"zero_shot.{name}.{side}.clips"] = source.clips
-    return (
-        (setting, path) for setting, path in places.items() if not is_made_by_a_stage(path, params)
-    )
+    yield from (place for place in places.items() if not is_made_by_a_stage(place[1], params))
+    yield from prediction_paths(params.tasks).items()
 
 
 def _model_inputs(params: Params) -> Iterator[tuple[str, str]]:
@@ -115,6 +116,24 @@ def refuse_inputs_among_outputs(params: Params) -> None:
                     f"{setting} is '{path}', which holds the output {output}. Keep the study and "
                     "your footage in separate folders."
                 )
+
+
+def refuse_predictions_as_labels(params: Params, name: str, captions: pd.DataFrame) -> None:
+    """A table of predictions has the columns of labels, so a dataset's folder may seem to offer it.
+
+    `captions` has the rows that were read for the dataset `name`. The user may still name the
+    table under `sheets`, for example to train on the rows that they have checked.
+    """
+    dataset = params.datasets[name]
+    folder = locate(dataset.captions)
+    tables = set(captions["origin"].dropna().str.replace(r", row \d+$", "", regex=True))
+    unnamed = {(folder / table).resolve() for table in tables - set(dataset.sheets or ())}
+    for setting, path in prediction_paths(params.tasks).items():
+        if locate(path).resolve() in unnamed:
+            raise UserError(
+                f"{setting} is '{path}', which would also be read as labels. Move it out of "
+                f"{dataset.captions}, or name the tables of labels in datasets.{name}.sheets."
+            )
 
 
 def untracked_inputs(params: Params) -> Iterator[str]:

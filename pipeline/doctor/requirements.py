@@ -14,8 +14,10 @@ from pipeline import paths
 from pipeline.compute import cluster
 from pipeline.config.params import Params
 from pipeline.datasets.published import require_whole_clone
-from pipeline.doctor.fingerprints import paths_used_before
+from pipeline.doctor.fingerprints import paths_used_before, prediction_paths
 from pipeline.errors import UserError, unknown
+from pipeline.evaluation.answers import read_predictions
+from pipeline.evaluation.outside import refuse_taken_names
 from pipeline.features.streams import FILE_KIND, checked_streams, open_streams
 from pipeline.features.text import find_encoder
 from pipeline.learning.methods import check_methods
@@ -141,11 +143,16 @@ def program_requirements(params: Params) -> Iterator[Requirement]:
 
 
 def _check_methods(params: Params) -> None:
-    for task in params.tasks.values():
+    for name, task in params.tasks.items():
         check_methods(task, params.train, params.model)
+        refuse_taken_names(name, task, task.methods or params.train.methods)
     methods = params.tasks[params.saved_task].methods or params.train.methods
     if params.saved.method is not None and params.saved.method not in methods:
         raise unknown("saved.method", params.saved.method, methods)
+
+
+def _check_predictions(setting: str, path: str) -> None:
+    read_predictions(assets.existing(path, setting))
 
 
 def model_requirements(params: Params, has_videos: bool) -> Iterator[Requirement]:
@@ -159,6 +166,8 @@ def model_requirements(params: Params, has_videos: bool) -> Iterator[Requirement
         if path := task.checkpoint:
             setting = f"tasks.{name}.checkpoint"
             yield _try(setting, partial(assets.existing, path, setting), path)
+    for setting, path in prediction_paths(params.tasks).items():
+        yield _local(setting, path, partial(_check_predictions, setting, path))
     if has_videos and any(dataset.format != "annotations" for dataset in params.datasets.values()):
         yield _parser(params.mining.model)
     if has_videos:
