@@ -11,7 +11,8 @@ def describe_split(task: Task, split: pd.DataFrame) -> str:
     rows = kept(split)
     trained = rows[rows["fold"].isna() & (rows["role"] == "labelled")]
     labelled = trained["regime"].value_counts()
-    rows = rows[rows["regime"] == labelled.idxmax()]
+    regime = labelled.idxmax()
+    rows = rows[rows["regime"] == regime]
     test = rows[rows["role"] == "test"]
     groups = test["group"].nunique()
     if folds := rows["fold"].nunique():
@@ -23,6 +24,8 @@ def describe_split(task: Task, split: pd.DataFrame) -> str:
         f"{labelled.max():,} labelled rows, {(rows['role'] == 'validation').sum():,} for "
         f"validation and {len(test):,} to test; test groups: {groups:,}"
     )
+    if len(task.regimes) > 1:
+        text = f"{regime} has {text}"
     if task.folds:
         text += (
             ". This is the split that came with the labels. To cross-validate instead, set the "

@@ -32,6 +32,11 @@ def edited(tmp_path, old, new):
         ("seeds: [0, 1", "seeds: [0, 0", "learning.seeds: should not repeat"),
         ("  neon:", "  neon; ls:", "datasets.neon; ls.* should match pattern"),
         ("regime: 70%", "regime: 5%", "ablations.regime should be one of 70%, 100%"),
+        (
+            "regime: 70%",
+            "regime: 70%\n      methods: [maner_probe]",
+            "ablations.methods: .* Did you mean 'manner_probe'",
+        ),
         ("[[dinov2]", "[[dino]", "ablations.streams: .* Did you mean 'dinov2'"),
         ("stream: dinov2", "stream: rgb", "views.stream .*'rgb' is not one of dinov2, motion"),
         ("    test: 0.25", "    published: vatex", "has no validation rows"),

@@ -34,3 +34,12 @@ def test_a_width_that_the_heads_do_not_divide_is_found_before_training():
     model = PARAMS.model.model_copy(update={"heads": 3})
     with pytest.raises(UserError, match=r"Change train\.regada\.width"):
         check_methods(PARAMS.tasks["seen"], PARAMS.train, model)
+
+
+def test_an_estimate_counts_every_fold_and_only_the_final_fits_that_are_made():
+    methods = ["supervised", "manner_probe"]
+    changes = {"folds": 5, "labelled": [1], "ablations": None, "methods": methods}
+    task = PARAMS.tasks["seen"].model_copy(update=changes)
+    seconds = list(estimate_run_seconds(PARAMS, task, 100, WIDTHS, still_streams=("dinov2",)))
+    # The warm-up and the network have two seeds. The one-frame baseline has no final fit.
+    assert len(seconds) == 5 * (2 + 2 + 1 + 1) + 3
