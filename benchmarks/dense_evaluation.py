@@ -36,7 +36,8 @@ class DenseResamples(Resamples):
 
 class DenseRanking(precision.Ranking):
     def step_weights(self, weights: Array) -> Array:
-        groups, bounds = self.steps.indices, self.steps.indptr
+        steps = self.steps.tocsr()
+        groups, bounds = steps.indices, steps.indptr
         sums = [weights[groups[start:end]].sum(axis=0) for start, end in pairwise(bounds)]
         return np.reshape(sums, (len(sums), weights.shape[1]))
 

@@ -156,6 +156,7 @@ class Resamples:
         starts = np.cumsum([0, *map(len, places)])
         shape = len(terms), self.weights_per_resample
         summing = csr_array((np.concatenate(values), np.concatenate(places), starts), shape)
+        summing = summing.tocsc()  # This reads each block in order, which is faster.
         blocks = [np.vstack([weights[0], summing @ weights]) for weights in self.blocks()]
         extra_weights, *sums = np.hstack(blocks)
         return [

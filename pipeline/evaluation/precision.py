@@ -42,12 +42,13 @@ class Ranking:
         self.precisions = precision[is_positive]
         self.precisions_without_group = without_group[is_positive]
 
-        # A step of the ranking ends at each score that a hit has. `steps` lists each one's groups.
+        # A step of the ranking ends at each score that a hit has. `steps` counts each one's rows
+        # by group. It is stored by column, so that the weights are read in order, which is faster.
         ends, self._step_of_hit = np.unique(retrieved, return_inverse=True)
         self.steps = csr_array(
             (np.ones(len(group), np.float32), group.astype(np.int32), np.int32([0, *ends])),
             shape=(len(ends), resamples.weights_per_resample),
-        )
+        ).tocsc()
         self._hits = hits
         self._hit_groups = group[is_hit]
         self._positive_groups = resamples.drawn_as[resamples.group[is_positive]]

@@ -17,7 +17,8 @@ def test_blocks_give_the_scores_and_intervals_of_one_dense_matrix(tmp_path, monk
     with dense_evaluation():
         expected = evaluate(tmp_path)
     monkeypatch.setattr(intervals, "WEIGHTS_PER_BLOCK", 30_000)  # Seven blocks, with a short one.
-    assert evaluate(tmp_path) == pytest.approx(expected, abs=1e-9)
+    # mAP is resampled in float32, where the order of a sum changes its last digits.
+    assert evaluate(tmp_path) == pytest.approx(expected, abs=1e-4)
 
 
 def test_memory_does_not_grow_with_the_resamples():
