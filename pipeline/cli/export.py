@@ -18,7 +18,7 @@ def run(task: str, out: Path) -> None:
     from pipeline.doctor.input_paths import outputs
     from pipeline.evaluation.outside import TaskQuestions
     from pipeline.storage.files import is_within
-    from pipeline.storage.spreadsheets import write_csv
+    from pipeline.storage.spreadsheets import check_destination, write_csv
 
     require_study()
     params = load_params()
@@ -26,12 +26,9 @@ def run(task: str, out: Path) -> None:
         raise unknown("The task", task, params.tasks)
     if not paths.TaskPaths(task).split_file.exists():
         raise UserError(f"{task} has no test rows yet. Run `dvc repro split@{task}` first.")
-    if out.suffix.lower() != ".csv":
-        raise UserError(f"--out is '{out}'. Name a .csv file.")
-    if out.exists():
-        raise UserError(f"{out} exists, and may hold answers. Delete it, or choose another name.")
     if any(is_within(out, output) for output in outputs(params)):
         raise UserError(f"{out} lies among the outputs, which DVC deletes. Choose another folder.")
+    check_destination(out)
 
     table = TaskQuestions.read(task, params.tasks[task]).table()
     write_csv(table, out)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from pipeline import paths
 from pipeline.config.params import Params
+from pipeline.datasets.guesses import is_table_of_guesses
 from pipeline.doctor.fingerprints import prediction_paths, stream_paths, zero_shot_paths
 from pipeline.errors import UserError
 from pipeline.storage.files import is_within, locate, study_root
@@ -121,15 +122,15 @@ def refuse_inputs_among_outputs(params: Params) -> None:
 def refuse_predictions_as_labels(params: Params, name: str, captions: pd.DataFrame) -> None:
     """A table of predictions has the columns of labels, so a dataset's folder may seem to offer it.
 
-    `captions` has the rows that were read for the dataset `name`. The user may still name the
-    table under `sheets`, for example to train on the rows that they have checked.
+    `captions` has the rows that were read for the dataset `name`. A table that `sheets` names is
+    read on purpose, and so is one from `adverbs predict`, of which only the checked rows count.
     """
     dataset = params.datasets[name]
     folder = locate(dataset.captions)
     tables = set(captions["origin"].dropna().str.replace(r", row \d+$", "", regex=True))
     unnamed = {(folder / table).resolve() for table in tables - set(dataset.sheets or ())}
     for setting, path in prediction_paths(params.tasks).items():
-        if locate(path).resolve() in unnamed:
+        if locate(path).resolve() in unnamed and not is_table_of_guesses(locate(path)):
             raise UserError(
                 f"{setting} is '{path}', which would also be read as labels. Move it out of "
                 f"{dataset.captions}, or name the tables of labels in datasets.{name}.sheets."

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.datasets.guesses import holds_guesses
 from pipeline.datasets.label_table import LabelColumns, LabelTable, read_label_table
 from pipeline.datasets.sides_and_groups import words_in
 from pipeline.errors import UserError
@@ -24,7 +25,7 @@ from pipeline.storage.tables import drop
 
 _COLUMNS = LabelColumns(
     required=["action", ("adverb",)],
-    optional=["confidence", "verdict"],
+    optional=["confidence"],
     headings={
         "action": ["action", "verb", "clustered_action"],
         # Beside a column of predictions, `adverb` holds the labels and would score 100%.
@@ -179,7 +180,7 @@ class AnswerFinder:
         asked["has_action"] = asked["given_action"] == asked["action"]
         in_pair = asked[asked["given_pair"] == asked["pair"]]
         is_answer = in_pair["has_action"]
-        if "verdict" in table.sheet.header:
+        if holds_guesses(table.sheet):
             # `adverbs predict` wrote the table, and may have guessed the action wrongly.
             is_guess = ~in_pair["row"].isin(asked.loc[asked["has_action"], "row"])
             is_answer |= is_guess & ~in_pair.groupby(_QUESTION)["has_action"].transform("any")

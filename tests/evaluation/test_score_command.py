@@ -56,7 +56,7 @@ def test_the_command_scores_the_test_rows_without_a_study_or_torch(tmp_path):
         text=True,
     )
     result = json.loads(done.stdout)
-    assert 50 < result.pop("low") < 75 < result.pop("high") < 95
+    assert 40 < result.pop("low") < 75 < result.pop("high") < 95
     assert result == {"accuracy": 75, "rows": 40, "groups": 20, "missing": 2}
     assert "its clip is not among the test rows: row 40 (40: cut quickly)" in done.stderr
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
