@@ -6,6 +6,7 @@ All methods share one bounded set of clips, because a preview takes time to enco
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,7 @@ from pipeline.config.params import Selection
 from pipeline.errors import BadClipError
 from pipeline.reporting.answers import ROW_KEY, answers_of
 from pipeline.reporting.attention import MAX_SECONDS_SHOWN, inspect_rows
-from pipeline.reporting.findings import conditions
-from pipeline.reporting.results import TaskResults
+from pipeline.reporting.results import TaskResults, labels_of
 from pipeline.storage.files import store
 from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.spreadsheets import write_csv
@@ -49,15 +49,16 @@ class GalleryRun:
     def is_saved(self) -> bool:
         return self.task.is_saved_run(self.regime, self.method)
 
-    @property
+    @cached_property
     def tested(self) -> pd.DataFrame:
         return self.rows[self.rows["verdict"] != ACTION_ONLY]
 
-    @property
+    @cached_property
     def mistakes(self) -> pd.DataFrame:
         """The test rows that are not right, so ties and missing answers are among them."""
         return self.tested[self.tested["verdict"] != "right"]
 
+    @cached_property
     def worst_adverbs(self) -> pd.DataFrame:
         """The adverbs with the highest share of `mistakes` among their `rows`."""
         is_mistake = self.tested["verdict"] != "right"
@@ -81,30 +82,30 @@ def gallery_runs(tasks: list[TaskResults]) -> Iterator[GalleryRun]:
 
 
 def choose_clips(runs: list[GalleryRun]) -> pd.DataFrame:
-    """The clips of the saved model's mistakes, and then a sample that serves every method.
+    """All clips of a small study, or else the saved model's mistakes and a sample of the rest.
 
     Each kind of row that a reader may look for is a queue, and the queues take turns.
     """
 
     def in_turns(queues: list[pd.DataFrame]) -> pd.DataFrame:
-        turns = []
-        for rows in queues:
-            clips = rows[CLIP_KEY].drop_duplicates()
-            # All queues have the same random order, so that one clip often serves many of them.
-            order = pd.util.hash_pandas_object(clips, index=False)
-            turns.append(clips.assign(order=order, turn=order.rank()))
-        clips = pd.concat(turns).sort_values(["turn", "order"], kind="stable")
-        return clips[CLIP_KEY].drop_duplicates()
+        clips = pd.concat(dict(enumerate(queues)), names=["queue"]).reset_index("queue")
+        clips = clips[["queue", *CLIP_KEY]].drop_duplicates(ignore_index=True)
+        # All queues have the same random order, so that one clip often serves many of them.
+        order = pd.util.hash_pandas_object(clips[CLIP_KEY], index=False)
+        clips = clips.assign(order=order, turn=order.groupby(clips["queue"]).rank())
+        return clips.sort_values(["turn", "order"])[CLIP_KEY].drop_duplicates()
 
     queues = []
     for run in runs:
         mistakes = run.mistakes
-        queues += [mistakes[mistakes["adverb"] == name] for name in run.worst_adverbs()["adverb"]]
+        queues += [mistakes[mistakes["adverb"] == name] for name in run.worst_adverbs["adverb"]]
         queues += [rows for _, rows in run.rows.groupby("verdict")]
     mistakes = next(run for run in runs if run.is_saved).mistakes
     by_adverb = [rows for _, rows in mistakes.groupby("adverb")]
     first = in_turns(by_adverb or [mistakes]).head(MAX_CLIPS_OF_SAVED_MISTAKES)
     clips = pd.concat([first, in_turns(queues)], ignore_index=True).drop_duplicates()
+    if len(clips) <= MAX_CLIPS_OF_SAVED_MISTAKES + MAX_OTHER_CLIPS:
+        return clips
     return clips.head(len(first) + MAX_OTHER_CLIPS)
 
 
@@ -170,12 +171,12 @@ def describe_run(
         "task": run.task.name,
         "regime": run.regime,
         "method": run.method,
-        "group": conditions(run.task, run.regime).capitalize(),
+        "labels": labels_of(run.regime),
         "title": run.task.titles[run.method],
         "saved": run.is_saved,
         "mistakes": len(run.mistakes),
         "note": " ".join(_notes(run, cards, bool(details))),
-        "worst": records(run.worst_adverbs()),
+        "worst": records(run.worst_adverbs),
         "cards": [{key: value for key, value in row.items() if value is not None} for row in rows],
     }
 

@@ -17,7 +17,8 @@ from pipeline.reporting.results import BASELINES, TaskResults
 def _chart(task: TaskResults, regime: str) -> dict[str, object]:
     """Each method's interval. Positions are percentages of an axis that ends at a score of 100."""
     ranking = task.ranking(regime)
-    axis_start = 10 * (min(50, *(row["low"] for row in ranking.values())) // 10)
+    lows = [row["low"] for shown in task.shown_regimes for row in task.ranking(shown).values()]
+    axis_start = 10 * (min(50, *lows) // 10)
 
     def position(score: float) -> float:
         return 100 * (score - axis_start) / (100 - axis_start)

@@ -15,9 +15,9 @@ def report(tmp_path_factory):
     methods += [variant(PSEUDO_ADVERBS, "k", value) for value in "15"]
     methods += [variant(PROBE, "streams", value) for value in ("motion", "dinov2")]
     settings = made_up.FOLDED.model_copy(update={"ablations": Ablations(regime="50%")})
-    folded = results_of(settings, methods, folder, "folded")
+    folded = results_of(settings, methods, folder, "folded", rows=600)
     methods = [SUPERVISED, PROBE | {"skill": 4}]
-    seen = results_of(made_up.SEEN, methods, folder, "seen", folded.saved)
-    domains = results_of(made_up.DOMAINS, methods, folder, "domains", folded.saved)
+    seen = results_of(made_up.SEEN, methods, folder, "seen", folded.saved, 600)
+    domains = results_of(made_up.DOMAINS, methods, folder, "domains", folded.saved, 600)
     actions = made_up.zero_shot_results(pairwise=2, nearest_neighbour=2.05)
     return made_up.report_of(seen, folded, domains, zero_shot=[actions], figures=True)

@@ -19,7 +19,13 @@ def test_the_clips_hold_all_saved_mistakes_and_every_methods_worst_adverbs(repor
     assert len(mistakes.merge(clips)) == len(mistakes) > 16
     assert len(clips) == len(mistakes.drop_duplicates(CLIP_KEY)) + gallery.MAX_OTHER_CLIPS
     for run in runs:
-        assert set(run.worst_adverbs()["adverb"]) <= set(run.mistakes.merge(clips)["adverb"])
+        assert set(run.worst_adverbs["adverb"]) <= set(run.mistakes.merge(clips)["adverb"])
+
+
+def test_a_small_study_gets_all_of_its_clips(tmp_path):
+    task = results_of(FOLDED, [PROBE], tmp_path, rows=300)
+    clips = choose_clips(list(gallery_runs([task])))
+    assert len(clips) == len(task.annotations.drop_duplicates(CLIP_KEY)) > 100
 
 
 def test_a_large_study_gets_a_bounded_number_of_clips_from_all_adverbs(tmp_path):

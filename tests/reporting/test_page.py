@@ -162,6 +162,6 @@ def test_a_methods_worst_adverb_leads_to_its_clips_and_filters_can_be_cleared(
 def test_a_name_in_a_ranking_opens_its_clips_with_an_outside_tables_own_confidence(page, browser):
     open_page(browser, page)
     press(browser, find(browser, ".chart [data-run='100%/vlm']"))
-    assert Select(find(browser, "[name=method]")).first_selected_option.text == "vlm (100%)"
+    assert Select(find(browser, "[name=method]")).first_selected_option.text == "vlm (labels: 100%)"
     answers = {(card["verdict"], card.get("Confidence")) for card in all_cards(browser)}
     assert answers == {("right", "77%"), ("wrong", "77%"), ("no answer", None)}

@@ -76,13 +76,11 @@ function addCards() {
 function fillMenus(run, filters) {
   const tasks = distinct(runs.map((other) => other.task));
   menus.task.replaceChildren(...tasks.map((task) => new Option(task, task, false, task === run.task)));
-  const groups = new Map();
+  menus.method.replaceChildren();
   for (const other of runs.filter(({ task }) => task === run.task)) {
-    if (!groups.has(other.group)) groups.set(other.group, element("optgroup", { label: other.group }));
-    const title = `${other.title} (${other.regime.replaceAll("_", " ")}${other.saved ? ", saved" : ""})`;
-    groups.get(other.group).append(new Option(title, keyOf(other)));
+    const title = `${other.title}${other.saved ? ", saved" : ""} (${other.labels})`;
+    menus.method.append(new Option(title, keyOf(other)));
   }
-  menus.method.replaceChildren(...groups.values());
   menus.method.value = keyOf(run);
   for (const name of FILTERS) {
     const titleOf = (value) => (name === "verdict" ? RESULTS[value] : value);
