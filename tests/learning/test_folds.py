@@ -17,7 +17,7 @@ from pipeline.inference.save import Saver
 from pipeline.learning import runner
 from pipeline.learning.checkpoints import load_model
 from pipeline.learning.data.task import TaskData
-from pipeline.learning.methods import find_method
+from pipeline.learning.methods import METHODS, find_method
 from pipeline.learning.models.descriptions import MODEL_FILE
 from pipeline.learning.plan import Planner
 from pipeline.mining.lexicon import load_lexicon
@@ -220,3 +220,17 @@ def test_five_labels_of_each_adverb_and_one_action_give_a_model(tmp_path):
 def test_choosing_the_saved_run_needs_no_torch():
     code = "import sys, pipeline.inference.choice; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
+
+
+def test_every_method_copes_with_folds_that_lack_an_adverb_or_action_only_rows(tmp_path):
+    task = TASK.model_copy(update={"folds": 5})
+    rows = labels({("a0", 0): 3, ("a0", 1): 3, ("a1", 2): 1}, video_id=list("xxxyyyy"))
+    rows.loc[0, ["adverb", "antonym"]] = None
+    data = task_data(tmp_path, rows, task)
+    assert [len(fold["action_only"]) for fold in data.folds["100%"]] == [1, 0]
+    runs, _ = train(data, tmp_path, methods=list(METHODS), task=task)
+    assert runs["method"].tolist() == list(METHODS)
+    for folder in runs["folder"]:
+        scores = np.array(predictions(tmp_path / folder)["scores"].to_list())
+        assert scores.shape == (6, 4)
+        assert np.isfinite(scores).all()

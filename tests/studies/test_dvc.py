@@ -87,6 +87,15 @@ def test_models_beat_the_blind_guess_by_watching(study):
     assert "The clips are rendered" in (study.root / "reports/summary.md").read_text()
 
 
+def test_one_frame_shows_the_place_but_not_the_direction(whole):
+    scores = SCORES.read(whole.root / "reports/scores/seen/scores.parquet")
+    scores = scores.query("regime == '100%' and method == 'one_frame' and role == 'test'")
+    by_adverb = scores[scores["part"].str.startswith("adverb/")].set_index("part")["score"]
+    by_adverb.index = by_adverb.index.str.removeprefix("adverb/")
+    assert by_adverb[["indoors", "outdoors"]].mean() > 85
+    assert by_adverb[["forwards", "backwards", "upwards", "downwards"]].mean() < 75
+
+
 def test_the_committed_demo_has_its_margins_at_full_size():
     scores = json.loads((ROOT / "reports/metrics.json").read_text())["seen"]["70%"]
     gains = {m: scores[m]["accuracy"] - scores["blind"]["accuracy"] for m in PARAMS.train.methods}

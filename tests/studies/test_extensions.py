@@ -36,7 +36,7 @@ def study(tmp_path_factory):
     stream = YAML(typ="safe").load(example("add-a-stream.md", "yaml"))["streams"]["brightness"]
     method = YAML(typ="safe").load(example("add-a-method.md", "yaml"))["train"]["nearest_mean"]
     schedule = {"methods": ["pseudo_adverbs", "nearest_mean"], "epochs": 2, "learning_rate": 0.01}
-    task = {"kind": "seen_compositions", "datasets": ["own"], "labelled": [0.7], "test": 0.3}
+    task = {"kind": "seen_compositions", "datasets": ["own"], "labelled": [0.7], "folds": 3}
     study.set_params(
         streams={"motion": {}, "brightness": stream},
         text={"encoder": str(root / "words.txt")},
