@@ -31,7 +31,7 @@ TRAINING_SIZES = (20, 100)
 DRAWS = 50
 
 
-def _mean_features(folder: Path) -> tuple[Tensor, list[int]]:
+def mean_features(folder: Path) -> tuple[Tensor, list[int]]:
     """Returns clips x channels from the streams of the `own` preset, and each stream's width."""
     streams = open_streams(read_yaml(shipped() / paths.PRESETS_DIR / "own.yaml")["streams"])
     views = {name: View(stream) for name, stream in streams.items() if isinstance(stream, Stream)}
@@ -47,7 +47,7 @@ def _mean_features(folder: Path) -> tuple[Tensor, list[int]]:
 def run() -> Result:
     means = {}
     for name, folder in FOOTAGE.items():
-        means[name], widths = _mean_features(real_data() / "videos" / folder)
+        means[name], widths = mean_features(real_data() / "videos" / folder)
     rows: list[dict[str, object]] = []
     own_rates: list[float] = []
     other_rates: list[float] = []

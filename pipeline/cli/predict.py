@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_saved_model(parser)
     options.add_json(parser)
+    options.add_out_table(parser)
     options.add_frame_rate(parser)
 
 
@@ -83,25 +84,34 @@ def run(
     model: Path,
     guess: bool,
     as_json: bool,
+    out: Path | None,
     frame_rate: float | None,
 ) -> None:
     from pipeline.datasets.actions.classes import classes_from
     from pipeline.inference.predict import Predictor
+    from pipeline.inference.prediction_table import PredictionTable
     from pipeline.video.folder import videos_among
 
     files = videos_among(videos, frame_rate)
-    predictor = Predictor(model, frame_rate)
+    # A user who labels in rounds asks about the same videos again, so their features are kept.
+    predictor = Predictor(model, frame_rate, use_store=out is not None)
+    table = PredictionTable(predictor, out) if out else None
     if classes is None:
-        outcomes = predictor.predict_each(files, [action] * len(files), guess)
+        questions = predictor.read_each(files, [action] * len(files))
     else:
-        outcomes = predictor.predict_among(files, classes_from(classes), guess)
+        questions = predictor.read_among(files, classes_from(classes))
     status = 0
-    for outcome in outcomes:
-        if isinstance(outcome, UserError):
-            print(f"ERROR: {outcome}", file=sys.stderr)
+    for question in questions:
+        if isinstance(question, UserError):
+            print(f"ERROR: {question}", file=sys.stderr)
             status = 1
-        elif as_json:
-            print(json.dumps(asdict(outcome)), flush=True)
-        else:
-            print("\n".join(_lines(outcome)), flush=True)
+            continue
+        if table:
+            table.add(question)
+        if as_json:
+            print(json.dumps(asdict(predictor.answer(question, guess))), flush=True)
+        elif not table:
+            print("\n".join(_lines(predictor.answer(question, guess))), flush=True)
+    if table:
+        print(table.write(), file=sys.stderr if as_json else sys.stdout)
     sys.exit(status)

@@ -13,13 +13,14 @@ from torch import Tensor
 
 from pipeline import paths
 from pipeline.errors import BadClipError, UserError
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.extract import ClipFeatures, ClipJob, ExtractedClips, extract_clips
 from pipeline.features.streams.quality import FrameRate
 from pipeline.features.views import View, quality_view
 from pipeline.inference.saved import SavedModel
 from pipeline.inference.terms import Query
 from pipeline.inference.windows import Window, cut_into_windows, views_to_extract
 from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
+from pipeline.video.clips import whole_clip
 from pipeline.video.decode import Span
 
 ACTIONS_LISTED = 5
@@ -59,20 +60,42 @@ class Prediction(Segment):
     notes: list[str]
 
 
-class _ExtractedVideo(NamedTuple):
+class ExtractedVideo(NamedTuple):
     path: str
     windows: list[Window]
     frame_rate: float
+
+    @property
+    def whole(self) -> Window:
+        features = torch.cat([window.features for window in self.windows])
+        is_familiar = sum(window.familiar for window in self.windows) > len(self.windows) / 2
+        return Window(0, len(features), features, is_familiar)
+
+
+class Question(NamedTuple):
+    """A video that has been read, and the action whose adverbs are wanted."""
+
+    video: ExtractedVideo
+    query: Query
+    class_scores: dict[str, float] | None = None  # If the action was recognised among classes.
 
 
 class Predictor:
     """Predicts adverbs with a saved model. Its networks stay loaded from one call to the next."""
 
     def __init__(
-        self, model: AnyPath = paths.SAVED_MODEL_DIR, frame_rate: float | None = None
+        self,
+        model: AnyPath = paths.SAVED_MODEL_DIR,
+        frame_rate: float | None = None,
+        use_store: bool = False,
     ) -> None:
-        """With a `frame_rate`, a folder of numbered frames counts as a video."""
+        """With a `frame_rate`, a folder of numbered frames counts as a video.
+
+        With `use_store`, features are kept for later calls, but no answer comes until all of a
+        call's videos have been read.
+        """
         self.frame_rate = frame_rate
+        self.use_store = use_store
         self.model = SavedModel(Path(model))
 
     def predict(self, video: AnyPath, action: str | None = None, guess: bool = False) -> Prediction:
@@ -86,6 +109,20 @@ class Predictor:
         self, videos: Sequence[AnyPath], actions: Sequence[str | None], guess: bool = False
     ) -> Iterator[Prediction | UserError]:
         """Yields a prediction for each video in order, or an error if it cannot be read."""
+        for question in self.read_each(videos, actions):
+            yield question if isinstance(question, UserError) else self.answer(question, guess)
+
+    def predict_among(
+        self, videos: Sequence[Path], classes: dict[str, str], guess: bool = False
+    ) -> Iterator[Prediction | UserError]:
+        """Recognises which of `classes` each video shows, and yields a prediction for each one."""
+        for question in self.read_among(videos, classes):
+            yield question if isinstance(question, UserError) else self.answer(question, guess)
+
+    def read_each(
+        self, videos: Sequence[AnyPath], actions: Sequence[str | None]
+    ) -> Iterator[Question | UserError]:
+        """The slow half of `predict_each`."""
         for video in videos:
             if not Path(video).exists():
                 raise UserError(f"{video} does not exist.")
@@ -94,12 +131,12 @@ class Predictor:
             if isinstance(extracted, UserError):
                 yield extracted
             else:
-                yield self._predict_video(extracted, queries[verb], guess)
+                yield Question(extracted, queries[verb])
 
-    def predict_among(
-        self, videos: Sequence[Path], classes: dict[str, str], guess: bool = False
-    ) -> Iterator[Prediction | UserError]:
-        """Recognises which of `classes` each video shows, and yields a prediction for each one."""
+    def read_among(
+        self, videos: Sequence[Path], classes: dict[str, str]
+    ) -> Iterator[Question | UserError]:
+        """The slow half of `predict_among`."""
         from pipeline.zero_shot.recognise import Recogniser
 
         recognised = Recogniser(classes, frame_rate=self.frame_rate).recognise_each(videos)
@@ -113,33 +150,44 @@ class Predictor:
                 continue
             for rank, (verb, confidence) in enumerate(scores.items()):
                 if rank == 0 or confidence >= MIN_EXTRA_ACTION_CONFIDENCE:
-                    query = self.model.terms.action(verb)
-                    yield replace(self._predict_video(extracted, query, guess), actions=scores)
+                    yield Question(extracted, self.model.terms.action(verb), scores)
 
     @cached_property
     def _views(self) -> dict[str, View]:
         frame_rate = quality_view(self.model.views, FrameRate())
         return views_to_extract(self.model) | {_FRAME_RATE: frame_rate}
 
-    def _extract(self, videos: Sequence[AnyPath]) -> Iterator[_ExtractedVideo | UserError]:
-        span = Span(frame_rate=self.frame_rate)
-        names = list(self._views)
-        jobs = [ClipJob(str(path), Path(path).absolute(), span, names) for path in videos]
-        for path, features in extract_clips(self._views, jobs):
+    def _features(self, videos: Sequence[AnyPath]) -> Iterator[ClipFeatures | BadClipError]:
+        if not self.use_store:
+            span = Span(frame_rate=self.frame_rate)
+            names = list(self._views)
+            jobs = [ClipJob(str(path), Path(path).absolute(), span, names) for path in videos]
+            yield from (features for _, features in extract_clips(self._views, jobs))
+            return
+        clips = [whole_clip(Path(video), self.frame_rate) for video in videos]
+        extracted = ExtractedClips(clips, self._views)
+        for clip in clips:
+            try:
+                yield extracted.features_of(clip)
+            except BadClipError as error:
+                yield error
+
+    def _extract(self, videos: Sequence[AnyPath]) -> Iterator[ExtractedVideo | UserError]:
+        for path, features in zip(videos, self._features(videos), strict=True):
             if isinstance(features, BadClipError):
                 yield UserError(f"{path} is {features.reason}: {features}.")
             else:
                 frame_rate = float(np.median(features[_FRAME_RATE]))
-                yield _ExtractedVideo(path, cut_into_windows(self.model, features), frame_rate)
+                yield ExtractedVideo(str(path), cut_into_windows(self.model, features), frame_rate)
 
-    def _predict_video(self, video: _ExtractedVideo, query: Query, guess: bool) -> Prediction:
-        windows = video.windows
-        features = torch.cat([window.features for window in windows])
-        is_familiar = sum(window.familiar for window in windows) > len(windows) / 2
-        whole = self._predict_window(Window(0, len(features), features, is_familiar), query, guess)
+    def answer(self, question: Question, guess: bool = False) -> Prediction:
+        video, query, class_scores = question
+        whole = self._predict_window(video.whole, query, guess)
+        if class_scores:
+            whole = replace(whole, actions=class_scores)
         timeline = []
-        if len(windows) > 1:
-            timeline = [self._predict_window(window, query, guess) for window in windows]
+        if len(video.windows) > 1:
+            timeline = [self._predict_window(window, query, guess) for window in video.windows]
 
         notes = list(query.notes)
         if video.frame_rate < SLOWEST_TRUSTED_RATE:
@@ -150,7 +198,7 @@ class Predictor:
         calibrated = self.model.description.calibration_rows > 0
         if not calibrated:
             notes.append("Confidences are not calibrated, because training had no validation rows.")
-        if not is_familiar:
+        if not whole.familiar:
             outcome = "these answers are guesses" if guess else "it gets no answer without --guess"
             notes.append(f"The video is unlike every training clip, so {outcome}.")
         return Prediction(

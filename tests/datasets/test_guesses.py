@@ -145,5 +145,5 @@ def test_a_round_finds_its_videos_after_they_have_moved(tmp_path):
 def test_a_label_never_reaches_another_video_with_the_same_name(tmp_path):
     table = GUESSES + guess(tmp_path / "other/videos/a.mp4", "right,,")
     fill(tmp_path, {"videos/a.mp4": "", "other/videos/a.mp4": "", "videos/rounds/1.csv": table})
-    with pytest.raises(UserError, match="which is outside .* and differs from"):
+    with pytest.raises(UserError, match=r"which is outside .* and differs from"):
         read(tmp_path / "videos")

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pandas as pd
 
+from pipeline.datasets.cells import antonyms_in, as_words
 from pipeline.datasets.guesses import (
     checked_labels,
     holds_guesses,
     refuse_unclear_verdicts,
 )
-from pipeline.datasets.cells import antonyms_in, as_words
 from pipeline.datasets.label_table import LabelColumns
 from pipeline.errors import UserError
 from pipeline.storage.spreadsheets import Sheet
