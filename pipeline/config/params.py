@@ -20,6 +20,7 @@ from pipeline.config.sections import Section, parse, read_yaml
 from pipeline.errors import UserError, unknown
 
 MAX_FRAME_RATE = 10_000
+ONE_FRAME = "one_frame"  # The baseline that every task trains without listing it.
 
 Item = TypeVar("Item")
 

@@ -30,9 +30,9 @@ from pipeline.learning.methods import ConfiguredMethod
 from pipeline.learning.methods.base import Setup, SharedSettings
 from pipeline.learning.models.base import AdverbModel
 from pipeline.learning.models.descriptions import HEADS_FILE, MODEL_FILE, SavedDescription
-from pipeline.learning.predictions import PREDICTIONS_FILE
 from pipeline.mining.lexicon import Lexicon
 from pipeline.mining.names import names_by_word
+from pipeline.paths import PREDICTIONS_FILE
 from pipeline.storage.files import file_sha256, write_bytes
 from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS
 

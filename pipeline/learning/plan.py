@@ -275,7 +275,7 @@ def estimate_run_seconds(
     # A variant that changes nothing shares its result with the run that it varies.
     distinct = {
         (run.regime, run.method.name, run.seed, run.streams, run.shared, run.action_only_ratio): run
-        for run in reversed(runs)
+        for run in reversed(runs)  # The varied run then wins, and only it may have a final fit.
         if not run.why_left_out
     }
     for run in distinct.values():

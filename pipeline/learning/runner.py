@@ -10,15 +10,17 @@ from typing import Any
 import pandas as pd
 
 from pipeline.compute.jobs import complete
+from pipeline.evaluation.named import named_predictions
 from pipeline.learning.checkpoints import load_authors_model
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.jobs import NOTE_FILE, Job
 from pipeline.learning.models.descriptions import MODEL_FILE
 from pipeline.learning.plan import Run, run_folder
-from pipeline.learning.predictions import name_predictions, pool_predictions, write_predictions
+from pipeline.learning.predictions import pool_predictions, write_predictions
 from pipeline.learning.trainer import score_adverbs
+from pipeline.paths import PREDICTIONS_FILE
 from pipeline.storage.files import file_sha256, fingerprint, store
-from pipeline.storage.schemas import RUNS
+from pipeline.storage.schemas import PREDICTIONS, RUNS
 
 
 @contextmanager
@@ -77,7 +79,15 @@ def _finish(data: TaskData, run: Run, folder: Path) -> None:
             shutil.rmtree(fold)
     if not run.keeps_model:
         (folder / MODEL_FILE).unlink()
-    name_predictions(data.held_out(run.regime), data.vocabulary, folder)
+    name_predictions(data, run.regime, folder)
+
+
+def name_predictions(data: TaskData, regime: str, folder: Path) -> None:
+    """A run in the store holds no names, so that renaming clips does not repeat training."""
+    stored = PREDICTIONS.read(folder / PREDICTIONS_FILE)
+    named = named_predictions(stored, data.split[data.split["regime"] == regime], data.antonyms)
+    named = named.join(stored[["scores", "shuffled"]])
+    PREDICTIONS.write(named, folder / PREDICTIONS_FILE)
 
 
 def _row_of(run: Run, out: Path) -> dict[str, Any]:
@@ -109,6 +119,6 @@ def score_checkpoint(data: TaskData, path: Path, regime: str, out: Path) -> pd.D
         clips = data.features.laid_out(tuple(widths), None, model.layout, tables_dir)
         score = partial(score_adverbs, model, clips)
         write_predictions(score, data.predicted_rows(regime), len(data.features), 0, out / folder)
-    name_predictions(data.held_out(regime), data.vocabulary, out / folder)
+    name_predictions(data, regime, out / folder)
     row = {"regime": regime, "method": "checkpoint", "seed": 0, "title": "Given checkpoint"}
     return RUNS.of([row | {"folder": folder.as_posix()}])

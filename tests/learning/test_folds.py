@@ -81,10 +81,9 @@ def test_each_fold_is_the_run_of_its_own_split(tmp_path, monkeypatch):
     tested = data.split.query("role == 'test'").reset_index(drop=True)
 
     monkeypatch.setenv("ADVERBS_STORE", str(tmp_path / "another"))
-    antonyms = LABELS[["adverb", "antonym"]].drop_duplicates()
     vectors = ACTION_VECTORS.of((text, list(v)) for text, v in data.words.vector_of.items())
     one_fold = data.split[data.split["fold"].isin([1])].assign(fold=pd.NA)
-    alone = TaskData(one_fold, antonyms, vectors, tmp_path / "features")
+    alone = TaskData(one_fold, data.antonyms, vectors, tmp_path / "features")
     train(alone, tmp_path / "alone", methods=methods, task=HALF)
     for folder in runs["folder"]:
         pooled = predictions(tmp_path / "folds" / folder)
@@ -197,7 +196,7 @@ def test_a_fold_has_no_part_in_the_calibration_that_it_checks(tmp_path):
     data = planted(tmp_path / "features", [0, 0, 0], 3, task)
     runs = train_stage(data, tmp_path, task)
     table = predictions(runs["folder"][1])
-    flips = np.where(data.held_out("100%")["fold"] == 1, -1, 1)
+    flips = np.where(data.split.query("role == 'test'")["fold"] == 1, -1, 1)
     scores = np.array(table["scores"].to_list()) * flips[:, None]
     flipped = PREDICTIONS.completed(table.assign(scores=scores.tolist()))
     PREDICTIONS.write(flipped, Path(runs["folder"][1], "predictions.parquet"))

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.learning.data.task import ROLES, TaskData
-from pipeline.learning.predictions import name_predictions, write_predictions
+from pipeline.learning.predictions import write_predictions
+from pipeline.learning.runner import name_predictions
 from pipeline.storage.schemas import ACTION_VECTORS, ANTONYMS, PREDICTIONS, SPLIT
 from pipeline.storage.tables import records
 
@@ -66,7 +67,7 @@ def test_predictions_get_their_names_and_a_tie_predicts_nothing(drawn, seed):
         folder = Path(scratch)
         data = open_task(rows, folder)
         write_predictions(lambda rows: scores[rows.clip], data.regimes["all"], 5, 0, folder)
-        name_predictions(data.held_out("all"), data.vocabulary, folder)
+        name_predictions(data, "all", folder)
         predictions = records(PREDICTIONS.read(folder / "predictions.parquet"))
     kept = [row for row in rows if not row["dropped"]]
     held_out = [row for role in ("validation", "test") for row in kept if row["role"] == role]

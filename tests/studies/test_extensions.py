@@ -10,6 +10,7 @@ from ruamel.yaml import YAML
 from pipeline.config.sections import read_yaml
 from tests.conftest import ROOT
 from tests.studies.test_own_study import FAST, SLOW, film
+from tests.studies.test_reader import run_examples
 from tests.study import Study, stages_run
 
 pytestmark = pytest.mark.dvc
@@ -35,8 +36,9 @@ def study(tmp_path_factory):
     study.write("nearest_mean.py", example("add-a-method.md", "python"))
     stream = YAML(typ="safe").load(example("add-a-stream.md", "yaml"))["streams"]["brightness"]
     method = YAML(typ="safe").load(example("add-a-method.md", "yaml"))["train"]["nearest_mean"]
-    schedule = {"methods": ["pseudo_adverbs", "nearest_mean"], "epochs": 2, "learning_rate": 0.01}
-    task = {"kind": "seen_compositions", "datasets": ["own"], "labelled": [0.7], "folds": 3}
+    methods = ["pseudo_adverbs", "nearest_mean", "manner_probe"]
+    schedule = {"methods": methods, "epochs": 2, "learning_rate": 0.01}
+    task = {"kind": "seen_compositions", "datasets": ["own"], "labelled": [0.7, 1], "folds": 3}
     study.set_params(
         streams={"motion": {}, "brightness": stream},
         text={"encoder": str(root / "words.txt")},
@@ -62,6 +64,11 @@ def test_the_stages_and_the_commands_use_both_files(study):
     study.run(f"adverbs extract {study.video} --out ../arrays --stream brightness --per-clip")
     assert (study.root.parent / "arrays/1_brightness.npy").exists()
     assert "nearest_mean.py" in (study.root / "models/saved/README.md").read_text()
+
+
+def test_the_examples_of_the_python_api_run_on_this_cross_validated_study(study):
+    tested = run_examples(study.root)["tested"]
+    assert (len(tested), tested["clip_id"].nunique(), tested["fold"].nunique()) == (20, 20, 3)
 
 
 def test_a_copied_model_names_its_files_and_runs_none_from_its_own_folder(study, tmp_path):

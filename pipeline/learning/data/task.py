@@ -47,6 +47,7 @@ class TaskData:
         # Actions whose clips are all missing count too, as they do in the authors' checkpoints.
         actions = sorted(split["action"].unique())
         adverbs = antonyms["adverb"].to_list()
+        self.antonyms = antonyms
         self.vocabulary = Vocabulary(actions, adverbs, antonyms["antonym"].to_list())
         texts = zip(vectors["action"], vectors["vector"], strict=True)
         self.words = Words({text: np.array(vector, np.float32) for text, vector in texts})
@@ -116,8 +117,3 @@ class TaskData:
 
     def _has(self, regime: str, role: str) -> pd.Series:
         return (self.split["regime"] == regime) & (self.split["role"] == role)
-
-    def held_out(self, regime: str) -> pd.DataFrame:
-        """The SPLIT rows that a run predicts, in the order of its predictions."""
-        parts = [self.split[self._has(regime, role)] for role in PREDICTED_ROLES]
-        return pd.concat(parts, ignore_index=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pipeline import paths
 from pipeline.config.extensions import extension_path, load_class
-from pipeline.config.params import Model, Task, Train
+from pipeline.config.params import ONE_FRAME, Model, Task, Train
 from pipeline.config.sections import Section, parse
 from pipeline.errors import UserError, unknown
 from pipeline.learning.methods.action_changes import Classification, Regression
@@ -36,7 +36,6 @@ METHODS: dict[str, type[Method]] = {
     "action_changes_reg": Regression,
     "manner_probe": MannerProbe,
 }
-ONE_FRAME = "one_frame"
 _BUILT_IN = METHODS | {
     "warmup": WarmUp,
     "action_only_warmup": ActionOnlyWarmUp,
