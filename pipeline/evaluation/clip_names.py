@@ -198,23 +198,25 @@ class LabelledClips:
         rows = table.clips[["video_id", "url", "start_seconds", "end_seconds"]].assign(
             given_id=table.sheet.rows["clip_id"], row=table.sheet.rows["row"]
         )
-        found = {
-            row["row"]: self._find(row, f"{table.sheet.path}, row {row['row']}")
-            for row in records(rows)
-        }
-        found = _closest_only({row: pair for row, pair in found.items() if pair}, table)
+        found = {}
+        for row in records(rows):
+            if match_and_span := self._find(row, f"{table.sheet.path}, row {row['row']}"):
+                found[row["row"]] = match_and_span
+        found = _closest_only(found, table)
         spans = defaultdict(set)
         for match, span in found.values():
             spans[match.source].add(span)
 
         named: list[tuple[Any, ...]] = []
-        for row in rows["row"].tolist():
-            if row not in found:
-                named.append((row, None, None, "unknown_clip"))
+        for number in rows["row"].tolist():
+            if number not in found:
+                named.append((number, None, None, "unknown_clip"))
                 continue
-            match, span = found[row]
-            clips = match.source.clips_at(span, len(spans[match.source]) == 1)
-            named += [(row, *clip, None) for clip in clips] or [(row, None, None, "other_span")]
+            match, span = found[number]
+            if clips := match.source.clips_at(span, len(spans[match.source]) == 1):
+                named += [(number, *clip, None) for clip in clips]
+            else:
+                named.append((number, None, None, "other_span"))
         return frame_of(named, _NAMED_COLUMNS)
 
 

@@ -45,8 +45,9 @@ class Ranking:
         # A step of the ranking ends at each score that a hit has. `steps` counts each one's rows
         # by group. It is stored by column, so that the weights are read in order, which is faster.
         ends, self._step_of_hit = np.unique(retrieved, return_inverse=True)
+        bounds = np.array([0, *ends], np.int32)
         self.steps = csr_array(
-            (np.ones(len(group), np.float32), group.astype(np.int32), np.int32([0, *ends])),
+            (np.ones(len(group), np.float32), group.astype(np.int32), bounds),
             shape=(len(ends), resamples.weights_per_resample),
         ).tocsc()
         self._hits = hits
