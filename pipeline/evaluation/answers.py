@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pipeline.datasets.captions.table import ADVERB_COLUMNS
 from pipeline.datasets.guesses import holds_guesses
 from pipeline.datasets.label_table import LabelColumns, LabelTable, read_label_table
 from pipeline.datasets.sides_and_groups import words_in
@@ -27,9 +28,14 @@ _COLUMNS = LabelColumns(
     required=["action", ("adverb",)],
     optional=["confidence"],
     headings={
-        "action": ["action", "verb", "clustered_action"],
+        "action": ADVERB_COLUMNS.headings["action"],
         # Beside a column of predictions, `adverb` holds the labels and would score 100%.
-        "adverb": ["predicted_adverb", "predicted", "prediction", "adverb", "manner"],
+        "adverb": [
+            "predicted_adverb",
+            "predicted",
+            "prediction",
+            *ADVERB_COLUMNS.headings["adverb"],
+        ],
     },
 )
 _QUESTION = [*CLIP_KEY, "action", "pair"]

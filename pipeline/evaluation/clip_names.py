@@ -177,7 +177,8 @@ class LabelledClips:
 
     def _find(self, row: Row, place: str) -> tuple[_Match, Span] | None:
         """The row's source, and the span that it names there. A clip's id needs no span."""
-        file = local_file(row)
+        # The reader takes an id with a span, and with nothing else, for the name of a file.
+        file = local_file(row) if local_file(row) != row["given_id"] else None
         span = _span_of(row["start_seconds"], row["end_seconds"])
         by_id = self._ids, row["given_id"], WHOLE_VIDEO
         if file:

@@ -143,6 +143,21 @@ def test_datasets_with_the_same_file_names_are_told_apart_on_another_machine(stu
     assert len(predictions) == 48
 
 
+def test_clips_that_have_only_features_go_out_and_come_back_by_their_ids(study):
+    lines = Path("../a/labels.csv").read_text().splitlines()
+    timed = [f"start,end,{lines[0]}", *(f"0,0.1,{line}" for line in lines[1:])]
+    Path("../a/labels.csv").write_text("\n".join(timed))
+    run_until_split()
+    clips = schemas.CLIPS.read(paths.clips_file("a"))
+    schemas.CLIPS.write(clips.assign(origin=None, path=None), paths.clips_file("a"))
+    table = exported()
+    assert list(table.columns[:3]) == ["start", "end", "clip_id"]
+    table.assign(adverb=table["option_1"]).to_csv("vlm.csv", index=False)
+    questions = TaskQuestions.read("seen", load_params().tasks["seen"])
+    runs = questions.outside_runs(load_lexicon(paths.LEXICON_FILE), FILES.outside_dir)
+    assert runs["note"].isna().tolist() == [True, True]
+
+
 def test_export_never_overwrites_or_writes_where_dvc_deletes(study):
     with pytest.raises(UserError, match="Run `dvc repro split@seen` first"):
         exported()

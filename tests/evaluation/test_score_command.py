@@ -193,6 +193,11 @@ def test_a_column_of_predictions_is_read_in_place_of_the_labels_beside_it(score)
     assert answers(result) == ["quickly", ""]
 
 
+def test_published_columns_are_read_as_they_are_in_labels(score):
+    table = "file,action,adverb,clustered_action,clustered_adverb\na,polish,well,spread,properly"
+    assert answers(score(table, table)) == ["properly"]
+
+
 def test_the_table_of_predict_is_read_whatever_its_verdicts_and_guessed_actions(score):
     header = "file,start,end,action,adverb,antonym,confidence,verdict,correct_adverb\n"
     rows = [
