@@ -27,14 +27,14 @@ def _saved_confidence(rows: pd.DataFrame, saved: SavedDescription) -> pd.Series:
     return pd.Series(log_odds.sigmoid().numpy(), rows.index, float)
 
 
-def _confidence_by_fold(rows: pd.DataFrame, test_rows: pd.DataFrame) -> pd.Series:
-    """Calibrates each fold on the others. `test_rows` are the same rows in SPLIT."""
+def _confidence_by_fold(rows: pd.DataFrame) -> pd.Series:
+    """Calibrates each fold on the others, so that no row's label affects its own confidence."""
     is_first = rows["adverb"] < rows["antonym"]
     pair = rows["adverb"].where(is_first, rows["antonym"])
     signs = torch.tensor(2.0 * is_first.to_numpy() - 1).float()
     margins = signs * torch.tensor((rows["adverb_score"] - rows["antonym_score"]).to_numpy())
-    groups = torch.tensor(groups_of(test_rows).factorize(sort=True)[0])
-    folds = torch.tensor(test_rows["fold"].to_numpy(int))
+    groups = torch.tensor(groups_of(rows).factorize(sort=True)[0])
+    folds = torch.tensor(rows["fold"].to_numpy(int))
     confidence = torch.empty(len(rows))
     for name in pair.unique():
         in_pair = torch.tensor((pair == name).to_numpy())
@@ -65,7 +65,7 @@ def answers_of(task: TaskResults, regime: str, method: str) -> tuple[pd.DataFram
         if rows["confidence"].notna().any():
             meaning = "Confidence is as this table gave it."
     elif task.folds:
-        rows["confidence"] = _confidence_by_fold(rows, task.test_rows(regime))
+        rows["confidence"] = _confidence_by_fold(rows)
         meaning = (
             "Each row was predicted by the model of its fold, which had not trained on it. "
             + _CALIBRATED.format("the other folds")

@@ -22,6 +22,7 @@ WIDTH_INCHES = 3.6
 FONT_POINTS = 9
 LINE_INCHES = 0.16
 CHARACTERS_PER_LINE = 50
+MAX_TICK_CHARACTERS = 16
 CSS_PIXELS_PER_INCH = 96
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A dollar sign in a user's word must not start a formula.
@@ -97,12 +98,13 @@ def _draw_bars(axes: Axes, cells: pd.DataFrame) -> None:
     series = cells.groupby("column", sort=False)
     value = next(column for column in _AXIS_TITLES if column in cells)
     height = 0.8 / len(series)
+    colours = matplotlib.colormaps["tab10" if len(series) <= 10 else "tab20"]
     for number, (name, bars) in enumerate(series):
         y = np.array([labels.index(row) for row in bars["row"]]) - 0.4 + (number + 0.5) * height
-        axes.barh(y, bars[value], height, label=name)
+        axes.barh(y, bars[value], height, label=name, color=colours(number % colours.N))
         if "score" in bars:
             axes.hlines(y, bars["low"], bars["high"], "black", linewidth=0.7)
-    axes.set_yticks(range(len(labels)), [label.replace(" or ", " or\n") for label in labels])
+    axes.set_yticks(range(len(labels)), [fill(label, MAX_TICK_CHARACTERS) for label in labels])
     axes.set(xlabel=_AXIS_TITLES[value], ylim=(len(labels) - 0.5, -0.5))
     axes.set_ylabel("Antonym pair" if value == "score" else "Adverb")
 

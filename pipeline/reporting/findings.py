@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from pipeline.config.params import ONE_FRAME
 from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.export import Record, comparison, interval, signed_interval
-from pipeline.reporting.results import BASELINES, METRIC_TITLES, ONE_FRAME, TaskResults, labels_of
+from pipeline.reporting.results import BASELINES, METRIC_TITLES, TaskResults, labels_of
 
 TASK_TITLES = {
     "seen_compositions": "Seen compositions",

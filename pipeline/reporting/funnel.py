@@ -74,7 +74,7 @@ def funnel(
     """`accounts` has the captions, pairs and clips, with the dropped ones."""
     captions, pairs = accounts["captions"], accounts["pairs"]
     yield step_of(
-        "Captions", "captions or label rows read", "captions with a pair", captions, params
+        "Captions", "captions or label rows", "captions or label rows kept", captions, params
     )
     yield step_of("Pairs", "verb-adverb pairs in them", "rows that pass the filters", pairs, params)
     # A clip's fault is counted for each of its rows, so that the steps add up.

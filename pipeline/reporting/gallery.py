@@ -16,6 +16,7 @@ from pipeline import paths
 from pipeline.compute.threads import cores, in_threads
 from pipeline.config.params import Selection
 from pipeline.errors import BadClipError
+from pipeline.evaluation.blind import BLIND
 from pipeline.reporting.answers import ROW_KEY, answers_of
 from pipeline.reporting.attention import MAX_SECONDS_SHOWN, inspect_rows
 from pipeline.reporting.results import TaskResults, labels_of
@@ -27,8 +28,8 @@ from pipeline.video.clips import clip_key, source_of
 from pipeline.video.decode import isolated, timed_images
 from pipeline.video.encode import write_video
 
-MAX_CLIPS_OF_SAVED_MISTAKES = 150
-MAX_OTHER_CLIPS = 60
+MAX_CLIPS_OF_SAVED_MISTAKES = 160
+MAX_OTHER_CLIPS = 40
 WORST_ADVERBS = 3
 PREVIEW_CRF = 28
 ACTION_ONLY = "action-only"
@@ -71,8 +72,9 @@ class GalleryRun:
 def gallery_runs(tasks: list[TaskResults]) -> Iterator[GalleryRun]:
     for task in tasks:
         for regime in task.shown_regimes:
-            ran = task.first_runs(regime)
-            for method in filter(ran.__contains__, task.ranking(regime)):
+            for method in task.ranking(regime):
+                if method == BLIND:  # It has no run, and sees no clip.
+                    continue
                 rows, meaning = answers_of(task, regime, method)
                 if method == PAPER_METHOD:
                     extra = kept(task.final_split(regime)).query("role == 'action_only'")
@@ -81,29 +83,32 @@ def gallery_runs(tasks: list[TaskResults]) -> Iterator[GalleryRun]:
                 yield GalleryRun(task, regime, method, rows, meaning)
 
 
+def _in_turns(queues: list[pd.DataFrame], chosen: pd.DataFrame) -> pd.DataFrame:
+    """The `chosen` clips, and then each queue's next clip in turn. A queue is a frame of rows."""
+    clips = pd.concat(dict(enumerate(queues)), names=["queue"]).reset_index("queue")
+    clips = clips[["queue", *CLIP_KEY]].drop_duplicates()
+    clips = clips.merge(chosen.assign(is_chosen=True), how="left")
+    # All queues have the same random order, so that one clip often serves many of them.
+    clips["order"] = pd.util.hash_pandas_object(clips[CLIP_KEY], index=False)
+    clips = clips.sort_values(["is_chosen", "order"])
+    clips["turn"] = clips.groupby("queue").cumcount()
+    in_order = clips.sort_values(["turn", "order"])[CLIP_KEY]
+    return pd.concat([chosen, in_order]).drop_duplicates(ignore_index=True)
+
+
 def choose_clips(runs: list[GalleryRun]) -> pd.DataFrame:
-    """All clips of a small study, or else the saved model's mistakes and a sample of the rest.
+    """All clips of a small study, or else the saved model's mistakes and a sample of the rest."""
+    mistakes = next(run for run in runs if run.is_saved).mistakes
+    first = mistakes[CLIP_KEY].head(0)
+    if by_adverb := [rows for _, rows in mistakes.groupby("adverb")]:
+        first = _in_turns(by_adverb, first).head(MAX_CLIPS_OF_SAVED_MISTAKES)
 
-    Each kind of row that a reader may look for is a queue, and the queues take turns.
-    """
-
-    def in_turns(queues: list[pd.DataFrame]) -> pd.DataFrame:
-        clips = pd.concat(dict(enumerate(queues)), names=["queue"]).reset_index("queue")
-        clips = clips[["queue", *CLIP_KEY]].drop_duplicates(ignore_index=True)
-        # All queues have the same random order, so that one clip often serves many of them.
-        order = pd.util.hash_pandas_object(clips[CLIP_KEY], index=False)
-        clips = clips.assign(order=order, turn=order.groupby(clips["queue"]).rank())
-        return clips.sort_values(["turn", "order"])[CLIP_KEY].drop_duplicates()
-
-    queues = []
+    queues = []  # One for each kind of row that a reader may look for.
     for run in runs:
         mistakes = run.mistakes
         queues += [mistakes[mistakes["adverb"] == name] for name in run.worst_adverbs["adverb"]]
         queues += [rows for _, rows in run.rows.groupby("verdict")]
-    mistakes = next(run for run in runs if run.is_saved).mistakes
-    by_adverb = [rows for _, rows in mistakes.groupby("adverb")]
-    first = in_turns(by_adverb or [mistakes]).head(MAX_CLIPS_OF_SAVED_MISTAKES)
-    clips = pd.concat([first, in_turns(queues)], ignore_index=True).drop_duplicates()
+    clips = _in_turns(queues, first)
     if len(clips) <= MAX_CLIPS_OF_SAVED_MISTAKES + MAX_OTHER_CLIPS:
         return clips
     return clips.head(len(first) + MAX_OTHER_CLIPS)
@@ -123,22 +128,20 @@ def _preview(clip: dict[str, Any]) -> str | None:
     return shutil.copyfile(stored, paths.GALLERY_DIR / stored.name).name
 
 
-def _cards(run: GalleryRun, clips: pd.DataFrame) -> pd.DataFrame:
-    """The run's rows on these clips, with captions. The surest mistakes come first."""
-    rows = run.rows.merge(clips, on=CLIP_KEY)
-
-    def captions_by(key: list[str]) -> pd.Series:
-        captions = run.task.annotations[[*key, "caption"]].drop_duplicates(key)
-        return rows.merge(captions, on=key, how="left")["caption"]
-
+def _captions(task: TaskResults, clips: pd.DataFrame) -> pd.DataFrame:
+    """The caption of each of the task's rows on these clips."""
+    labelled = task.annotations[[*ROW_KEY, "caption"]].merge(clips[CLIP_KEY])
     # An action-only row shows a caption of its clip, whose adverb training never saw.
-    of_clip = captions_by([*CLIP_KEY, "action"]).where(rows["adverb"].isna())
-    rows = rows.assign(
-        caption=captions_by(ROW_KEY).fillna(of_clip),
-        place=rows["verdict"].map({"wrong": 0, "right": 2, ACTION_ONLY: 3}).fillna(1),
-    )
+    action_only = labelled.drop(columns="adverb")
+    return pd.concat([labelled, action_only]).drop_duplicates(ROW_KEY)
+
+
+def _cards(run: GalleryRun, clips: pd.DataFrame, captions: pd.DataFrame) -> pd.DataFrame:
+    """The run's rows on these clips. The surest mistakes come first."""
+    rows = run.rows.merge(clips, on=CLIP_KEY).merge(captions, how="left", on=ROW_KEY)
+    rows["place"] = rows["verdict"].map({"wrong": 0, "right": 2, ACTION_ONLY: 3}).fillna(1)
     rows = rows.sort_values(["place", "confidence", "margin"], ascending=[True, False, False])
-    return rows.drop(columns="place").reset_index(drop=True)
+    return rows.drop(columns="place")
 
 
 def _notes(run: GalleryRun, cards: pd.DataFrame, has_attention: bool) -> Iterator[str]:
@@ -157,10 +160,10 @@ def _notes(run: GalleryRun, cards: pd.DataFrame, has_attention: bool) -> Iterato
     if has_attention and run.method == PAPER_METHOD:
         yield "Pseudo-labels have their uncalibrated scores, and are grey below their threshold."
     if has_attention and run.task.folds:
-        yield "These come from the final fit, which trained on the clip."
+        yield "Bars and pseudo-labels come from the final fit, which trained on the clip."
 
 
-def describe_run(
+def _describe(
     run: GalleryRun, cards: pd.DataFrame, details: list[dict[str, Any]]
 ) -> dict[str, Any]:
     """What the page's script needs. `details` has each card's attention, or is empty."""
@@ -206,14 +209,15 @@ def make_gallery(
     videos = in_threads(_preview, records(chosen.merge(clips)), cores())
     chosen = chosen.assign(video=pd.array(list(videos), "str"))
 
+    captions = {task.name: _captions(task, chosen) for task in tasks}
     gallery = []
     for run in runs:
-        cards = _cards(run, chosen)
+        cards = _cards(run, chosen, captions[run.task.name])
         details = []
-        stored = run.task.first_runs(run.regime)[run.method]
+        stored = run.task.first_runs[run.regime, run.method]
         if len(cards) and stored["sha256"] and (run.is_saved or run.method == PAPER_METHOD):
             proposals = k if run.method == PAPER_METHOD else None
             details = list(inspect_rows(Path(stored["folder"]), cards, proposals, selection))
-        gallery.append(describe_run(run, cards, details))
+        gallery.append(_describe(run, cards, details))
     _write_table(gallery)
     return gallery

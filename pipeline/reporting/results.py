@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from pipeline import paths
-from pipeline.config.params import Params, Task
+from pipeline.config.params import ONE_FRAME, Params, Task
 from pipeline.evaluation.audit import overlaps
 from pipeline.evaluation.blind import BLIND
 from pipeline.evaluation.bootstrap import groups_of
 from pipeline.evaluation.caveats import RENDERED_NOTE, sample_note
+from pipeline.evaluation.named import named_predictions
 from pipeline.evaluation.scores import annotations_of
 from pipeline.learning.models.descriptions import SavedDescription
-from pipeline.learning.predictions import PREDICTIONS_FILE
 from pipeline.reporting.export import Record
 from pipeline.storage import schemas
 from pipeline.storage.tables import Table, kept, records
 
-ONE_FRAME = "one_frame"
 BASELINES = {BLIND: "the video-blind guess", ONE_FRAME: "the one-frame baseline"}
 METRIC_TITLES = {
     "over_adverbs": "Over adverbs",
@@ -42,6 +42,7 @@ class TaskResults:
     notes: list[str]  # Caveats that follow from the params.
     annotations: pd.DataFrame  # The labelled rows of its datasets.
     split: pd.DataFrame
+    antonyms: pd.DataFrame
     runs: pd.DataFrame
     scores: pd.DataFrame
     differences: pd.DataFrame
@@ -157,17 +158,18 @@ class TaskResults:
         """The percentages of test rows that share something with their own fold's training."""
         return overlaps(kept(self.split_of(regime)))
 
-    def first_runs(self, regime: str) -> dict[str, Record]:
-        """The run of each method's first seed, without the ablations."""
-        runs = self.without_ablations(in_regime(self.runs, regime))
-        runs = runs.dropna(subset="folder").drop_duplicates("method")
-        return {run["method"]: run for run in records(runs)}
+    @cached_property
+    def first_runs(self) -> dict[tuple[str, str], Record]:
+        """The first seed's run, by regime and method."""
+        runs = self.runs.dropna(subset="folder").drop_duplicates(["regime", "method"])
+        return {(run["regime"], run["method"]): run for run in records(runs)}
 
     def test_predictions(self, regime: str, method: str) -> pd.DataFrame:
-        """Those of the first seed, without the scores of other adverbs."""
-        path = Path(self.first_runs(regime)[method]["folder"], PREDICTIONS_FILE)
-        rows = schemas.PREDICTIONS.read(path).drop(columns=["scores", "shuffled"])
-        return rows[rows["role"] == "test"].reset_index(drop=True)
+        """The test rows with the first seed's answers."""
+        path = Path(self.first_runs[regime, method]["folder"], paths.PREDICTIONS_FILE)
+        stored = schemas.PREDICTIONS.read(path)
+        tested = stored[stored["role"] == "test"]
+        return named_predictions(tested, self.test_rows(regime), self.antonyms)
 
     def missing_rows(self, regime: str, method: str) -> int:
         """The test rows for which an outside table has no answer."""
@@ -194,11 +196,14 @@ class TaskResults:
     def test_accuracies(self) -> pd.DataFrame:
         return self.accuracies[self.accuracies["role"] == "test"]
 
+    @cached_property
+    def _highest_first(self) -> list[dict[str, Any]]:
+        scores = self.without_ablations(self.test_accuracies)
+        return records(scores.sort_values("score", ascending=False, kind="stable"))
+
     def ranking(self, regime: str) -> dict[str, Record]:
         """Each method's test accuracy, highest first."""
-        scores = self.without_ablations(in_regime(self.test_accuracies, regime))
-        scores = scores.sort_values("score", ascending=False, kind="stable")
-        return {row["method"]: row for row in records(scores)}
+        return {row["method"]: row for row in self._highest_first if row["regime"] == regime}
 
     def gains(self, regime: str) -> dict[tuple[str, str], Record]:
         """The paired difference of each method from each other one."""
@@ -259,6 +264,7 @@ def read_results(
                 list(_notes(params, task)),
                 annotations_of(task, annotations),
                 schemas.SPLIT.read(files.split_file),
+                schemas.ANTONYMS.read(files.antonyms_file),
                 schemas.RUNS.read(files.runs_file),
                 schemas.SCORES.read(files.scores_file),
                 schemas.DIFFERENCES.read(files.differences_file),

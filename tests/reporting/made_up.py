@@ -90,7 +90,9 @@ def results_of(task, methods, folder, name="task", saved=None, rows=400):
     saved = saved or SimpleNamespace(
         task=name, regime=task.regimes[-1], method=methods[0]["method"], calibration_rows=0
     )
-    return TaskResults(name, task, [], annotations, split, runs, scores, differences, saved)
+    return TaskResults(
+        name, task, [], annotations, split, antonyms, runs, scores, differences, saved
+    )
 
 
 def zero_shot_results(**skills):

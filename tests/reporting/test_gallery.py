@@ -1,14 +1,13 @@
 """Which clips the gallery holds, and what its confidences are."""
 
-from pathlib import Path
+from dataclasses import replace
 
-import pandas as pd
 import pytest
 
 from pipeline.reporting import gallery
 from pipeline.reporting.answers import answers_of
 from pipeline.reporting.gallery import choose_clips, gallery_runs
-from pipeline.storage.schemas import CLIP_KEY, PREDICTIONS
+from pipeline.storage.schemas import CLIP_KEY
 from tests.reporting.made_up import FOLDED, PROBE, SEEN, SUPERVISED, results_of
 
 
@@ -45,12 +44,12 @@ def test_a_folds_confidence_does_not_depend_on_its_own_labels(tmp_path):
     assert before["confidence"].mean() == pytest.approx(accuracy, abs=0.07)
     assert answers_of(task, "100%", "supervised")[0]["confidence"].mean() < 0.56
 
-    path = Path(task.first_runs("100%")["manner_probe"]["folder"], "predictions.parquet")
-    rows = PREDICTIONS.read(path)
-    in_fold = pd.Series(task.test_rows("100%")["fold"].to_numpy(int) == 0)
-    for pair in (["adverb", "antonym"], ["adverb_score", "antonym_score"]):
-        rows.loc[in_fold, pair] = rows.loc[in_fold, pair[::-1]].to_numpy()
-    PREDICTIONS.write(rows, path)
+    is_test = (task.split["fold"] == 0).fillna(False) & (task.split["role"] == "test")
+    antonyms = task.split["adverb"].map(task.antonyms.set_index("adverb")["antonym"])
+    in_fold = task.test_predictions("100%", "manner_probe")["fold"] == 0
+    task = replace(
+        task, split=task.split.assign(adverb=task.split["adverb"].mask(is_test, antonyms))
+    )
     after, _ = answers_of(task, "100%", "manner_probe")
     assert after["confidence"][in_fold].equals(before["confidence"][in_fold])
     assert after["confidence"][~in_fold].mean() < before["confidence"][~in_fold].mean() - 0.05
