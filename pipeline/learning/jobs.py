@@ -1,6 +1,7 @@
 """One fit of a run, as a job that any process can carry out and whose result is in the store."""
 
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -19,7 +20,7 @@ from pipeline.learning.models.descriptions import MODEL_FILE
 from pipeline.learning.models.embedding import ActionModifiers
 from pipeline.learning.plan import Run
 from pipeline.learning.predictions import write_predictions
-from pipeline.learning.trainer import Training
+from pipeline.learning.trainer import Schedule, Training
 from pipeline.storage.files import file_sha256, fingerprint, write_text
 
 NOTE_FILE = "note.txt"
@@ -48,7 +49,7 @@ class Job(StoredWork):
             {role: rows.listed() for role, rows in self._rows.items()},
             [method.name, method.settings.model_dump(mode="json")],
             method.file and method.file.model_dump(),
-            [run.seed, asdict(run.shared), asdict(run.schedule), run.action_only_ratio],
+            [run.seed, asdict(run.shared), asdict(self._schedule), run.action_only_ratio],
             self.warm_up_file and file_sha256(self.warm_up_file),
         )
 
@@ -62,6 +63,20 @@ class Job(StoredWork):
             return by_role
         clips = len(self.data.features)
         return {role: rows.shuffled(clips, self.run.seed) for role, rows in by_role.items()}
+
+    @property
+    def _schedule(self) -> Schedule:
+        """With folds, the batches of an epoch are made about equal.
+
+        A fold of 130 rows would end every epoch with a noisy step on 2 of them, and its score
+        would then say little about the final fit, whose last batch is larger.
+        """
+        schedule = self.run.schedule
+        if not self.data.outline.folds:
+            return schedule
+        rows = len(self._rows["labelled"])
+        steps = math.ceil(rows / schedule.batch_size)
+        return replace(schedule, batch_size=math.ceil(rows / steps))
 
     @property
     def _words(self) -> Words:
@@ -88,7 +103,7 @@ class Job(StoredWork):
         training = Training(
             features=self.data.features,
             rows=self._rows,
-            schedule=run.schedule,
+            schedule=self._schedule,
             action_only_ratio=run.action_only_ratio,
             seed=run.seed,
             title=f"{method.title}{variant}, {run.regime}, seed {run.seed}{fold}",

@@ -27,7 +27,16 @@ from pipeline.storage.tables import records
 from tests.annotations import status_of
 from tests.conftest import ROOT
 from tests.learning.test_custom_methods import NEAREST_MEAN, section_with
-from tests.learning.test_learning import LEARNING, MODEL, SETTINGS, TRAIN, WARMUP, task_data, train
+from tests.learning.test_learning import (
+    LEARNING,
+    MODEL,
+    SETTINGS,
+    TRAIN,
+    WARMUP,
+    record_training,
+    task_data,
+    train,
+)
 from tests.splits.test_folds import labels
 
 TASK = SeenCompositions(kind="seen_compositions", datasets=["source"], labelled=[1], folds=3)
@@ -101,6 +110,14 @@ def test_only_a_run_that_could_be_saved_gets_a_final_fit_on_all_labels(tmp_path)
     every_second = torch.cat(list(data.features.seconds(("picture", "motion"))))
     model = load_model(tmp_path / runs["folder"][0] / MODEL_FILE)
     torch.testing.assert_close(model.layout.mean, every_second.mean(dim=0))
+
+
+def test_no_fold_ends_its_epochs_on_a_tiny_batch(tmp_path, monkeypatch):
+    rows = labels({("a0", 0): 48, ("a0", 1): 51})  # A fold trains on 66, and a batch holds 64.
+    trained = record_training(monkeypatch)
+    train(planted(tmp_path, [0] * 3, annotations=rows), tmp_path, methods=["supervised"], task=TASK)
+    sizes = {(len(fit.rows["labelled"]), fit.schedule.batch_size) for fit in trained}
+    assert sizes == {(66, 33), (99, 50)}
 
 
 def test_a_method_of_the_users_is_cross_validated(tmp_path, monkeypatch):
