@@ -176,10 +176,12 @@ def further_tables(task: TaskResults) -> Iterator[ReportTable]:
 
     if task.values_of("streams"):
         regime = task.ablation_regime
-        titles = _variant_titles(task, "streams")
+        with_all_streams = [name.partition(".")[0] for name in task.values_of("streams")]
+        titles = _variant_titles(task, "streams", *with_all_streams)
         scores = _with_titles(in_regime(task.test_accuracies, regime), titles)
         accuracies = _cells(task, scores, scores["title"], "Accuracy")
         pairs = _with_titles(in_regime(task.differences, regime), titles)
         gains = _difference_cells(pairs, pairs["title"], task.values_of("streams"))
         cells = pd.concat([accuracies, gains], ignore_index=True)
-        yield _table(task, "streams", f"{_varied(task)} by stream", _note([task], regime), cells)
+        note = f"A method's name alone stands for all streams. {_note([task], regime)}"
+        yield _table(task, "streams", f"{_varied(task)} by stream", note, cells)

@@ -205,7 +205,8 @@ def test_an_outside_table_is_in_every_table_with_its_missing_rows(report, tmp_pa
 def test_streams_are_compared_under_the_methods_that_ran_with_them(report, tmp_path):
     tables = {table.name: table for table in report.tables}
     assert "Manner probe by antonym pair and stream" in tables["figure10_folded"].title
-    header, _ = tables["streams_folded"].grid()
+    header, rows = tables["streams_folded"].grid()
+    assert {"Manner probe", "motion", "dinov2"} < {row[0] for row in rows}
     assert set(header[1:]) == {"Accuracy", "Difference from motion", "Difference from dinov2"}
     methods = [PROBE, *(variant(method, "streams", "motion") for method in (PROBE, SUPERVISED))]
     figure = next(t for t in paper_tables([results_of(SEEN, methods, tmp_path)]) if t.is_figure)
