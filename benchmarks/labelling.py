@@ -10,7 +10,7 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ from pipeline.learning.methods.manner_probe import MannerProbe
 from pipeline.learning.models.probe import MeansModel
 from pipeline.video.folder import videos_under
 
-Array = NDArray[np.float64]
+Array = NDArray[Any]
 
 TYPED_PER_ADVERB = 5
 LABELS_PER_ROUND = {"dark": 10, "acted": 25}
@@ -214,7 +214,7 @@ def summarise(name: str, test: Rows, random: list[Run], ordered: list[Run]) -> d
 
     def interval(values: list[float], digits: int) -> str:
         low, high = np.quantile(values, [0.025, 0.975], method="nearest")
-        return f"{low:.{digits}f} to {high:.{digits}f}"
+        return f"{low:.{digits}f} to {high:.{digits}f}".replace("-inf", "not reached")
 
     baseline, ours = curves(np.arange(len(random)), np.ones(len(test)))
     checked = [np.mean([run.rows_checked for run in runs], axis=0) for runs in (random, ordered)]

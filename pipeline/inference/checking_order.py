@@ -1,8 +1,8 @@
 """Orders a model's guesses so that checking the first ones teaches it the most.
 
 A row is worth checking if the model is unsure of it, if it resembles other rows that the model is
-unsure of, and if no row that has been checked or is listed above it resembles it. The pairs of
-antonyms take turns. `python -m benchmarks labelling` measures the effect.
+unsure of, and if no row that has been checked or is listed above it resembles it.
+`python -m benchmarks labelling` measures the effect.
 Sizes: N rows of one pair, C channels.
 """
 
@@ -49,7 +49,8 @@ def _gains(rows: pd.DataFrame, features: Array) -> pd.Series:
         variance = covariance.diagonal() + LABEL_NOISE
         # The chance that the pair applies to the action at all, so that the row gives a label.
         applies = (labels + 0.5) / (labels + rejections + 1)
-        gain = applies * doubt * (covariance**2 @ doubt) / variance
+        weight = applies * doubt
+        gain = weight * (covariance**2 @ weight) / variance
         best = np.where(is_open, gain, -1).argmax()
         gains[rows.index[best]] = gain[best]
         is_open[best] = False
@@ -89,7 +90,6 @@ def most_useful_first(
     for _, of_pair in table[table["answered"] | ~table["spare"]].groupby("pair"):
         compared = of_pair.groupby("answered").head(MAX_COMPARED)
         gains = _gains(compared, features[compared["clip"]])
-        # Dividing by the turn keeps one pair from filling the top of the table.
-        table.loc[gains.index, "priority"] = gains.cummin() / np.arange(1, len(gains) + 1)
+        table.loc[gains.index, "priority"] = gains.cummin()
     keys = {"answered": True, "spare": True, "priority": False, "doubt": False}
     return rows.loc[table.sort_values(list(keys), ascending=list(keys.values())).index]

@@ -47,9 +47,10 @@ def test_a_clip_like_one_above_it_or_like_a_labelled_one_waits():
     assert order_of([*changes, {"answered": True}], [0, 0, 9, 9, 0])[0] == 2
 
 
-def test_pairs_take_turns():
-    other = {"action": "sit", "adverb": "up", "antonym": "down", "confidence": 0.75}
-    assert sum(clip >= 6 for clip in order_of([{}] * 6 + [other] * 6)[:4]) == 2
+@pytest.mark.parametrize(("confidence", "rows_at_top"), [(0.7, 2), (0.95, 0)])
+def test_a_pair_that_is_learnt_gives_way_to_one_that_is_not(confidence, rows_at_top):
+    other = {"action": "sit", "adverb": "up", "antonym": "down", "confidence": confidence}
+    assert sum(clip >= 6 for clip in order_of([{}] * 6 + [other] * 6)[:4]) == rows_at_top
 
 
 def test_a_pair_that_is_new_to_an_action_is_tried_and_then_given_up():
