@@ -10,7 +10,7 @@ from pipeline.config.params import SeenCompositions, Task, UnseenCompositions, U
 from pipeline.errors import UserError
 from pipeline.splits.compositions import split_compositions
 from pipeline.splits.domains import split_domains
-from pipeline.splits.folds import deal_folds
+from pipeline.splits.folds import assign_folds
 from pipeline.splits.groups import with_groups
 from pipeline.splits.published import split_published
 from pipeline.splits.seen import split_fold, split_seen
@@ -29,7 +29,7 @@ def _cross_validate(name: str, task: SeenCompositions, folds: int, rows: pd.Data
             "rows are in one group. Copies of a file, and rows that share a file, source video, "
             "subject or scene, stay together. Label clips from another video, subject or scene."
         )
-    tested = deal_folds(rows, folds, task.seed)
+    tested = assign_folds(rows, folds, task.seed)
     return {
         fold: split_fold(rows, task, test) for fold, test in [*enumerate(tested), (None, set())]
     }

@@ -1,4 +1,4 @@
-"""Deals whole groups into the folds of cross-validation, so that the folds are alike.
+"""Assigns whole groups to the folds of cross-validation, so that the folds are alike.
 
 An adverb that is common in one fold is rare in that fold's training rows. A model that follows
 those counts is then wrong more often than chance, which pulls the pooled score down.
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from pipeline.splits.sides import shuffled_groups
 
-# Groups are dealt this many at a time, so that the work grows in proportion to their number.
+# Groups are assigned this many at a time, so that the work grows in proportion to their number.
 GROUPS_PER_BLOCK = 200
-# Weights are whole numbers, so that sums are exact and every machine deals alike.
+# Weights are whole numbers, so that sums are exact and every machine gets the same folds.
 WEIGHT_SCALE = 1_000_000
 
 Floats = NDArray[np.float64]
@@ -49,7 +49,7 @@ def _counts(rows: pd.DataFrame) -> tuple[pd.Series, Floats]:
     return table.groupby(["group", "count"])["value"].sum(), weights
 
 
-def _deal(products: Floats, with_folds: Floats, is_first_block: bool) -> Indices:
+def _assign(products: Floats, with_folds: Floats, is_first_block: bool) -> Indices:
     """Each group's fold, from its dot products with the others (G x G) and the folds (G x K)."""
     groups, folds = with_folds.shape
     every = np.arange(groups)
@@ -80,21 +80,21 @@ def _deal(products: Floats, with_folds: Floats, is_first_block: bool) -> Indices
             return fold
 
 
-def deal_folds(rows: pd.DataFrame, folds: int, seed: int) -> list[set[str]]:
+def assign_folds(rows: pd.DataFrame, folds: int, seed: int) -> list[set[str]]:
     """The groups of each fold. With fewer groups than `folds`, each group is a fold."""
     sizes = shuffled_groups(rows, seed)
     order = sorted(sizes, key=lambda group: -sizes[group])  # Small groups then fill the gaps.
     position = {group: index for index, group in enumerate(order)}
     counts, weights = _counts(rows.assign(group=rows["group"].map(position)))
     totals = np.zeros((min(folds, len(order)), len(weights)))
-    dealt: list[set[str]] = [set() for _ in totals]
+    assigned: list[set[str]] = [set() for _ in totals]
     for first in range(0, len(order), GROUPS_PER_BLOCK):
         block = counts.loc[first : first + GROUPS_PER_BLOCK - 1].unstack(fill_value=0)
         vectors = block.to_numpy(float)
         used = block.columns.to_numpy()
         weighted = vectors * weights[used]
-        chosen = _deal(weighted @ vectors.T, weighted @ totals[:, used].T, first == 0)
+        chosen = _assign(weighted @ vectors.T, weighted @ totals[:, used].T, first == 0)
         for index, vector, fold in zip(block.index, vectors, chosen, strict=True):
             totals[fold, used] += vector
-            dealt[fold].add(order[index])
-    return dealt
+            assigned[fold].add(order[index])
+    return assigned

@@ -14,7 +14,7 @@ from pipeline.config.params import SeenCompositions, UnseenCompositions
 from pipeline.errors import UserError
 from pipeline.splits import folds as folds_module
 from pipeline.splits.build import build_split
-from pipeline.splits.folds import deal_folds
+from pipeline.splits.folds import assign_folds
 from pipeline.splits.summary import describe_split
 from pipeline.storage.schemas import ANNOTATIONS
 from pipeline.storage.tables import kept
@@ -47,7 +47,7 @@ def labels(counts, **columns):
 
 def by_fold(rows, folds, *columns):
     """Folds x values of `columns`: the number of rows in each fold."""
-    dealt = deal_folds(rows.assign(group=rows["video_id"]), folds, seed=0)
+    dealt = assign_folds(rows.assign(group=rows["video_id"]), folds, seed=0)
     fold = rows["video_id"].map({group: n for n, groups in enumerate(dealt) for group in groups})
     return pd.crosstab(fold, [rows[column] for column in columns])
 
