@@ -21,7 +21,7 @@ def run() -> None:
         return
     print(
         f"Upgraded to {__version__}: wrote {len(upgrade.writes)} files and removed "
-        f"{len(upgrade.deletions)}. `git diff` shows the changes."
+        f"{len(upgrade.deletions)}. `git status` lists them."
     )
     for name, target in upgrade.merged.items():
         print(f"Kept your edits to {name}" + ("." if name == target else f", now in {target}."))

@@ -127,12 +127,13 @@ class TaskResults:
         if shared := self.overlaps(regime)["test_rows_with_video_in_training"]:
             sentences.append(f"{shared:.0f}% of test rows share a video or group with training.")
         for method in self.outside:
-            missing = self.missing_rows(regime, method)
-            credit = ", and each of those counts as half right" if missing else ""
-            sentences.append(
-                f"{self.titles[method]} has no answer for {missing:,} of the {len(test):,} test "
-                f"rows{credit}."
-            )
+            answers = f"answers all {len(test):,} test rows"
+            if missing := self.missing_rows(regime, method):
+                answers = (
+                    f"has no answer for {missing:,} of the {len(test):,} test rows, and each of "
+                    "those counts as half right"
+                )
+            sentences.append(f"{self.titles[method]} {answers}.")
         return " ".join([*sentences, *self.notes])
 
     def split_of(self, regime: str) -> pd.DataFrame:
