@@ -238,10 +238,12 @@ def test_a_full_disk_a_closed_pipe_and_an_unwritable_folder(footage, monkeypatch
 def test_ctrl_c(tmp_path):
     os.mkfifo(waiting := tmp_path / "waiting.csv")  # Reading it never ends.
     command = [*ADVERBS, "verify", waiting]
+    # A background job ignores Ctrl-C, and its children would too, unless it has a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with (
         subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as process,
         waiting.open("w"),
     ):
         process.send_signal(signal.SIGINT)
-        assert process.communicate()[1].strip() == "Interrupted. Finished work is kept."
+        assert process.communicate(timeout=60)[1].strip() == "Interrupted. Finished work is kept."
     assert process.returncode == -signal.SIGINT

@@ -21,8 +21,9 @@ def old_study(tmp_path):
     archive = ["git", "archive", "-o", tmp_path / "old.tar", FIRST_RELEASE, "params.yaml", *names]
     if subprocess.run(archive, cwd=ROOT).returncode:
         pytest.skip("This clone lacks the history of release 0.1.0")
-    shutil.unpack_archive(tmp_path / "old.tar", tmp_path / "study", filter="data")
     study = Study(tmp_path / "study")
+    study.root.mkdir()
+    study.run("tar -xf ../old.tar")
     assert {name: blob_id((study.root / name).read_bytes()) for name in names} == names
     study.write("reports/tables/table1.csv", "row\n")
     study.run("git init -q")
