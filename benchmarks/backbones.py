@@ -71,12 +71,10 @@ def _compare(stream: Any, stock: Stock, clips: list[Any]) -> dict[str, float]:
     """Stock runs both with torch's own threads and in our pool, and the faster counts."""
     size = stream.window.seconds if stream.window else SECONDS
     calls = [clip[first : first + size] for clip in clips for first in range(0, SECONDS, size)]
-    mean, deviation = stream._statistics.cpu()
 
     @torch.inference_mode()
     def stock_rows(snippets: Any) -> Any:
-        pixels = (torch.from_numpy(stream._pictures(snippets)) / 255 - mean) / deviation
-        return stock(pixels.movedim(-1, -3)).numpy()
+        return stock(stream._normalised(stream._pictures(snippets)).cpu()).numpy()
 
     def side_by_side(work: Callable[[Any], Any]) -> Any:
         with one_opencv_thread(), tensor_pool(cores()) as pool:

@@ -33,14 +33,13 @@ def same_top_1(clips_per_class: int = 3, seconds: int = 4) -> float:
     model = stream._stock_model()
     tokens = load_tokenizer(stream._folder)(texts, padding=True, return_tensors="pt")
     stock_classes = normalize(model.get_text_features(**tokens).pooler_output)
-    mean, deviation = stream._statistics.cpu()
 
     agreements = []
     for folder in folders:
         for path in sorted(folder.glob("*.mp4"))[:clips_per_class]:
             snippets = list(islice(read_snippets(path, Span(), is_whole=True), seconds))
-            pixels = (torch.from_numpy(stream._pictures(snippets)) / 255 - mean) / deviation
-            stock = model.get_video_features(pixels.movedim(-1, -3)).pooler_output.mean(dim=0)
+            pixels = stream._normalised(stream._pictures(snippets)).cpu()
+            stock = model.get_video_features(pixels).pooler_output.mean(dim=0)
             ours = stream(snippets).mean(axis=0)
             agreements.append(
                 (our_classes @ ours).argmax() == int((stock_classes @ stock).argmax())

@@ -5,9 +5,9 @@ from pipeline.features.streams import open_streams
 from pipeline.storage.files import write_json
 
 
-def source(settings, download_gb=0):
+def source(settings):
     (stream,) = open_streams({"stream": settings}).values()
-    return {"settings": settings, "identity": stream.identity, "download_gb": download_gb}
+    return {"settings": settings, "identity": stream.identity}
 
 
 def pair(adverbs, cues, *versions, **others):

@@ -12,8 +12,8 @@ from benchmarks.result import Result
 from pipeline.evaluation.intervals import Resamples
 from pipeline.features.rules.definitions import Definition, Version, read_definitions
 from pipeline.inference.calibration import calibrated
+from pipeline.inference.directions import direction_shares
 from pipeline.inference.pretrained import TRUST
-from pipeline.inference.pretrained_model import direction_shares
 
 # A rule passes if the low end of its 95% interval is above this, on its pair's deciding sets.
 BAR_PERCENT = 70

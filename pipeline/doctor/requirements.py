@@ -28,18 +28,6 @@ from pipeline.zero_shot.encoders import r2plus1d
 
 # "absent" means that a file is not on this machine, but the results made from it are.
 State = Literal["ok", "to download", "absent", "MISSING"]
-# The disk space of each model, once it is unpacked.
-GIGABYTES = {
-    "en_core_web_trf": 0.5,
-    "en_core_web_sm": 0.02,
-    "facebook/dinov2-small": 0.09,
-    "facebook/vjepa2-vitl-fpc16-256-ssv2": 1.4,
-    "google/siglip-base-patch16-224": 0.82,
-    "microsoft/xclip-base-patch32": 0.79,
-    "sentence-transformers/all-MiniLM-L6-v2": 0.09,
-    "glove": 0.86,
-    "I3D": 0.05,
-}
 
 
 @dataclass(frozen=True)
@@ -64,7 +52,7 @@ def _try(what: str, check: Callable[[], object], detail: str = "") -> Requiremen
 def _download(what: str, name: str, is_cached: bool, obtain: Callable[[], object]) -> Requirement:
     if is_cached:
         return Requirement(what, "ok", name, obtain=obtain)
-    return Requirement(what, "to download", name, GIGABYTES.get(name, 0), obtain)
+    return Requirement(what, "to download", name, assets.GIGABYTES.get(name, 0), obtain)
 
 
 def _is_absent(path: str) -> bool:

@@ -19,7 +19,7 @@ SETTING = "text.encoder"
 LEAST_WORDS_OF_DESCRIPTION = 6
 GLOVE_MEMBER = "glove.6B.300d.txt"
 # Raise this when a sentence encoder would give the same text another vector.
-ALGORITHM_VERSION = 1
+ALGORITHM_VERSION = 2
 TEXTS_PER_FILE = 2048  # In the store. A kill loses at most this many.
 
 Vectors = dict[str, NDArray[np.float32]]

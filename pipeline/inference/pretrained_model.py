@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from pipeline.errors import UserError
-from pipeline.features.rules.definitions import read_definitions
 from pipeline.features.rules.linear import Rule, read_rules, rule_matrix
+from pipeline.inference.directions import Directions
 from pipeline.inference.pretrained import PretrainedTerms
 from pipeline.inference.saved import SavedModel
 from pipeline.learning.data.vocabulary import Vocabulary
@@ -23,15 +22,6 @@ from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
 
 if TYPE_CHECKING:
     from pipeline.features.views import View
-
-
-def direction_shares(log_odds: Tensor) -> Tensor:
-    """Each direction's share of the evidence for all directions, which lie on the last axis.
-
-    Someone who walks away also rises in the picture, and a linear rule cannot discount that.
-    Multiplying the log odds by these shares does, and it changes no winner.
-    """
-    return functional.normalize(log_odds.square(), p=1, dim=-1)
 
 
 class PretrainedModel(SavedModel):
@@ -64,10 +54,9 @@ class PretrainedModel(SavedModel):
         return views
 
     def _download(self) -> None:
-        sources = [read_definitions().sources[name] for name in self.description.streams]
-        sizes = {s.settings["model"]: s.download_gb for s in sources if s.download_gb}
-        if missing := [model for model in sizes if not assets.is_cached(model)]:
-            listed = " and ".join(f"{model} ({sizes[model]:g} GB)" for model in missing)
+        models = [s["model"] for s in self.description.streams.values() if "model" in s]
+        if missing := [m for m in models if m in assets.GIGABYTES and not assets.is_cached(m)]:
+            listed = " and ".join(f"{m} ({assets.GIGABYTES[m]:.1f} GB)" for m in missing)
             print(f"Downloading {listed} from huggingface.co. This is done once.", file=sys.stderr)
         for model in missing:
             try:
@@ -78,6 +67,7 @@ class PretrainedModel(SavedModel):
                     "the Hugging Face cache from a machine on which this command has run."
                 ) from error
 
+    @cached_property
     def _rules(self) -> list[Rule]:
         if self._features:
             return read_rules(self._features)
@@ -88,34 +78,32 @@ class PretrainedModel(SavedModel):
     @cached_property
     def adverb_model(self) -> Probe:  # type: ignore[override]
         description = self.description
-        rules = self._rules()
+        rules = self._rules
         sizes = {name: len(weights) for rule in rules for name, weights in rule.weights.items()}
         widths = {name: sizes[name] for name in description.streams}
         adverbs = [adverb for pair in description.pairs for adverb in pair]
         antonyms = [adverb for pair in description.pairs for adverb in reversed(pair)]
-        model = Probe(Vocabulary(description.actions, adverbs, antonyms), widths)
-        model.weights = torch.from_numpy(rule_matrix(description.pairs, rules, widths))
+        model = Probe(Vocabulary(description.actions, adverbs, antonyms), widths, has_rules=True)
+        model.rules = torch.from_numpy(rule_matrix(description.pairs, rules, widths))
         return model
+
+    @cached_property
+    def directions(self) -> Directions:
+        return Directions.of(self.description.pairs, self._rules, self.adverb_model.streams)
 
     def withheld(self, frame_rate: float | None) -> list[bool]:
         """With too few frames, a rule that looks at motion is no better than chance."""
         if frame_rate is None or frame_rate >= SLOWEST_TRUSTED_RATE:
             return super().withheld(frame_rate)
         model = self.adverb_model
+        assert model.rules is not None
         identities = self.description.identities
-        by_stream = zip(model.streams, model.weights[:, :-1].split(model.widths, 1), strict=True)
-        reads_motion = torch.zeros(len(model.weights), dtype=torch.bool)
+        by_stream = zip(model.streams, model.rules[:, :-1].split(model.widths, 1), strict=True)
+        reads_motion = torch.zeros(len(model.rules), dtype=torch.bool)
         for name, weights in by_stream:
             if identities[name]["network"] != "image_model":
                 reads_motion |= weights.any(dim=1)
         return reads_motion.tolist()
-
-    def margins(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
-        margins = super().margins(clips, actions)
-        directions = [pair.adverbs for pair in read_definitions().pairs if pair.is_direction]
-        columns = [self.description.pairs.index(pair) for pair in directions]
-        margins[..., columns] *= direction_shares(margins[..., columns])
-        return margins
 
     def action_probabilities(self, clips: Sequence[Tensor]) -> Tensor:
         """N x 1, since one stand-in serves for every action."""

@@ -27,6 +27,7 @@ from pipeline.inference.calibration import (
     calibrated,
     reliability,
 )
+from pipeline.inference.directions import Directions
 from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.terms import plain
 from pipeline.learning.checkpoints import load_model
@@ -266,13 +267,17 @@ class Saver:
         return (sums + 1) / (counts + 2)
 
     def _heads(self) -> dict[str, Tensor]:
-        """The tensors that recognise actions, detect unfamiliar video and match new words."""
+        """The tensors that recognise actions, unfamiliar video, new words and directions."""
         actions = self.data.vocabulary.actions
         widths = list(self._model.streams.values())
         action_head = ActionHead.fit(self._means, widths, len(actions), self._rows, self._folds)
         clips = self._training_rows.clip.unique()
         familiarity = Familiarity.fit(self._means[clips], self._groups[clips], widths)
-        return vars(action_head) | vars(familiarity) | {"action_words": self.data.words(actions)}
+        heads = vars(action_head) | vars(familiarity) | {"action_words": self.data.words(actions)}
+        if self._ruled_pairs:
+            pairs = self.data.vocabulary.pairs
+            heads |= vars(Directions.of(pairs, self.data.features.rules, self._model.streams))
+        return heads
 
 
 def _names_by_word(

@@ -18,16 +18,12 @@ from pipeline.features.recorded import check_identity, reopen_streams
 from pipeline.features.text import known_vectors
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import calibrated
+from pipeline.inference.directions import Directions
 from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.terms import Terms
-from pipeline.learning.models.base import AdverbModel, clip_means
-from pipeline.learning.models.descriptions import (
-    HEADS_FILE,
-    MODEL_FILE,
-    SavedDescription,
-    WeightsDescription,
-)
-from pipeline.learning.models.probe import Probe
+from pipeline.learning.checkpoints import load_model
+from pipeline.learning.models.base import clip_means
+from pipeline.learning.models.descriptions import HEADS_FILE, MODEL_FILE, SavedDescription
 from pipeline.storage.files import file_sha256
 
 if TYPE_CHECKING:
@@ -36,18 +32,6 @@ if TYPE_CHECKING:
 # A model of format 1 stores no training clips. It takes a clip as familiar if it is at most this
 # many times as far from their mean as the furthest training clip.
 FORMAT_1_DISTANCE = 1.25
-
-
-def _load_adverb_model(path: Path) -> AdverbModel:
-    """A probe needs none of the other methods, whose compiled kernels are slow to import."""
-    weights = WeightsDescription.read_header(path)
-    if weights.kind != Probe.kind or weights.method_file:
-        from pipeline.learning.checkpoints import load_model
-
-        return load_model(path)
-    probe = Probe(weights.vocabulary, weights.streams, **weights.options)
-    probe.load_state_dict(load_file(path))
-    return probe
 
 
 class SavedModel:
@@ -59,7 +43,7 @@ class SavedModel:
             if not path.is_file() or file_sha256(path) != self.description.sha256.get(name):
                 raise UserError(f"{path} is missing, damaged or another model's. Copy it again.")
         self.terms = Terms(self.description, folder)
-        self.adverb_model = _load_adverb_model(folder / MODEL_FILE)
+        self.adverb_model = load_model(folder / MODEL_FILE)
         self._heads = load_file(folder / HEADS_FILE)
         self._action_head = ActionHead(*self._tensors_of(ActionHead))
 
@@ -73,6 +57,12 @@ class SavedModel:
     def views(self) -> dict[str, "View"]:
         """The streams, in the model's order and exactly as in training."""
         return reopen_streams(self.description.streams, self.description.identities, self.folder)
+
+    @cached_property
+    def directions(self) -> Directions | None:
+        """None if the model does not start from the no-label rules."""
+        has_rules = "direction_rules" in self._heads
+        return Directions(*self._tensors_of(Directions)) if has_rules else None
 
     def action_probabilities(self, clips: Sequence[Tensor]) -> Tensor:
         """N x A probabilities."""
@@ -92,7 +82,16 @@ class SavedModel:
 
     def margins(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P: the score of each pair's first adverb minus that of its second."""
-        return self.adverb_model.vocabulary.margins(self.adverb_model.score_clips(clips, actions))
+        margins = self.adverb_model.vocabulary.margins(
+            self.adverb_model.score_clips(clips, actions)
+        )
+        if self.directions is None:
+            return margins
+        # Where labels back an answer, it was calibrated as it is.
+        has_labels = torch.from_numpy(self.description.has_labels)[actions]
+        return margins.where(
+            has_labels, margins * self.directions.shares(clip_means(clips))[:, None]
+        )
 
     def log_odds(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P calibrated log odds of each pair's first adverb, for N x K actions."""

@@ -1,20 +1,14 @@
-"""Saves and loads models as safetensors files, and reads the authors' checkpoints."""
+"""Saves and loads models as safetensors files."""
 
-import pickle
 from pathlib import Path
 
-import torch
 from safetensors.torch import load_file, save
 
 from pipeline.config.extensions import load_class, trusted_file
-from pipeline.config.params import Model
-from pipeline.errors import UserError, unknown
-from pipeline.learning.data.vocabulary import Vocabulary
-from pipeline.learning.methods import METHODS
-from pipeline.learning.methods.base import Method
+from pipeline.errors import unknown
 from pipeline.learning.models.base import AdverbModel
 from pipeline.learning.models.descriptions import MethodFile, WeightsDescription
-from pipeline.learning.models.embedding import ActionModifiers
+from pipeline.learning.models.probe import Probe
 from pipeline.storage.files import write_bytes
 
 
@@ -44,6 +38,12 @@ def rebuild_model(model_class: type[AdverbModel], path: Path) -> AdverbModel:
 def load_model(path: Path) -> AdverbModel:
     """The code of a user's method comes only from a file that the user has named."""
     description = WeightsDescription.read_header(path)
+    if description.kind == Probe.kind and not description.method_file:
+        return rebuild_model(Probe, path)
+    # A probe needs none of the methods, whose compiled kernels are slow to import.
+    from pipeline.learning.methods import METHODS
+    from pipeline.learning.methods.base import Method
+
     if file := description.method_file:
         method = load_class(trusted_file(file.name, file.sha256, path.parent), Method, str(path))
         return rebuild_model(method.model_class, path)
@@ -51,42 +51,3 @@ def load_model(path: Path) -> AdverbModel:
     if description.kind not in classes:
         raise unknown(f"The kind of model in {path}", description.kind, classes)
     return rebuild_model(classes[description.kind], path)
-
-
-def load_authors_model(
-    path: Path, vocabulary: Vocabulary, streams: dict[str, int]
-) -> ActionModifiers:
-    """Reads a checkpoint from hazeld/PseudoAdverbs or hazeld/action-modifiers.
-
-    Those files hold no names. Their actions are in alphabetical order, their adverbs are in the
-    order of antonyms.csv, and RGB channels come before flow.
-    """
-    layers = {"query": "q_linear", "key": "k_linear", "value": "v_linear", "output": "out"}
-    try:
-        theirs = torch.load(path, map_location="cpu", weights_only=True)["net"]
-        weights = {
-            f"{ours}.{part}": theirs[f"video_embedder.{name}.{part}"]
-            for ours, name in layers.items()
-            for part in ("weight", "bias")
-        }
-        adverbs = sum(key.startswith("action_modifiers.") for key in theirs)
-        weights["modifiers"] = torch.stack(
-            [theirs[f"action_modifiers.{n}"] for n in range(adverbs)]
-        )
-        weights["action_vectors"] = theirs["action_embedder.weight"]
-    except (KeyError, RuntimeError, OSError, EOFError, pickle.UnpicklingError) as error:
-        raise UserError(f"{path} is not a checkpoint of the authors' attention model.") from error
-
-    actions, width = weights["action_vectors"].shape
-    heads = width // len(weights["query.bias"])
-    sizes = (actions, adverbs, heads * weights["key.weight"].shape[1])
-    needed = (len(vocabulary.actions), len(vocabulary.adverbs), sum(streams.values()))
-    if sizes != needed:
-        raise UserError(
-            f"{path} has (actions, adverbs, channels) = {sizes}, and the task has {needed}. "
-            "Use the split and the streams that it was trained on."
-        )
-    settings = Model(width=width, heads=heads, dropout=0, inputs="raw")
-    model = ActionModifiers(vocabulary, streams, settings)
-    model.load_state_dict(model.state_dict() | weights)
-    return model

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pipeline.compute.jobs import complete, complete_in_store
 from pipeline.evaluation.named import named_predictions
-from pipeline.learning.checkpoints import load_authors_model
+from pipeline.learning.authors_checkpoint import load_authors_model
 from pipeline.learning.data.task import TaskData
 from pipeline.learning.jobs import NOTE_FILE, Job
 from pipeline.learning.models.descriptions import MODEL_FILE

@@ -70,6 +70,18 @@ HUB_COMMITS = {
     "microsoft/xclip-base-patch32": "a2e27a78a2b5d802e894b8a1ef14f3a8ce490963",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
 }
+# The disk space of each model, once it is unpacked.
+GIGABYTES = {
+    "en_core_web_trf": 0.5,
+    "en_core_web_sm": 0.02,
+    "facebook/dinov2-small": 0.09,
+    "facebook/vjepa2-vitl-fpc16-256-ssv2": 1.4,
+    "google/siglip-base-patch16-224": 0.82,
+    "microsoft/xclip-base-patch32": 0.79,
+    "sentence-transformers/all-MiniLM-L6-v2": 0.09,
+    "glove": 0.86,
+    "I3D": 0.05,
+}
 # SHA-256 of conda-forge's packages of spaCy's 3.8.0 models.
 SPACY_PACKAGES = {
     "en_core_web_trf": "7e22de22a48a29d45fb04a372dd5d2dc25b969a4ffaade924d7c0a3c805f2eaf",

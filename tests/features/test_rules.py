@@ -151,7 +151,7 @@ def test_the_own_preset_has_the_streams_that_were_measured(name):
     """If a stream's numbers change, the rules must be calibrated and measured again."""
     source = read_definitions().sources[name]
     assert source.settings in read_yaml(ROOT / "data/presets/own.yaml")["streams"].values()
-    if source.download_gb and not assets.is_cached(source.settings["model"]):
+    if "model" in source.settings and not assets.is_cached(source.settings["model"]):
         pytest.skip(f"{source.settings['model']} has not been downloaded")
     (stream,) = open_streams({name: source.settings}).values()
     assert source.identity.items() <= stream.identity.items()

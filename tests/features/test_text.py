@@ -4,6 +4,7 @@ from unittest.mock import patch
 import pandas as pd
 import pytest
 import torch
+import transformers
 
 from pipeline.config.params import load_params
 from pipeline.features import sentences
@@ -22,18 +23,31 @@ def labels(*actions):
     return pd.DataFrame(rows)
 
 
-def test_a_vector_is_the_models_own_whatever_shares_its_batch():
+def test_a_vector_is_the_same_whatever_shares_its_batch():
     draw = random.Random(0)
     texts = [" ".join(draw.choices(WORDS, k=draw.randint(1, 3))) for _ in range(150)]
     together = known_vectors(texts, ENCODER)
     for others in (draw.sample(texts, count) for count in (1, 1, 7, 40)):
         for text, vector in known_vectors(others, ENCODER).items():
             assert vector.tobytes() == together[text].tobytes()
+
+
+@pytest.mark.parametrize("kind", ["BERT", "another"])
+def test_a_vector_is_the_one_that_transformers_gives(tmp_path, kind):
     folder = find_encoder(ENCODER)
-    tokens = load_tokenizer(folder)(texts[0], return_tensors="pt")
-    with torch.no_grad():
-        alone = load_hub_model(folder, "")(**tokens).last_hidden_state.mean(dim=1)[0]
-    assert together[texts[0]] == pytest.approx(alone.numpy(), abs=1e-5)
+    tokenizer = load_tokenizer(folder)
+    if kind == "another":
+        folder = tmp_path / "model"
+        config = transformers.DistilBertConfig(dim=24, hidden_dim=24, n_layers=1, n_heads=2)
+        transformers.DistilBertModel(config).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
+    model = load_hub_model(folder, "")
+    texts = ["fold", "Sauté, GENTLY!", "轻轻 [SEP] 🙂", "stir " * 200, "whisk " * 600]
+    for text, vector in known_vectors(texts, str(folder)).items():
+        tokens = tokenizer(text, truncation=True, return_tensors="pt")
+        with torch.no_grad():
+            expected = model(**tokens).last_hidden_state.mean(dim=1)[0]
+        assert vector == pytest.approx(expected.numpy(), abs=1e-5)
 
 
 def test_an_edit_of_the_labels_encodes_only_its_new_texts(own_store, capsys):

@@ -34,7 +34,7 @@ SIDEWAYS = rules.pair(
 FAILED = rules.pair(
     "quickly/slowly", {"motion": {"camera_right_mean": 1}}, {"scales": {"motion": 1}}
 )
-UNREACHABLE = {"settings": {"model": "owner/name"}, "identity": {"files": ""}, "download_gb": 1.5}
+UNREACHABLE = {"settings": {"model": "owner/name"}, "identity": {"files": ""}}
 PLACE = rules.pair("indoors/outdoors", {"image": {"a room": 1}})
 
 
@@ -157,6 +157,7 @@ def test_the_first_use_says_what_it_downloads(clips, tmp_path, monkeypatch, caps
 
     rules.use(monkeypatch, tmp_path / "more", {"image": UNREACHABLE}, [PLACE])
     monkeypatch.setattr(assets, "hub_model", unreachable)
+    monkeypatch.setitem(assets.GIGABYTES, "owner/name", 1.5)
     predictor = Predictor("pretrained")
     with pytest.raises(UserError, match="does not exist"):
         predictor.predict("absent.mp4")

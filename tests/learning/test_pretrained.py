@@ -1,9 +1,11 @@
 """The no-label baseline of a task, and saved models that start from its rules."""
 
 import pytest
+import torch
 
 from pipeline.errors import UserError
 from pipeline.features.rules.linear import Rule, write_rules
+from pipeline.inference.saved import SavedModel
 from pipeline.learning.methods import find_method
 from pipeline.learning.models.descriptions import SavedDescription
 from pipeline.storage.tables import records
@@ -68,3 +70,29 @@ def test_a_saved_model_with_a_rule_answers_for_an_action_without_such_labels(tmp
     for other in others:
         assert other.grounded[:, pair].tolist() == [True, False]
         assert other.trusts[pair] < ruled.trusts[pair]
+
+
+def test_without_labels_a_saved_model_weighs_a_direction_against_the_others(tmp_path):
+    """Someone who runs at the camera also sinks in the picture. The study has no nearer/farther."""
+    rows = labels({("a0", 0): 6, ("a0", 1): 6, ("a1", 2): 3, ("a1", 3): 3})
+    rows = rows.replace({"quickly": "upwards", "slowly": "downwards"})
+    directions = [[["upwards"], ["downwards"]], [["nearer"], ["farther"]]]
+    rules = [
+        Rule(words, {"motion": torch.eye(8)[7 - n].tolist()}, 0)
+        for n, words in enumerate(directions)
+    ]
+    write_rules(rules, tmp_path / "features")
+    data = planted(tmp_path / "features", [0] * 3, annotations=rows)
+    save(data, train_stage(data, tmp_path), "manner_probe", tmp_path / "saved")
+    model = SavedModel(tmp_path / "saved")
+
+    sinking, approaching = torch.zeros(2, 1, 16)
+    sinking[0, -1] = -2
+    approaching[0, -2:] = torch.tensor([6, -2])
+    clips, actions = [sinking, approaching], torch.tensor([[0, 1], [0, 1]])
+    alone = model.adverb_model.vocabulary.margins(model.adverb_model.score_clips(clips, actions))
+    expected = torch.ones(2, 2, 2)  # Clips x actions x pairs
+    pair, _ = model.description.pair_and_sign("upwards")
+    expected[1, 1, pair] = 2**2 / (2**2 + 6**2)
+    torch.testing.assert_close(model.margins(clips, actions), alone * expected)
+    assert alone.all()

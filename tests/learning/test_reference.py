@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pipeline.errors import UserError
-from pipeline.learning.checkpoints import load_authors_model
+from pipeline.learning.authors_checkpoint import load_authors_model
 from pipeline.learning.data.clips import Clips, Rows
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.methods import supervised

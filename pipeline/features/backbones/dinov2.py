@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.backbones.transformer import Block, Checkpoint, patches
+from pipeline.features.backbones.transformer import Attention, Block, Checkpoint, patches
 
 
 class DinoV2:
@@ -27,14 +27,13 @@ class DinoV2:
             name = f"encoder.layer.{number}"
             inputs = (f"{name}.attention.attention.{part}" for part in ("query", "key", "value"))
             first_scale, second_scale = (weights[f"{name}.layer_scale{n}.lambda1"] for n in (1, 2))
-            block = Block(
+            attention = Attention(
                 config["num_attention_heads"],
-                weights.norm(f"{name}.norm1"),
                 weights.linear(*inputs),
                 weights.linear(f"{name}.attention.output.dense", scale=first_scale),
-                weights.mlp(f"{name}.norm2", f"{name}.mlp", second_scale),
             )
-            self._blocks.append(block)
+            mlp = weights.mlp(f"{name}.norm2", f"{name}.mlp", second_scale)
+            self._blocks.append(Block(weights.norm(f"{name}.norm1"), attention, mlp))
         self._norm = weights.norm("layernorm")
 
     def __call__(self, pixels: Tensor) -> Tensor:

@@ -1,11 +1,13 @@
 """Loads transformers models from a folder. Code that comes with a model is never run."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from tokenizers import Tokenizer
 
 from pipeline.compute.overrides import overridden
 from pipeline.errors import UserError
@@ -50,3 +52,20 @@ def load_hub_model(folder: Path, setting: str, needs_pooler: bool = False) -> An
 def load_tokenizer(folder: Path) -> Any:
     with _quiet_transformers() as transformers:
         return transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+def quick_tokenizer(folder: Path, most_tokens: int) -> Tokenizer:
+    """The same tokens as `load_tokenizer` gives, with no padding. It seldom needs transformers."""
+    if (file := folder / "tokenizer.json").exists():
+        tokenizer = Tokenizer.from_file(str(file))
+    else:
+        tokenizer = load_tokenizer(folder).backend_tokenizer
+    tokenizer.no_padding()
+    limit = read_config(folder, "tokenizer_config.json").get("model_max_length", most_tokens)
+    tokenizer.enable_truncation(int(min(limit, most_tokens)))
+    return tokenizer
+
+
+def read_config(folder: Path, name: str = "config.json") -> dict[str, Any]:
+    """One of a model's JSON files. It is empty if the model has no such file."""
+    return json.loads((folder / name).read_bytes()) if (folder / name).exists() else {}

@@ -1,6 +1,6 @@
-"""The parts that V-JEPA 2 and DINOv2 share, read straight from a transformers checkpoint.
+"""The parts that our transformers share, read straight from a transformers checkpoint.
 
-These two run without the transformers package, which takes seconds to import and rebuilds their
+They run without the transformers package, which takes seconds to import and rebuilds their
 position tables in every call. Tests hold them to it. Tokens are batch x positions x channels, in
 float32 whatever the type of the layers.
 """
@@ -18,6 +18,8 @@ from pipeline.errors import UserError
 from pipeline.features.kernels.linear import FastLinear
 
 Layer = Callable[[Tensor], Tensor]
+LinearClass = Callable[[Tensor, Any, bool], Layer]  # From a weight, a bias and `then_gelu`.
+CPU = torch.device("cpu")
 # In bfloat16 on a CPU, plain products are twice as fast as torch's fused attention. Their memory
 # grows with the square of the number of positions.
 MOST_PLAIN_POSITIONS = 1024
@@ -27,13 +29,19 @@ class Checkpoint:
     """Makes layers from the weights in a model's folder, on one device and in one type."""
 
     def __init__(
-        self, folder: Path, config: dict[str, Any], setting: str, device: torch.device, dtype: Any
+        self,
+        folder: Path,
+        config: dict[str, Any],
+        setting: str,
+        device: torch.device = CPU,
+        dtype: torch.dtype = torch.float32,
+        linear_class: LinearClass = FastLinear,
     ) -> None:
         self.config = config
         self._setting = setting
         self.device = device
         self._dtype = dtype
-        self.linear_class: Callable[[Tensor, Tensor, bool], Layer] = FastLinear
+        self._linear_class = linear_class
         try:
             files = [safe_open(path, "pt") for path in sorted(folder.glob("*.safetensors"))]
         except SafetensorError as error:
@@ -49,19 +57,34 @@ class Checkpoint:
     def __contains__(self, name: str) -> bool:
         return name in self._places
 
-    def __getitem__(self, name: str) -> Tensor:
+    def _stored(self, name: str) -> Tensor:
+        """The tensor as it lies in its file, which stays mapped for as long as the tensor lives."""
         if name not in self:
             raise UserError(f"{self._setting}: the weights lack {name}. Choose a complete model.")
         file, stored_name = self._places[name]
-        return file.get_tensor(stored_name).to(self.device, torch.float32, copy=True)
+        return file.get_tensor(stored_name)
 
-    def linear(self, *names: str, then_gelu: bool = False, scale: Tensor | None = None) -> Layer:
-        """One layer with the outputs of all these side by side, each channel times its `scale`."""
-        weight = torch.cat([self[f"{name}.weight"].flatten(1) for name in names])
-        bias = torch.cat([self[f"{name}.bias"] for name in names])
+    def __getitem__(self, name: str) -> Tensor:
+        return self._stored(name).to(self.device, torch.float32, copy=True)
+
+    def _rows(self, names: list[str], scale: Tensor | None) -> Tensor:
+        """The rows of these tensors one after another, in the layers' type."""
+        parts = [self._stored(name).to(self.device) for name in names]
         if scale is not None:
-            weight, bias = weight * scale[:, None], bias * scale
-        return self.linear_class(weight.to(self._dtype), bias.to(self._dtype), then_gelu)
+            parts = [(part.float().t() * scale).t() for part in parts]
+        return torch.cat([part.to(self._dtype) for part in parts])
+
+    def linear(
+        self,
+        *names: str,
+        then_gelu: bool = False,
+        scale: Tensor | None = None,
+        has_bias: bool = True,
+    ) -> Layer:
+        """One layer with the outputs of all these side by side, each channel times its `scale`."""
+        weight = self._rows([f"{name}.weight" for name in names], scale).flatten(1)
+        bias = self._rows([f"{name}.bias" for name in names], scale) if has_bias else None
+        return self._linear_class(weight, bias, then_gelu)
 
     def norm(self, name: str) -> Layer:
         weight, bias = self[f"{name}.weight"], self[f"{name}.bias"]
@@ -75,6 +98,11 @@ class Checkpoint:
         narrow = self.linear(f"{name}.fc2", scale=scale)
         return lambda tokens: narrow(widen(normalise(tokens)))
 
+    def attention(self, name: str, heads: int, is_causal: bool = False) -> "Attention":
+        """A layer whose parts have the names that CLIP gave them."""
+        inputs = self.linear(*(f"{name}.{part}_proj" for part in "qkv"))
+        return Attention(heads, inputs, self.linear(f"{name}.out_proj"), is_causal)
+
 
 def is_plain(config: dict[str, Any]) -> bool:
     """Whether a model has the usual blocks, which are the only ones written here."""
@@ -82,31 +110,47 @@ def is_plain(config: dict[str, Any]) -> bool:
     return has_gelu and config.get("qkv_bias", True)
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+def attend(queries: Tensor, keys: Tensor, values: Tensor, is_causal: bool = False) -> Tensor:
     """From batch x positions x heads x channels, to tokens with the heads side by side."""
     queries, keys, values = (tensor.transpose(1, 2) for tensor in (queries, keys, values))
-    if queries.is_cpu and queries.dtype == torch.bfloat16 and keys.shape[2] <= MOST_PLAIN_POSITIONS:
+    is_short = keys.shape[2] <= MOST_PLAIN_POSITIONS
+    if queries.is_cpu and queries.dtype == torch.bfloat16 and is_short and not is_causal:
         weights = (queries * queries.shape[3] ** -0.5) @ keys.transpose(2, 3)
         attended = weights.softmax(dim=-1) @ values
     else:
-        attended = functional.scaled_dot_product_attention(queries, keys, values)
+        attended = functional.scaled_dot_product_attention(
+            queries, keys, values, is_causal=is_causal
+        )
     return attended.transpose(1, 2).flatten(2)
+
+
+class Attention(NamedTuple):
+    """Self-attention, without a layer norm or a residual connection."""
+
+    heads: int
+    queries_keys_values: Layer
+    project: Layer
+    is_causal: bool = False  # If so, no token sees a later one.
+
+    def __call__(self, tokens: Tensor, rotate: Layer | None = None) -> Tensor:
+        projected = self.queries_keys_values(tokens).unflatten(2, (3, self.heads, -1))
+        queries_and_keys = rotate(projected[:, :, :2]) if rotate else projected[:, :, :2]
+        queries, keys = queries_and_keys.unbind(2)
+        return self.project(attend(queries, keys, projected[:, :, 2], self.is_causal))
 
 
 class Block(NamedTuple):
     """Self-attention and then an MLP, each after a layer norm."""
 
-    heads: int
     norm: Layer
-    queries_keys_values: Layer
-    project: Layer
+    attention: Attention
     mlp: Layer
 
-    def __call__(self, tokens: Tensor, rotate: Layer | None = None) -> Tensor:
-        projected = self.queries_keys_values(self.norm(tokens)).unflatten(2, (3, self.heads, -1))
-        queries_and_keys = rotate(projected[:, :, :2]) if rotate else projected[:, :, :2]
-        queries, keys = queries_and_keys.unbind(2)
-        tokens = tokens + self.project(attend(queries, keys, projected[:, :, 2]))
+    def __call__(
+        self, tokens: Tensor, rotate: Layer | None = None, positions_kept: int | None = None
+    ) -> Tensor:
+        tokens = tokens + self.attention(self.norm(tokens), rotate)
+        tokens = tokens[:, :positions_kept].contiguous()
         return tokens.add_(self.mlp(tokens))
 
 

@@ -8,7 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.backbones.transformer import Block, Checkpoint, Layer, attend, patches
+from pipeline.features.backbones.transformer import (
+    Attention,
+    Block,
+    Checkpoint,
+    Layer,
+    attend,
+    patches,
+)
 
 ROTARY_BASE = 10_000
 # The moving tokens are read at these shares of the depth. Later layers keep less of the detail.
@@ -60,10 +67,8 @@ class _Pooler:
         for number in range(weights.config["num_pooler_layers"]):
             name = f"pooler.self_attention_layers.{number}"
             block = Block(
-                self._heads,
                 weights.norm(f"{name}.layer_norm1"),
-                weights.linear(*(f"{name}.self_attn.{part}_proj" for part in "qkv")),
-                weights.linear(f"{name}.self_attn.out_proj"),
+                weights.attention(f"{name}.self_attn", self._heads),
                 weights.mlp(f"{name}.layer_norm2", f"{name}.mlp"),
             )
             self._blocks.append(block)
@@ -98,11 +103,10 @@ class VJepa:
         self._blocks = []
         for number in range(config["num_hidden_layers"]):
             name = f"encoder.layer.{number}"
+            inputs = (f"{name}.attention.{part}" for part in ("query", "key", "value"))
             block = Block(
-                heads,
                 weights.norm(f"{name}.norm1"),
-                weights.linear(*(f"{name}.attention.{part}" for part in ("query", "key", "value"))),
-                weights.linear(f"{name}.attention.proj"),
+                Attention(heads, weights.linear(*inputs), weights.linear(f"{name}.attention.proj")),
                 weights.mlp(f"{name}.norm2", f"{name}.mlp"),
             )
             self._blocks.append(block)

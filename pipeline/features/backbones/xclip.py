@@ -10,8 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pipeline.features.backbones.transformer import Checkpoint, Layer, attend, patches
-from pipeline.features.kernels.linear import FastLinear
+from pipeline.features.backbones.transformer import Block, Checkpoint, Layer, patches
 
 ACTIVATIONS = ("quick_gelu", "gelu")
 _QUICK_GELU_SCALE = 1.702
@@ -37,25 +36,6 @@ def vision_config(config: dict[str, Any]) -> dict[str, Any]:
     return _VISION_DEFAULTS | config.get("vision_config", {}) | {"model_type": "xclip"}
 
 
-def _attention(
-    weights: Checkpoint, norm: str, name: str, heads: int, is_causal: bool = False
-) -> Layer:
-    """Self-attention after a layer norm, without its residual connection."""
-    normalise = weights.norm(norm)
-    inputs = weights.linear(*(f"{name}.{part}_proj" for part in "qkv"))
-    output = weights.linear(f"{name}.out_proj")
-
-    def attention(tokens: Tensor) -> Tensor:
-        parts = inputs(normalise(tokens)).unflatten(2, (3, heads, -1)).unbind(2)
-        if not is_causal:
-            return output(attend(*parts))
-        queries, keys, values = (part.transpose(1, 2) for part in parts)
-        attended = functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
-        return output(attended.transpose(1, 2).flatten(2))
-
-    return attention
-
-
 def _mlp(weights: Checkpoint, block: str) -> Layer:
     if weights.config["hidden_act"] == "gelu":
         return weights.mlp(f"{block}.layer_norm2", f"{block}.mlp")
@@ -72,15 +52,9 @@ def _mlp(weights: Checkpoint, block: str) -> Layer:
     return mlp
 
 
-class _Block:
-    def __init__(self, weights: Checkpoint, name: str, heads: int, is_causal: bool = False) -> None:
-        norm = f"{name}.layer_norm1"
-        self._attention = _attention(weights, norm, f"{name}.self_attn", heads, is_causal)
-        self._mlp = _mlp(weights, name)
-
-    def __call__(self, tokens: Tensor, positions_kept: int | None = None) -> Tensor:
-        tokens = (tokens + self._attention(tokens))[:, :positions_kept].contiguous()
-        return tokens.add_(self._mlp(tokens))
+def _block(weights: Checkpoint, name: str, heads: int, is_causal: bool = False) -> Block:
+    attention = weights.attention(f"{name}.self_attn", heads, is_causal)
+    return Block(weights.norm(f"{name}.layer_norm1"), attention, _mlp(weights, name))
 
 
 class _FrameBlock:
@@ -90,24 +64,25 @@ class _FrameBlock:
         heads = weights.config["num_attention_heads"]
         self._frames = weights.config["num_frames"]
         self._message = weights.linear(f"{name}.message_fc")
-        self._exchange = _attention(weights, f"{name}.message_ln", f"{name}.message_attn", heads)
-        self._block = _Block(weights, name, heads)
+        self._message_norm = weights.norm(f"{name}.message_ln")
+        self._exchange = weights.attention(f"{name}.message_attn", heads)
+        self._block = _block(weights, name, heads)
 
     def __call__(self, tokens: Tensor, positions_kept: int) -> Tensor:
         messages = self._message(tokens[:, 0]).float().unflatten(0, (-1, self._frames))
-        messages = (messages + self._exchange(messages)).flatten(0, 1)
-        return self._block(torch.cat([tokens, messages[:, None]], dim=1), positions_kept)
+        messages = (messages + self._exchange(self._message_norm(messages))).flatten(0, 1)
+        tokens = torch.cat([tokens, messages[:, None]], dim=1)
+        return self._block(tokens, positions_kept=positions_kept)
 
 
 class VideoEncoder:
     """Turns clips x frames x RGB x height x width into clips x channels."""
 
-    def __init__(self, weights: Checkpoint, dtype: torch.dtype) -> None:
+    def __init__(self, weights: Checkpoint) -> None:
         """The checkpoint has the `vision_config`."""
         config = weights.config
         self._patch_px = config["patch_size"]
-        patch_weights = weights["vision_model.embeddings.patch_embedding.weight"]
-        self._embed = FastLinear(patch_weights.flatten(1).to(dtype), None)
+        self._embed = weights.linear("vision_model.embeddings.patch_embedding", has_bias=False)
         positions = weights["vision_model.embeddings.position_embedding.weight"]
         self._class_token = weights["vision_model.embeddings.class_embedding"] + positions[:1]
         self._positions = positions[1:]
@@ -121,7 +96,7 @@ class VideoEncoder:
         # The "multi-frame integration transformer" has one token for each frame.
         self._frame_positions = weights["mit.position_embedding"]
         self._clip_blocks = [
-            _Block(weights, f"mit.encoder.layers.{number}", config["mit_num_attention_heads"])
+            _block(weights, f"mit.encoder.layers.{number}", config["mit_num_attention_heads"])
             for number in range(config["mit_num_hidden_layers"])
         ]
 
@@ -150,7 +125,7 @@ class TextEncoder:
         self._words = weights["text_model.embeddings.token_embedding.weight"]
         self._positions = weights["text_model.embeddings.position_embedding.weight"]
         self._blocks = [
-            _Block(weights, f"text_model.encoder.layers.{number}", heads, is_causal=True)
+            _block(weights, f"text_model.encoder.layers.{number}", heads, is_causal=True)
             for number in range(weights.config["num_hidden_layers"])
         ]
         self._norm = weights.norm("text_model.final_layer_norm")

@@ -14,7 +14,6 @@ class Source(Section):
 
     settings: dict[str, Any]  # As under `streams` in the params. The rules were measured on these.
     identity: dict[str, Any]  # A stream gets the rules only if its identity has all of these.
-    download_gb: float = 0
 
 
 class Version(Section):

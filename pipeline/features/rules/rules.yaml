@@ -7,12 +7,10 @@ sources:
   vjepa:
     settings: {kind: video_model, model: facebook/vjepa2-vitl-fpc16-256-ssv2, crop: subject}
     identity: {network: video_model, version: 1, files: c48b8817053e68b9611e4bac}
-    download_gb: 1.5
   siglip:
     settings: {kind: image_model, model: google/siglip-base-patch16-224, pooling: trained,
                sampling: whole, crop: whole}
     identity: {network: image_model, version: 1, pooling: trained, files: 91362076145ea60523b92f03}
-    download_gb: 0.8
   motion:
     settings: {kind: motion, sampling: whole}
     identity: {network: motion, version: 3}

@@ -3,7 +3,6 @@
 Each term is a linear function of a stream's row. Sizes: T terms, C channels of the stream.
 """
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import torch
 from safetensors import safe_open
 
 from pipeline.features.arrays import FeatureArray, npy_bytes
-from pipeline.features.backbones.hub import load_hub_model
+from pipeline.features.backbones.hub import load_hub_model, quick_tokenizer, read_config
 from pipeline.features.streams.base import Stream
 from pipeline.storage import assets
 from pipeline.storage.files import fingerprint, store, write_bytes
@@ -39,7 +38,7 @@ def term_weights(stream: Stream, terms: Sequence[str]) -> FeatureArray:
 
 def _class_logits(folder: Path, classes: Sequence[str]) -> FeatureArray:
     """The rows of V-JEPA 2's classifier. It reads the pooler's output, the first half of a row."""
-    names = json.loads((folder / "config.json").read_bytes())["id2label"]
+    names = read_config(folder)["id2label"]
     row_of = {name: int(row) for row, name in names.items()}
     with safe_open(folder / "model.safetensors", "numpy") as file:
         weights, biases = (file.get_tensor(f"classifier.{name}") for name in ("weight", "bias"))
@@ -50,12 +49,10 @@ def _class_logits(folder: Path, classes: Sequence[str]) -> FeatureArray:
 @torch.inference_mode()
 def _prompt_cosines(folder: Path, prompts: Sequence[str]) -> FeatureArray:
     """SigLIP's unit text vectors. Its image vectors have length 1 too, so these give cosines."""
-    from tokenizers import Tokenizer  # The class in transformers would need SentencePiece.
-
     model = load_hub_model(folder, SETTING).text_model
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     # SigLIP reads the last position, and was trained with every text padded to the full length.
     length = model.config.max_position_embeddings
+    tokenizer = quick_tokenizer(folder, length)
     tokenizer.enable_padding(pad_id=tokenizer.token_to_id("</s>"), length=length)
     tokens = torch.tensor([tokenizer.encode(prompt).ids for prompt in prompts])
     vectors = torch.nn.functional.normalize(model(input_ids=tokens).pooler_output)

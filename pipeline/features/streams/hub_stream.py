@@ -1,7 +1,6 @@
 """The base class of the streams that run a model from huggingface.co."""
 
 import copy
-import json
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -16,9 +15,9 @@ from pipeline.compute.turns import GpuTurns
 from pipeline.config.sections import Section
 from pipeline.errors import UserError
 from pipeline.features.arrays import FeatureArray
-from pipeline.features.backbones.hub import load_hub_model
-from pipeline.features.backbones.transformer import Checkpoint
-from pipeline.features.kernels.linear import inference_dtype, with_fast_linears
+from pipeline.features.backbones.hub import load_hub_model, read_config
+from pipeline.features.backbones.transformer import Checkpoint, LinearClass
+from pipeline.features.kernels.linear import FastLinear, inference_dtype, with_fast_linears
 from pipeline.features.sample import sample_snippet
 from pipeline.features.streams.base import Stream, central_square
 from pipeline.storage import assets
@@ -40,11 +39,10 @@ class HubStream(Stream):
         super().__init__(settings, key)
         self._setting = f"{key}.model"
         self._folder = assets.hub_model(settings.model, self._setting).absolute()
-        self._config = self._json("config.json")
+        self._config = read_config(self._folder)
         preprocessor: dict[str, Any] = {}
         for name in _PREPROCESSOR_FILES:
-            if (self._folder / name).exists():
-                preprocessor = self._json(name) | preprocessor
+            preprocessor = read_config(self._folder, name) | preprocessor
         if not {"image_mean", "image_std"} <= preprocessor.keys():
             raise UserError(
                 f"{self._setting}: {settings.model} does not say how to normalise images. Choose "
@@ -57,9 +55,6 @@ class HubStream(Stream):
 
     def earlier_identity(self) -> dict[str, Any]:
         return self.identity | {"files": assets.whole_folder_fingerprint(self._folder)}
-
-    def _json(self, name: str) -> Any:
-        return json.loads((self._folder / name).read_bytes())
 
     def load(self) -> None:
         self._load_on(checked_device(self.settings.model, self._sample_rows, self.identity))
@@ -79,9 +74,9 @@ class HubStream(Stream):
     def _load_network(self) -> None:
         raise NotImplementedError
 
-    def _checkpoint(self) -> Checkpoint:
+    def _checkpoint(self, config: dict[str, Any], linear: LinearClass = FastLinear) -> Checkpoint:
         """The weights, for a network in `backbones`."""
-        return Checkpoint(self._folder, self._config, self._setting, self._device, self._dtype)
+        return Checkpoint(self._folder, config, self._setting, self._device, self._dtype, linear)
 
     def _stock_model(self, needs_pooler: bool = False) -> Any:
         """The model as transformers builds it, in float32 on the CPU."""
@@ -102,11 +97,14 @@ class HubStream(Stream):
     def __call__(self, snippets: Sequence[Snippet]) -> FeatureArray:
         return self._turns.run(self._rows, self._pictures(snippets))
 
-    @torch.inference_mode()
-    def _rows(self, squares: Squares) -> Tensor:
+    def _normalised(self, squares: Squares) -> Tensor:
         mean, deviation = self._statistics
         pixels = torch.from_numpy(squares).to(self._device) / 255
-        return self._embed(((pixels - mean) / deviation).movedim(-1, -3).to(self._dtype))
+        return pixels.sub_(mean).div_(deviation).movedim(-1, -3)
+
+    @torch.inference_mode()
+    def _rows(self, squares: Squares) -> Tensor:
+        return self._embed(self._normalised(squares).to(self._dtype))
 
 
 def squares_of(images: Sequence[Image], size_px: int) -> Squares:

@@ -38,7 +38,7 @@ class ImageModel(HubStream):
     def _load_network(self) -> None:
         self._dinov2 = None
         if self._config.get("model_type") == "dinov2" and is_plain(self._config):
-            self._dinov2 = DinoV2(self._checkpoint(), self.settings.size_px)
+            self._dinov2 = DinoV2(self._checkpoint(self._config), self.settings.size_px)
             return
         model = self._stock_model(self._uses_pooler)
         self._model = self._faster(getattr(model, "vision_model", model))

@@ -10,7 +10,7 @@ from torch import Tensor
 from pipeline.errors import UserError
 from pipeline.features.backbones.transformer import is_plain
 from pipeline.features.backbones.vjepa import VJepa
-from pipeline.features.kernels.linear import Int8Linear, has_fast_int8
+from pipeline.features.kernels.linear import FastLinear, Int8Linear, has_fast_int8
 from pipeline.features.streams.hub_stream import HubSettings, HubStream, Squares, squares_of
 from pipeline.features.windows import Window
 from pipeline.video.snippet import Snippet
@@ -67,9 +67,8 @@ class VideoModel(HubStream):
 
     def _load_network(self) -> None:
         if self._is_vjepa:
-            weights = self._checkpoint()
-            if self.settings.precision == "int8" and has_fast_int8(self._device):
-                weights.linear_class = Int8Linear
+            uses_int8 = self.settings.precision == "int8" and has_fast_int8(self._device)
+            weights = self._checkpoint(self._config, Int8Linear if uses_int8 else FastLinear)
             self._network = VJepa(weights, self._frames, self._size_px)
         else:
             self._model = self._faster(self._stock_model())

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.features.arrays import FeatureArray
 from pipeline.features.backbones import xclip
-from pipeline.features.backbones.hub import load_tokenizer
+from pipeline.features.backbones.hub import quick_tokenizer
 from pipeline.features.backbones.transformer import Checkpoint
 from pipeline.features.streams.hub_stream import HubSettings, HubStream, Squares, squares_of
 from pipeline.video.snippet import SNIPPET_FRAMES, Snippet
@@ -42,8 +41,7 @@ class XClip(HubStream):
         self.identity |= {"network": "xclip", "version": 1}
 
     def _load_network(self) -> None:
-        weights = Checkpoint(self._folder, self._vision, self._setting, self._device, self._dtype)
-        self._encoder = xclip.VideoEncoder(weights, self._dtype)
+        self._encoder = xclip.VideoEncoder(self._checkpoint(self._vision))
 
     def _pictures(self, snippets: Sequence[Snippet]) -> Squares:
         clips = ([s.images[s.picks[index]] for index in self._frame_indices] for s in snippets)
@@ -52,25 +50,15 @@ class XClip(HubStream):
     def _embed(self, pixels: Tensor) -> Tensor:
         return self._encoder(pixels)
 
-    def _tokenizer(self) -> Tokenizer:
-        if (file := self._folder / "tokenizer.json").exists():
-            tokenizer = Tokenizer.from_file(str(file))
-        else:
-            tokenizer = load_tokenizer(self._folder).backend_tokenizer
-        tokenizer.enable_truncation(self._text["max_position_embeddings"])
-        tokenizer.enable_padding()
-        return tokenizer
-
     @torch.inference_mode()
     def text_vectors(self, texts: list[str]) -> FeatureArray:
         """A vector for each text. Its product with a unit video vector is the model's logit.
 
         There are few texts, so they run in float32 on the CPU. The stream need not be loaded.
         """
-        cpu = torch.device("cpu")
-        weights = Checkpoint(self._folder, self._text, self._setting, cpu, torch.float32)
-        encoder = xclip.TextEncoder(weights)
-        tokenizer = self._tokenizer()
+        encoder = xclip.TextEncoder(Checkpoint(self._folder, self._text, self._setting))
+        tokenizer = quick_tokenizer(self._folder, self._text["max_position_embeddings"])
+        tokenizer.enable_padding()
         vectors = []
         for first in range(0, len(texts), TEXTS_PER_CALL):
             encodings = tokenizer.encode_batch(texts[first : first + TEXTS_PER_CALL])

@@ -18,11 +18,12 @@ class Pretrained(ProbeMethod):
     @classmethod
     def build_model(cls, setup: Setup) -> Probe:
         assert setup.rules is not None
-        model = Probe(setup.vocabulary, setup.streams)
-        model.weights = setup.rules.clone()
+        model = Probe(setup.vocabulary, setup.streams, has_rules=True)
+        model.rules = setup.rules.clone()
         return model
 
     def fit(self, means: Tensor, labelled: Rows, action_only: Rows) -> None:
-        pairs = zip(self.model.vocabulary.pairs, self.model.weights, strict=True)
+        assert self.model.rules is not None
+        pairs = zip(self.model.vocabulary.pairs, self.model.rules, strict=True)
         if ties := ["/".join(pair) for pair, weights in pairs if not weights.any()]:
             self.note = f"These pairs have no rule, so they count as ties: {', '.join(ties)}."

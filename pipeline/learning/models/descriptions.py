@@ -172,17 +172,21 @@ class SavedDescription(InputsDescription):
         return 0 if self.is_pretrained else self.actions.index(action)
 
     @cached_property
-    def grounded(self) -> NDArray[np.bool_]:
-        """Actions x pairs: whether a rule or the training labels are enough for an answer.
+    def has_labels(self) -> NDArray[np.bool_]:
+        """Actions x pairs: whether the training labels are enough for an answer.
 
-        Without a rule, the action needs a label in the pair, and each adverb one with some action.
+        The action needs a label in the pair, and each adverb one with some action.
         """
         counts = np.zeros((len(self.actions), len(self.pairs), 2), int)
         for index, action in enumerate(self.actions):
             labels = self.labels.get(action, {})
             counts[index] = [[labels.get(adverb, 0) for adverb in pair] for pair in self.pairs]
-        has_labels = (counts.sum(axis=2) > 0) & (counts.sum(axis=0).min(axis=1) > 0)
-        return has_labels | np.array([pair in self.ruled_pairs for pair in self.pairs])
+        return (counts.sum(axis=2) > 0) & (counts.sum(axis=0).min(axis=1) > 0)
+
+    @cached_property
+    def grounded(self) -> NDArray[np.bool_]:
+        """Actions x pairs: whether there are enough labels, or else a no-label rule."""
+        return self.has_labels | np.array([pair in self.ruled_pairs for pair in self.pairs])
 
     def pair_and_sign(self, adverb: str) -> tuple[int, int]:
         """The index of the adverb's pair, and 1 if it is the pair's first adverb or else -1."""
