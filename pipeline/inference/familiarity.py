@@ -1,4 +1,4 @@
-"""Decides whether a clip is like the clips that a model was trained on.
+"""Decides whether a clip is like the clips that a model was trained or tested on, which are "known".
 
 Sizes: N clips, C channels, S streams.
 """
@@ -12,7 +12,7 @@ from torch import Tensor
 from pipeline.learning.models.inputs import floored
 
 MAX_KNOWN_CLIPS = 2000
-# Each training clip has a distance to its nearest neighbour in another group. A stream's limit is
+# Each known clip has a distance to its nearest neighbour in another group. A stream's limit is
 # this quantile of those distances, times this factor.
 LIMIT_QUANTILE = 0.95
 LIMIT_FACTOR = 1.25
@@ -33,12 +33,12 @@ def _nearest_distances(
 class Familiarity:
     centre: Tensor  # C
     spread: Tensor  # C
-    known_clips: Tensor  # N x C: the standardised mean features of training clips.
+    known_clips: Tensor  # N x C: the standardised mean features of known clips.
     limits: Tensor  # S
 
     @classmethod
     def fit(cls, means: Tensor, groups: Tensor, widths: list[int]) -> Self:
-        """Sets the limits from each training clip's mean features and group."""
+        """Sets the limits from each known clip's mean features and group."""
         order = torch.randperm(len(means), generator=torch.Generator().manual_seed(0))
         means = means[order[:MAX_KNOWN_CLIPS]]
         groups = groups[order[:MAX_KNOWN_CLIPS]]
@@ -54,12 +54,12 @@ class Familiarity:
         # Repeated takes lie close together, which must not make every other clip unfamiliar.
         radii = [part.square().sum(dim=1).mean().sqrt() for part in clips.split(widths, dim=1)]
         limits = limits.maximum(torch.stack(radii))
-        # An outlier among the training clips must not make other outliers familiar.
+        # An outlier among the known clips must not make other outliers familiar.
         is_typical = (distances <= limits).all(dim=1)
         return cls(centre, spread, clips[is_typical].half(), limits.clamp(min=1))
 
     def is_familiar(self, means: Tensor, widths: list[int]) -> Tensor:
-        """Returns whether each clip is near some training clip in every stream."""
+        """Returns whether each clip is near some known clip in every stream."""
         clips = (means - self.centre) / self.spread
         distances = _nearest_distances(clips, self.known_clips.float(), widths)
         return (distances <= self.limits).all(dim=1)

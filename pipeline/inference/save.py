@@ -271,7 +271,8 @@ class Saver:
         actions = self.data.vocabulary.actions
         widths = list(self._model.streams.values())
         action_head = ActionHead.fit(self._means, widths, len(actions), self._rows, self._folds)
-        clips = self._training_rows.clip.unique()
+        # The model's accuracy was measured on the held-out clips, so it may answer for their like.
+        clips = torch.cat([rows.clip for rows in self._rows.values()]).unique()
         familiarity = Familiarity.fit(self._means[clips], self._groups[clips], widths)
         heads = vars(action_head) | vars(familiarity) | {"action_words": self.data.words(actions)}
         if self._ruled_pairs:

@@ -69,7 +69,7 @@ class SavedModel:
         return self._action_head.logits(clip_means(clips)).softmax(dim=1)
 
     def are_familiar(self, clips: Sequence[Tensor]) -> list[bool]:
-        """Whether each clip is like the training clips."""
+        """Whether each clip is like those on which the model was trained or tested."""
         means = clip_means(clips)
         if "known_clips" not in self._heads:
             return (self._action_head.distance(means) <= FORMAT_1_DISTANCE).tolist()

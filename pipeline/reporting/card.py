@@ -82,6 +82,6 @@ def model_card(
         "It sees only the part of the picture that its streams crop, and can confuse two actions "
         "done at once. It gives no answer for unfamiliar video, or for a pair that has neither a "
         "no-label rule nor training labels with the action. To detect unfamiliar video, "
-        "`heads.safetensors` holds the mean features of training clips.",
+        "`heads.safetensors` holds the mean features of training and test clips.",
     ]
     return "\n\n".join(parts) + "\n"

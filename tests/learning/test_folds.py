@@ -14,6 +14,7 @@ from pipeline.errors import UserError
 from pipeline.features.shards import Manifest, ShardWriter
 from pipeline.inference.choice import choose_run
 from pipeline.inference.save import Saver
+from pipeline.inference.saved import SavedModel
 from pipeline.learning import runner
 from pipeline.learning.checkpoints import load_model
 from pipeline.learning.data.task import TaskData
@@ -223,6 +224,21 @@ def test_five_labels_of_each_adverb_and_one_action_give_a_model(tmp_path):
     assert accuracies(runs)["manner_probe"] == 1
     _, model = save(data, runs, "manner_probe", tmp_path / "saved")
     assert 0.5 < model.trusts[0] < 0.9
+
+
+def test_a_saved_model_is_familiar_with_footage_that_only_its_test_rows_show(tmp_path):
+    rows = labels({("a0", 0): 20, ("a0", 1): 20}, split=["train", "test"] * 20)
+    planted(tmp_path, [0, 0, 0], 3, annotations=rows)
+    writer = ShardWriter(tmp_path, "picture", {"network": "image_model"})
+    random = np.random.default_rng(0)
+    for clip_id in rows["clip_id"][1::2]:  # They were filmed in another place.
+        writer.add(("source", clip_id), random.standard_normal((3, 8), np.float32) + 10)
+    writer.finish()
+    split, antonyms = build_split("task", TASK, rows, status_of(rows), None)
+    data = TaskData(split, antonyms, ACTION_VECTORS.of([("a0", [1.0])]), tmp_path)
+    save(data, train_stage(data, tmp_path / "runs"), "manner_probe", tmp_path / "saved")
+    places = [torch.tensor([[place] * 8 + [3.0] + [0] * 7]) for place in (0, 10, 30)]
+    assert SavedModel(tmp_path / "saved").are_familiar(places) == [True, True, False]
 
 
 def test_choosing_the_saved_run_needs_no_torch():
