@@ -59,7 +59,8 @@ def _large_index(model: Path, out: Path) -> Index:
         "familiar": np.ones(INDEXED_CLIPS, bool),
         "log_odds": random.normal(size=(INDEXED_CLIPS, ACTIONS_KEPT * pairs)),
     }
-    return Index(out, description, SEARCH_INDEX.completed(pd.DataFrame(table)))
+    frame = pd.DataFrame({name: list(rows) for name, rows in table.items()})
+    return Index(out, description, SEARCH_INDEX.completed(frame))
 
 
 def _commands(study: Path) -> dict[str, str]:
