@@ -55,7 +55,7 @@ def run() -> Result:
         idle = sum(seconds_by_stage(study, "repro").values())
         runs = [RUNS.read(path) for path in study.glob("reports/scores/*/runs.parquet")]
         counts = {
-            "runs": sum(table["folder"].count() for table in runs),
+            "runs": sum(int(table["folder"].count()) for table in runs),
             "tables": len(list(study.glob("reports/tables/*.csv"))),
             "figures": len(list(study.glob("reports/figures/*.png"))),
         }
