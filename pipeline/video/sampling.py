@@ -182,7 +182,7 @@ def frames_without_repeats(images: Sequence[Image]) -> list[int]:
     empty, so a real pause stays a pause.
     """
     stride = _COMPARED_STRIDE_PX
-    greys = np.array([image[::stride, ::stride, 1] for image in images], np.int16)
+    greys = np.stack([image[::stride, ::stride, 1] for image in images]).astype(np.int16)
     changes = np.abs(np.diff(greys, axis=0)).mean(axis=(1, 2))
     if len(changes) < 6 or (normal_change := np.sort(changes)[-3]) < MIN_MOTION_GREY_LEVELS:
         return []

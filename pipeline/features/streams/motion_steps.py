@@ -25,6 +25,7 @@ POINT_STEP_PX = 2  # The subject is described at points that are this far apart.
 _POINTS = np.s_[::POINT_STEP_PX, ::POINT_STEP_PX]
 _SAMPLE = np.s_[2::4, 2::4]  # These points are enough for the noise and the camera.
 _PATCH_PX = 5
+_IDENTITY = np.eye(6, dtype=np.float32)  # For the unknowns of the camera's fit.
 
 # Errors and noise are in squared grey levels.
 ROUNDING_NOISE = 0.25
@@ -97,16 +98,43 @@ def _flow_estimator(pairs: int) -> cv2.DISOpticalFlow:
     return estimator
 
 
-def _error(before: Array, after: Array, flow_px: Array | None = None) -> Array:
-    """How badly a flow predicts the patch round each pixel. A change of exposure does not count."""
-    if flow_px is not None:
-        height, width = before.shape
-        target = flow_px.view(np.float32).reshape(height, width, 2)
-        how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-        after = cv2.remap(after, target, None, how, borderMode=cv2.BORDER_REPLICATE)
-    difference = after - before
-    difference -= np.median(difference[::8, ::8])
-    return cv2.blur(difference * difference, (_PATCH_PX, _PATCH_PX))
+def _median(values: Array) -> float:
+    """NumPy's own takes four times as long on so few values."""
+    ordered = np.sort(values, axis=None)
+    return float(ordered[(ordered.size - 1) // 2] + ordered[ordered.size // 2]) / 2
+
+
+def _error(before: Array, moved_back: Array) -> Array:
+    """How far two pictures differ round each pixel. A change of exposure does not count."""
+    difference = moved_back - before
+    difference -= _median(difference[::8, ::8])
+    difference *= difference
+    return cv2.blur(difference, (_PATCH_PX, _PATCH_PX))
+
+
+def _without_flow(picture: Array, flow_px: Array) -> Array:
+    """Moves each pixel back to where the flow says that it came from."""
+    offsets = flow_px.view(np.float32).reshape(*picture.shape, 2)
+    how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(picture, offsets, None, how, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _without_camera(picture: Array, camera: Array) -> Array:
+    """The same for the flow of the camera's fit, which is an affine map."""
+    shift, turn, shear = camera.tolist()
+    corner = complex(positions(*picture.shape)[0, 0])
+    per_pixel = 1 / min(picture.shape)
+    # Where a step to the right, a step down and the top left corner go.
+    columns = np.array(
+        [
+            1 + (turn + shear) * per_pixel,
+            1j + 1j * (turn - shear) * per_pixel,
+            shift + turn * corner + shear * corner.conjugate(),
+        ]
+    )
+    matrix = np.array([columns.real, columns.imag])
+    how = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(picture, matrix, picture.shape[::-1], None, how, cv2.BORDER_REPLICATE)
 
 
 def _fit_camera(flow_px: Array, normals: Array, points: Array) -> Array:
@@ -116,50 +144,53 @@ def _fit_camera(flow_px: Array, normals: Array, points: Array) -> Array:
     length, from 0 to 1, says how far each point can be trusted.
     """
     trust = np.abs(normals) ** 2 + 1e-6
-    offsets = points - np.average(points, weights=trust)
-    if np.average(np.abs(offsets) ** 2, weights=trust) < MIN_BACKGROUND_RADIUS**2:
+    shares = trust / trust.sum()
+    offsets = points - (shares * points).sum()
+    if shares @ np.abs(offsets) ** 2 < MIN_BACKGROUND_RADIUS**2:
         return np.zeros(3, np.complex64)
-    # The columns multiply the real and imaginary parts of the three unknowns.
-    design = np.stack([normals, normals * points.conj(), normals * points], axis=1).view(np.float32)
-    across = (flow_px * normals.conj()).real
+    # The rows multiply the real and imaginary parts of the three unknowns.
+    terms = normals, normals * points.conj(), normals * points
+    design = np.array([part for term in terms for part in (term.real, term.imag)])
+    across = (flow_px * normals.conj()).real.copy()
     weights = np.ones_like(trust)
     for tolerance in CAMERA_TOLERANCES_PX:
-        weighted = design.T * weights
-        ridge = 1e-3 * (weights @ trust) * np.eye(6, dtype=np.float32)
-        fit = np.linalg.solve(weighted @ design + ridge, weighted @ across)
-        weights = 1 / ((across - design @ fit) ** 2 / trust + tolerance**2)
+        weighted = design * weights
+        ridge = 1e-3 * (weights @ trust) * _IDENTITY
+        fit = np.linalg.solve(weighted @ design.T + ridge, weighted @ across)
+        weights = 1 / ((across - fit @ design) ** 2 / trust + tolerance**2)
     return fit.astype(np.float32).view(np.complex64)
 
 
 def _split(before: Array, after: Array, flow_px: Array) -> tuple[Array, Array, Array] | None:
     """The camera's fit, the rest of the flow and the subject's points, or None at a cut."""
-    flow_error = _error(before, after, flow_px)
+    flow_error = _error(before, _without_flow(after, flow_px))
     right, down = (cv2.Sobel(before, -1, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
     texture = cv2.blur(right * right + down * down, (_PATCH_PX, _PATCH_PX))
     # Black bars and burnt-out skies have no noise, and would hide that of the rest.
     errors = flow_error[_SAMPLE][texture[_SAMPLE] > 1e-3]
-    noise = ROUNDING_NOISE + (float(np.median(errors)) if errors.size else 0)
+    noise = ROUNDING_NOISE + (_median(errors) if errors.size else 0)
     if noise > MIN_CUT_ERROR and flow_error.mean() > CUT_ERROR_SHARE * before.var():
         return None
 
-    points = positions(*before.shape)
+    pixels = positions(*before.shape)
     gradient = right[_SAMPLE] + 1j * down[_SAMPLE]
-    normals = gradient / np.sqrt(np.abs(gradient) ** 2 + noise + flow_error[_SAMPLE])
-    camera = _fit_camera(flow_px[_SAMPLE].ravel(), normals.ravel(), points[_SAMPLE].ravel())
-    camera_px = camera[0] + camera[1] * points + camera[2] * points.conj()
-    camera_error = _error(before, after, camera_px)
+    normals = gradient * (1 / np.sqrt(np.abs(gradient) ** 2 + noise + flow_error[_SAMPLE]))
+    camera = _fit_camera(flow_px[_SAMPLE].ravel(), normals.ravel(), pixels[_SAMPLE].ravel())
+    camera_error = _error(before, _without_camera(after, camera))
     still_error = _error(before, after)
     if np.log((camera_error[_SAMPLE] + noise) / (still_error[_SAMPLE] + noise)).mean() >= 0:
-        camera, camera_px, camera_error = 0 * camera, 0 * camera_px, still_error
+        camera, camera_error = 0 * camera, still_error
 
     expected_error = flow_error[_POINTS] + 2 * noise + TEXTURE_ERROR_SHARE * texture[_POINTS]
     low, high = SUBJECT_ERROR_RATIOS
     subject = np.clip((camera_error[_POINTS] / expected_error - low) / (high - low), 0, 1)
     # Where the camera takes a patch out of the picture, there is nothing to compare it with.
-    target = points[_POINTS] + camera_px[_POINTS] / SHORT_SIDE_PX
-    corner = points[-1 - _PATCH_PX // 2, -1 - _PATCH_PX // 2]
+    points = pixels[_POINTS].copy()  # NumPy is faster on values that lie side by side.
+    camera_px = camera[0] + camera[1] * points + camera[2] * points.conj()
+    target = points + camera_px * (1 / SHORT_SIDE_PX)
+    corner = pixels[-1 - _PATCH_PX // 2, -1 - _PATCH_PX // 2]
     subject *= (np.abs(target.real) < corner.real) & (np.abs(target.imag) < corner.imag)
-    return camera, flow_px[_POINTS] - camera_px[_POINTS], subject
+    return camera, flow_px[_POINTS] - camera_px, subject
 
 
 def measure_steps(snippet: Snippet) -> list[Step]:

@@ -1,6 +1,7 @@
 """Turns a scene into frames. Each adverb is something that can be seen in them."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import cv2
 import numpy as np
@@ -48,6 +49,17 @@ def _pose(action: str, phase: float, force: float) -> Matrix:
             return _scale(np.cos(0.6 * force * phase) + 1e-3, 1)
 
 
+def _paste(rgba: Any, frame: Any) -> None:
+    """Blends a picture over the frame, in place, and only where it is not transparent."""
+    alpha = cv2.extractChannel(rgba, 3)
+    left, top, width, height = cv2.boundingRect(alpha)
+    if width:
+        box = np.s_[top : top + height, left : left + width]
+        opacity = alpha[box] * np.float32(1 / 255)
+        colours = cv2.cvtColor(rgba[box], cv2.COLOR_RGBA2RGB)
+        frame[box] = cv2.blendLinear(colours, frame[box], opacity, 1 - opacity)
+
+
 def animate(
     scene: Scene, is_neon: bool, random: np.random.Generator, over: Iterator[Image] | None = None
 ) -> Iterator[Image]:
@@ -80,7 +92,5 @@ def animate(
         body = _shift(*distance * travelled) @ _pose(scene.action, phase, force)
         in_front = camera @ body @ _scale(size, size) @ _shift(-SPRITE_PX / 2, -SPRITE_PX / 2)
         frame = next(over) if over else cv2.warpAffine(backdrop, behind[:2], FRAME_PX)
-        subject = cv2.warpAffine(sprite, in_front[:2], FRAME_PX)
-        opacity = cv2.extractChannel(subject, 3) * np.float32(1 / 255)
-        colours = cv2.cvtColor(subject, cv2.COLOR_RGBA2RGB)
-        yield np.asarray(cv2.blendLinear(colours, frame, opacity, 1 - opacity))
+        _paste(cv2.warpAffine(sprite, in_front[:2], FRAME_PX), frame)
+        yield np.asarray(frame)
