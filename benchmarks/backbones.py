@@ -19,7 +19,7 @@ from pipeline.compute.allocator import keep_freed_memory
 from pipeline.compute.overrides import one_opencv_thread
 from pipeline.compute.tensor_threads import tensor_pool, torch_threads
 from pipeline.compute.threads import cores
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
 from pipeline.features.views import View
 from pipeline.video.decode import Span, read_video_info

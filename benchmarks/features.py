@@ -24,7 +24,7 @@ from pipeline.compute.threads import cores
 from pipeline.errors import BadClipError
 from pipeline.features.backbones.flow import Grey, flow_fields
 from pipeline.features.backbones.tvl1_device import tvl1_on
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
 from pipeline.features.streams.base import Stream, central_square
 from pipeline.features.streams.i3d import CROP_PX, FLOW_LIMIT_PX

@@ -41,6 +41,7 @@ def run(
 
     texts = read_classes(descriptions) if descriptions else classes_from(str(classes))
     files = videos_among(videos, frame_rate)
+    options.start_decoder()
     # This import takes seconds, so it comes after the arguments are checked.
     from pipeline.zero_shot.recognise import Recogniser
 

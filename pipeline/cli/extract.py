@@ -49,9 +49,10 @@ def run(
     from pipeline.config.params import load_params
     from pipeline.config.study import in_study
     from pipeline.features.shards import PerClipWriter, ShardWriter
+    from pipeline.features.streams.quality import SLOWEST_TRUSTED_RATE, too_slow
     from pipeline.features.video_files import STATUS_FILE, choose_streams, extract_videos
     from pipeline.storage.files import is_within
-    from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, account, counted, too_slow
+    from pipeline.storage.tables import account, counted, kept
     from pipeline.video.folder import other_files, videos_among
 
     if out.exists() and not out.is_dir():
@@ -71,5 +72,5 @@ def run(
     with using_ray(ray):
         status = extract_videos(files, frame_rate, settings, out, layout)
     print(f"Clips: {counted(account(status))}; see {out / STATUS_FILE}.", file=sys.stderr)
-    if slow := too_slow(status):
+    if slow := too_slow(kept(status)["frame_rate"]):
         print(f"{slow:,} are under {SLOWEST_TRUSTED_RATE} fps, too slow to trust.", file=sys.stderr)

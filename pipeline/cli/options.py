@@ -56,6 +56,13 @@ def model_or_default(model: str | Path | None) -> str | Path:
     return paths.SAVED_MODEL_DIR if in_study() or paths.SAVED_MODEL_DIR.exists() else PRETRAINED
 
 
+def start_decoder() -> None:
+    """A decoder is then ready by the time that this process has imported torch."""
+    from pipeline.compute.isolation import start_child_early
+
+    start_child_early("pipeline.video.sampling")
+
+
 def add_sources(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--clips",

@@ -88,15 +88,18 @@ def run(
     out: Path | None,
     frame_rate: float | None,
 ) -> None:
+    options.start_decoder()
     from pipeline.inference.predict import Predictor
-    from pipeline.inference.prediction_table import PredictionTable
-    from pipeline.inference.pretrained import closing_notes
     from pipeline.video.folder import videos_among
 
     files = videos_among(videos, frame_rate)
     # A user who labels in rounds asks about the same videos again, so their features are kept.
     predictor = Predictor(options.model_or_default(model), frame_rate, use_store=out is not None)
-    table = PredictionTable(predictor, out) if out else None
+    table = None
+    if out:
+        from pipeline.inference.prediction_table import PredictionTable
+
+        table = PredictionTable(predictor, out)
     if classes is None:
         questions = predictor.read_each(files, [action] * len(files))
     else:
@@ -120,5 +123,7 @@ def run(
     if table:
         print(table.write(), file=sys.stderr if as_json else sys.stdout)
     if description.is_pretrained:
+        from pipeline.inference.pretrained import closing_notes
+
         print("\n".join(closing_notes(description)), file=sys.stderr if as_json else sys.stdout)
     sys.exit(status)

@@ -13,6 +13,7 @@ import threading
 import traceback
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Any, TypeVar, cast
@@ -136,12 +137,27 @@ def close_idle() -> None:
         _idle.pop().close()
 
 
+def _new_child() -> Child:
+    return Child({"OPENBLAS_NUM_THREADS": "1"})
+
+
+def _import(module: str) -> Iterable[None]:
+    import_module(module)
+    return ()
+
+
+def start_child_early(module: str) -> None:
+    """Starts a child for `in_child_process`. It imports `module` while this process goes on."""
+    _idle.append(_new_child())
+    _idle[-1].send(_import, module)
+
+
 def _take_child() -> Child:
     while True:
         try:
             child = _idle.pop()  # Testing the list first would race with other threads.
         except IndexError:
-            return Child({"OPENBLAS_NUM_THREADS": "1"})
+            return _new_child()
         if child.is_alive:
             return child
         child.close()
@@ -156,6 +172,8 @@ def in_child_process(
     """
     child = _take_child()
     try:
+        if child.is_busy:  # It was started early.
+            list(child.items(HANG_SECONDS))
         child.send(generate, *arguments)
         yield from child.items(HANG_SECONDS)
     finally:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pipeline.config.extensions import trusted_file
 from pipeline.errors import UserError
-from pipeline.features.shards import read_identity, refuse_other_features
+from pipeline.features.identity import read_identity, refuse_other_features
 
 if TYPE_CHECKING:
     from pipeline.features.views import View

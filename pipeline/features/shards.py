@@ -13,6 +13,7 @@ import pandas as pd
 
 from pipeline.errors import UserError
 from pipeline.features.arrays import FeatureArray, npy_bytes
+from pipeline.features.identity import IDENTITY_FILE, read_identity, refuse_other_features
 from pipeline.storage.files import write_bytes, write_json
 from pipeline.storage.schemas import FEATURE_INDEX
 
@@ -22,7 +23,6 @@ FORMAT_VERSION = 1
 ROWS_PER_SHARD = 4096  # 16 MB of I3D. Each view holds a shard in memory until it is full.
 MANIFEST_FILE = "manifest.json"
 INDEX_FILE = "index.parquet"
-IDENTITY_FILE = "stream.json"
 
 
 @dataclass(frozen=True)
@@ -45,20 +45,6 @@ class Manifest:
         return cls(**fields)
 
 
-def refuse_other_features(
-    holder: str,
-    held: Mapping[str, object],
-    offered: Mapping[str, object],
-    advice: str = "Use the same weights and release, or train it again.",
-) -> None:
-    """Raises an error that names the first difference between two identities."""
-    if keys := [key for key in {**offered, **held} if held.get(key) != offered.get(key)]:
-        raise UserError(
-            f"{holder} features whose {keys[0]} is {held.get(keys[0])}, and these would have "
-            f"{offered.get(keys[0])}. {advice}"
-        )
-
-
 def foreign_file_error(file: Path) -> UserError:
     return UserError(
         f"{file} is not from `adverbs`, and would be overwritten. Choose another folder."
@@ -74,12 +60,6 @@ def read_our_json(file: Path) -> dict[str, Any]:
         if isinstance(fields, dict) and "format_version" in fields:
             return fields
     raise foreign_file_error(file)
-
-
-def read_identity(folder: Path) -> dict[str, Any]:
-    """The identity of the stream whose shards are in `folder`."""
-    fields = json.loads((folder / IDENTITY_FILE).read_bytes())
-    return {key: value for key, value in fields.items() if key != "format_version"}
 
 
 class FeatureWriter(ABC):

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from pipeline.inference.calibration import fit_temperature
-from pipeline.learning.data.task import RowsByRole
+from pipeline.learning.data.clips import RowsByRole
 from pipeline.learning.kernels.linear import linear
 from pipeline.learning.models.inputs import StreamLayout
 from pipeline.learning.models.probe import minimise

@@ -1,4 +1,4 @@
-"""Decides whether a clip is like the clips that a model was trained or tested on, which are "known".
+"""Decides whether a clip is like the known clips: those that a model was trained or tested on.
 
 Sizes: N clips, C channels, S streams.
 """

@@ -1,4 +1,7 @@
-"""Predicts how the action in a video is done."""
+"""Predicts how the action in a video is done.
+
+Imports take most of the time for a short clip, so what only some calls need is imported there.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,16 +15,13 @@ from torch import Tensor
 
 from pipeline import paths
 from pipeline.errors import BadClipError, UserError
-from pipeline.features.extract import ClipFeatures, ClipJob, ExtractedClips, extract_clips
+from pipeline.features.run_streams import ClipFeatures, ClipJob, extract_clips
+from pipeline.features.streams.quality import SLOWEST_TRUSTED_RATE
 from pipeline.features.views import View
-from pipeline.inference.pretrained import describe_for_videos
-from pipeline.inference.pretrained_model import PretrainedModel
 from pipeline.inference.saved import SavedModel
 from pipeline.inference.terms import Query
 from pipeline.inference.windows import Window, cut_into_windows, frame_rate_of, views_to_extract
 from pipeline.learning.models.descriptions import PRETRAINED
-from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
-from pipeline.video.clips import whole_clip
 from pipeline.video.decode import Span
 
 ACTIONS_LISTED = 5
@@ -99,6 +99,9 @@ class Predictor:
         self.use_store = use_store
         self.model: SavedModel
         if model == PRETRAINED:
+            from pipeline.inference.pretrained import describe_for_videos
+            from pipeline.inference.pretrained_model import PretrainedModel
+
             self.model = PretrainedModel(describe_for_videos())
         else:
             self.model = SavedModel(Path(model))
@@ -168,6 +171,9 @@ class Predictor:
             jobs = [ClipJob(str(path), Path(path).absolute(), span, names) for path in videos]
             yield from (features for _, features in extract_clips(self._views, jobs))
             return
+        from pipeline.features.extract import ExtractedClips
+        from pipeline.video.clips import whole_clip
+
         clips = [whole_clip(Path(video), self.frame_rate) for video in videos]
         extracted = ExtractedClips(clips, self._views)
         for clip in clips:

@@ -7,9 +7,10 @@ from typing import Any
 from pipeline import paths
 from pipeline.config.study import shipped
 from pipeline.errors import UserError
+from pipeline.features.identity import read_identity
 from pipeline.features.rules.definitions import read_definitions
 from pipeline.features.rules.linear import RULES_FILE, read_rules, rule_for
-from pipeline.features.shards import Manifest, read_identity
+from pipeline.features.shards import Manifest
 from pipeline.inference.terms import Query, Terms, checked_words
 from pipeline.learning.models.descriptions import PRETRAINED, SavedDescription
 from pipeline.mining.lexicon import load_lexicon

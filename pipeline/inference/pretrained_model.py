@@ -11,6 +11,7 @@ from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.features.rules.linear import Rule, read_rules, rule_matrix
+from pipeline.features.streams.quality import SLOWEST_TRUSTED_RATE
 from pipeline.inference.directions import Directions
 from pipeline.inference.pretrained import PretrainedTerms
 from pipeline.inference.saved import SavedModel
@@ -18,7 +19,6 @@ from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.models.descriptions import PRETRAINED, SavedDescription
 from pipeline.learning.models.probe import Probe
 from pipeline.storage import assets
-from pipeline.storage.tables import SLOWEST_TRUSTED_RATE
 
 if TYPE_CHECKING:
     from pipeline.features.views import View

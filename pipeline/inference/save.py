@@ -31,9 +31,9 @@ from pipeline.inference.directions import Directions
 from pipeline.inference.familiarity import Familiarity
 from pipeline.inference.terms import plain
 from pipeline.learning.checkpoints import load_model
-from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.clips import Rows, RowsByRole
 from pipeline.learning.data.features import Streams
-from pipeline.learning.data.task import RowsByRole, TaskData
+from pipeline.learning.data.task import TaskData
 from pipeline.learning.methods import ConfiguredMethod
 from pipeline.learning.methods.base import Setup, SharedSettings
 from pipeline.learning.models.base import AdverbModel

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from pipeline.errors import UserError
 from pipeline.features.recorded import check_identity, reopen_streams
-from pipeline.features.text import known_vectors
 from pipeline.inference.action_head import ActionHead
 from pipeline.inference.calibration import calibrated
 from pipeline.inference.directions import Directions
@@ -100,6 +99,8 @@ class SavedModel:
 
     def nearest_composition(self, name: str) -> tuple[str, str]:
         """The labelled action and adverb that are nearest to an action's name (section 5.5)."""
+        from pipeline.features.text import known_vectors  # Few predictions need its imports.
+
         vocabulary = self.adverb_model.vocabulary
         vector = torch.from_numpy(self.terms.vector(name))
         labels = [

@@ -15,12 +15,13 @@ from numpy.typing import NDArray
 
 from pipeline import paths
 from pipeline.errors import UserError
+from pipeline.features.streams.quality import SLOWEST_TRUSTED_RATE
 from pipeline.inference import pretrained
 from pipeline.inference.terms import Query, Terms
 from pipeline.learning.models.descriptions import PRETRAINED, SavedDescription
 from pipeline.storage.files import file_sha256, fingerprint, store
 from pipeline.storage.schemas import CLIP_KEY, CLIPS, FEATURE_STATUS, SEARCH_INDEX
-from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, kept, records
+from pipeline.storage.tables import kept, records
 from pipeline.video.folder import frames_in, videos_under
 
 if TYPE_CHECKING:

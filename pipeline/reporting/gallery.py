@@ -25,8 +25,8 @@ from pipeline.storage.schemas import CLIP_KEY
 from pipeline.storage.spreadsheets import write_csv
 from pipeline.storage.tables import kept, records
 from pipeline.video.clips import clip_key, source_of
-from pipeline.video.decode import isolated, timed_images
-from pipeline.video.encode import write_video
+from pipeline.video.decode import call_isolated
+from pipeline.video.encode import copy_span
 
 MAX_CLIPS_OF_SAVED_MISTAKES = 160
 MAX_OTHER_CLIPS = 40
@@ -122,7 +122,7 @@ def _preview(clip: dict[str, Any]) -> str | None:
     stored = store("previews") / f"{clip_key(clip)}.mp4"
     try:
         if not stored.exists():
-            write_video(stored, isolated(timed_images, path, span, MAX_SECONDS_SHOWN), PREVIEW_CRF)
+            call_isolated(copy_span, path, span, stored, MAX_SECONDS_SHOWN, PREVIEW_CRF)
     except BadClipError:
         return None
     return shutil.copyfile(stored, paths.GALLERY_DIR / stored.name).name

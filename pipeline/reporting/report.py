@@ -7,13 +7,14 @@ from functools import cached_property
 import pandas as pd
 
 from pipeline import paths
+from pipeline.features.streams.quality import SLOWEST_TRUSTED_RATE, too_slow
 from pipeline.reporting.export import Grid, ReportTable, grid_of
 from pipeline.reporting.findings import Headline, headline
 from pipeline.reporting.funnel import Step, funnel_cells
 from pipeline.reporting.results import TaskResults
 from pipeline.reporting.zero_shot import ZeroShotResults
 from pipeline.storage.schemas import CLIP_KEY
-from pipeline.storage.tables import SLOWEST_TRUSTED_RATE, account, kept, labelled, too_slow
+from pipeline.storage.tables import account, kept, labelled
 
 _ACCOUNT_TITLES = {"captions": "Captions", "pairs": "Verb-adverb pairs", "clips": "Clips"}
 _ROLES = ("labelled", "action_only", "validation", "test")
@@ -131,7 +132,7 @@ class Report:
         return grid_of(cells.sort_values("row", kind="stable"))
 
     def clip_notes(self) -> Iterator[str]:
-        if slow := too_slow(self.accounts["clips"]):
+        if slow := too_slow(kept(self.accounts["clips"])["frame_rate"]):
             yield (
                 f"{slow:,} clips have under {SLOWEST_TRUSTED_RATE} frames a second, too few to "
                 f"trust their motion. They are kept; {paths.FEATURE_STATUS_FILE} has each rate."

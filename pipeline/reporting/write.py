@@ -9,6 +9,7 @@ from pipeline import paths
 from pipeline.compute.gpus import NO_GPU
 from pipeline.compute.processes import has_early_worker, in_processes
 from pipeline.config.params import Params
+from pipeline.features.streams.quality import too_slow
 from pipeline.learning.models.descriptions import SavedDescription
 from pipeline.mining.pairs import drop_unpaired_captions
 from pipeline.reporting.dataset_table import dataset_table
@@ -23,7 +24,7 @@ from pipeline.reporting.summary import summarise
 from pipeline.reporting.zero_shot import ZeroShotResults
 from pipeline.storage.files import write_json, write_text
 from pipeline.storage.schemas import ANNOTATIONS, CAPTIONS, CLIPS, FEATURE_STATUS, VERDICTS
-from pipeline.storage.tables import account, too_slow
+from pipeline.storage.tables import account, kept
 
 
 def _read_report(params: Params) -> Report:
@@ -68,7 +69,7 @@ def _write_all_but_page(params: Params) -> None:
         metrics["zero_shot"] = {task.name: task.metrics() for task in report.zero_shot}
     write_json(paths.METRICS_FILE, metrics)
     counts: dict[str, Any] = {name: account(rows) for name, rows in report.accounts.items()}
-    counts["clips_too_slow_to_trust"] = too_slow(report.accounts["clips"])
+    counts["clips_too_slow_to_trust"] = too_slow(kept(report.accounts["clips"])["frame_rate"])
     write_json(paths.COUNTS_FILE, counts)
     write_plots(report.tasks, paths.PLOTS_DIR)
 

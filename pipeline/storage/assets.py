@@ -142,20 +142,39 @@ def is_cached(name: str) -> bool:
     return isinstance(config, str) and any(Path(config).parent.glob("*.safetensors"))
 
 
+def _snapshot(name: str) -> Path:
+    """The folder of a model from huggingface.co, which is downloaded if need be.
+
+    The downloader is slow to import, and goes online even when it has every file. A commit never
+    changes, so its files are listed once, and the downloader is not called while they all exist.
+    """
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    repository, revision = _hub_revision(name)
+    record = cache() / "snapshots" / fingerprint(HF_HUB_CACHE, repository, revision)
+    with suppress(OSError, ValueError):
+        listed, *names = record.read_text("utf-8").splitlines()
+        if all(Path(listed, file_name).exists() for file_name in names):
+            return Path(listed)
+
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    files = ["*.json", "*.safetensors", "*.txt", "*.model"]
+    with disable_progress_bars() if is_cached(name) else nullcontext():
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=files))
+    if folder.name == revision:  # It is a commit, and not a branch.
+        with suppress(OSError):  # The cache may be shared and read-only.
+            write_text(record, "\n".join([str(folder), *(file.name for file in folder.iterdir())]))
+    return folder
+
+
 def hub_model(name: str, setting: str) -> Path:
     """The folder of a transformers model: a local one, `owner/name` or `owner/name@revision`."""
     folder = locate(name)
     if not folder.is_dir():
-        from huggingface_hub import snapshot_download
-        from huggingface_hub.utils.tqdm import disable_progress_bars
-
-        repository, revision = _hub_revision(name)
         try:
-            files = ["*.json", "*.safetensors", "*.txt", "*.model"]
-            with disable_progress_bars() if is_cached(name) else nullcontext():
-                folder = Path(
-                    snapshot_download(repository, revision=revision, allow_patterns=files)
-                )
+            folder = _snapshot(name)
         except (OSError, ValueError) as error:
             raise UserError(
                 f"{setting} is '{name}', which is not a folder and cannot be downloaded from "

@@ -20,7 +20,6 @@ from pipeline.storage.files import atomic
 
 FORMAT_KEY = b"adverbs_format"
 ROWS_PER_CHUNK = 20_000
-SLOWEST_TRUSTED_RATE = 10
 
 Columns = Mapping[str, pa.DataType]
 
@@ -163,8 +162,3 @@ def account(frame: pd.DataFrame) -> dict[str, int]:
 def counted(counts: Mapping[str, int]) -> str:
     """Counts as text, such as "read 1,200, kept 900"."""
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
-
-
-def too_slow(feature_status: pd.DataFrame) -> int:
-    """How many clips have so few frames a second that their motion is a guess."""
-    return int((kept(feature_status)["frame_rate"] < SLOWEST_TRUSTED_RATE).sum())

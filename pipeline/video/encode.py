@@ -8,6 +8,7 @@ import av
 from av.video.reformatter import VideoReformatter
 
 from pipeline.storage.files import atomic
+from pipeline.video.decode import Span, timed_images
 from pipeline.video.snippet import FRAME_RATE, Image
 
 _TICK = Fraction(1, 90_000)
@@ -50,6 +51,11 @@ def write_video(
             durations[frame.pts] = round(end_seconds / _TICK) - frame.pts
             encode(frame)
         encode(None)
+
+
+def copy_span(source: Path, span: Span, out: Path, max_seconds: float, crf: int) -> None:
+    """Encodes a part of a video again. It decodes, so call it through `call_isolated`."""
+    write_video(out, timed_images(source, span, max_seconds), crf)
 
 
 def at_frame_rate(images: Iterable[Image], rate: float) -> Iterator[tuple[float, float, Image]]:

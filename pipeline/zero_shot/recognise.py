@@ -13,14 +13,12 @@ from torch.nn.functional import normalize
 
 from pipeline.errors import BadClipError, UserError
 from pipeline.features.arrays import join_streams
-from pipeline.features.extract import ClipJob, extract_clips
 from pipeline.features.recorded import reopen_streams
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.streams.xclip import XClip, XClipSettings
-from pipeline.features.text import embed_names
 from pipeline.features.views import View
 from pipeline.learning.models.descriptions import MODEL_FILE, HeadDescription
 from pipeline.video.decode import Span, read_video_info
-from pipeline.zero_shot.encoders import StoredMeans
 from pipeline.zero_shot.heads import HEADS
 
 MIN_WINDOW_SECONDS = 8  # A video is cut into windows of 8 to 16 seconds.
@@ -46,6 +44,10 @@ def _open_xclip(model: str | None, texts: list[str]) -> tuple[dict[str, View], C
 
 
 def _open_head(folder: Path, texts: list[str]) -> tuple[dict[str, View], Classifier]:
+    # These import pandas, which X-CLIP does without.
+    from pipeline.features.text import embed_names
+    from pipeline.zero_shot.encoders import StoredMeans
+
     path = folder / MODEL_FILE
     description = HeadDescription.read_header(path)
     if isinstance(description.streams, str):

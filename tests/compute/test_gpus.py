@@ -13,7 +13,7 @@ from pipeline.compute import cluster, gpus, jobs
 from pipeline.compute.jobs import StoredWork, complete_in_store
 from pipeline.compute.threads import cores
 from pipeline.errors import UserError
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.views import View
 from pipeline.video.decode import Span
 from tests import videos

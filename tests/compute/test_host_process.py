@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from pipeline.compute.jobs import StoredWork, complete
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
 from pipeline.features.views import View
 from pipeline.video.decode import Span

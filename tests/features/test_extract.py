@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from pipeline.compute import isolation
 from pipeline.config.params import Views
 from pipeline.errors import BadClipError, UserError
-from pipeline.features import extract as extraction
-from pipeline.features import shards
+from pipeline.features import run_streams, shards
 from pipeline.features.arrays import join_streams
 from pipeline.features.extract import ExtractedClips, write_features
 from pipeline.features.views import View
@@ -94,11 +93,11 @@ def test_shards_of_other_settings_are_not_mixed_in(tmp_path, clips, own_store):
 
 
 def test_a_decoder_that_crashes_or_hangs_loses_only_its_clip(tmp_path, clips, monkeypatch):
-    monkeypatch.setattr(extraction, "snippets_at_speeds", faulty_decoder)
+    monkeypatch.setattr(run_streams, "snippets_at_speeds", faulty_decoder)
     monkeypatch.setattr(isolation, "HANG_SECONDS", 8)
     status, _ = extract(clips, tmp_path / "a", FrameNumbers())
     assert reasons(status) == [None, "decoder_crashed", "decoder_hung"]
-    monkeypatch.setattr(extraction, "snippets_at_speeds", snippets_at_speeds)
+    monkeypatch.setattr(run_streams, "snippets_at_speeds", snippets_at_speeds)
     status, _ = extract(clips, tmp_path / "b", stream := FrameNumbers())
     assert (reasons(status), stream.snippets) == ([None] * 3, 3)
 
@@ -133,7 +132,7 @@ def test_bad_clips_are_rows_with_reasons(tmp_path, clips):
 
 def test_views_come_from_one_decode_and_are_stored(tmp_path, clips, monkeypatch):
     decoded = []
-    monkeypatch.setattr(extraction, "isolated", lambda *a: decoded.append(a) or isolated(*a))
+    monkeypatch.setattr(run_streams, "isolated", lambda *a: decoded.append(a) or isolated(*a))
     for draws, decodes in [(1, 3), (1, 3), (2, 6)]:
         views = Views(stream="numbers", draws=draws, alone=True)
         write_features(clips, {"numbers": (stream := FrameNumbers())}, tmp_path / "out", views)

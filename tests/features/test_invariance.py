@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from pipeline.features.extract import ClipJob, extract_clips
+from pipeline.features.run_streams import ClipJob, extract_clips
 from pipeline.features.streams import open_streams
 from pipeline.features.views import View
 from pipeline.video.decode import Span

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from pipeline.errors import UserError
 from pipeline.storage.files import read_text
-from pipeline.storage.spreadsheets import TABLE_SUFFIXES, read_sheet
-from pipeline.storage.tables import records
 
 MAX_CLASSES = 100_000
 HEADINGS = {
@@ -50,6 +48,10 @@ def numbered_classes(path: Path) -> dict[int, str]:
 
 def read_classes(path: Path) -> dict[str, str]:
     """Each class's text, from a table, a dataset's own file, or lines of "name[: description]"."""
+    # These import pandas, which a list of names on the command line does without.
+    from pipeline.storage.spreadsheets import TABLE_SUFFIXES, read_sheet
+    from pipeline.storage.tables import records
+
     if not path.is_file():
         raise UserError(f"{path} is not a file.")
     if path.suffix.lower() in TABLE_SUFFIXES:

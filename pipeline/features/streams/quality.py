@@ -1,6 +1,6 @@
 """Streams that measure the quality of a video. No model is trained on them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,12 @@ from pipeline.features.streams.base import Stream
 from pipeline.video.snippet import FRAME_RATE, Snippet
 
 BLANK_UP_TO = 3  # Compression leaves about this much contrast in a picture of one colour.
+SLOWEST_TRUSTED_RATE = 10
+
+
+def too_slow(frame_rates: Iterable[float]) -> int:
+    """How many clips have so few frames a second that their motion is a guess."""
+    return int(sum(rate < SLOWEST_TRUSTED_RATE for rate in frame_rates))
 
 
 class FrameRate(Stream):

@@ -47,6 +47,9 @@ class Rows:
         return replace(self, clip=order[self.clip])
 
 
+RowsByRole = dict[str, Rows]
+
+
 @dataclass(frozen=True)
 class Clips:
     """The seconds of all clips, end to end and without padding.

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pipeline import paths
 from pipeline.features.rules.linear import rule_for, rule_matrix
-from pipeline.learning.data.clips import Rows
+from pipeline.learning.data.clips import Rows, RowsByRole
 from pipeline.learning.data.features import Features, Streams
 from pipeline.learning.data.vocabulary import Vocabulary
 from pipeline.learning.data.words import Words
@@ -21,7 +21,6 @@ from pipeline.storage.tables import kept
 
 ROLES = ("labelled", "action_only", "validation", "test")
 PREDICTED_ROLES = ("validation", "test")
-RowsByRole = dict[str, Rows]
 
 
 class RowCounts(NamedTuple):

@@ -125,9 +125,13 @@ class Probe(MeansModel):
 
         They correct the rules, whose own strength is fitted too. `signs` is N x P.
         """
-        inputs = self.inputs(means, action)
-        rule_logits = self.rule_logits(means)
-        row_weights = balanced(signs)
+        # A row counts for one pair only. With the rows in that order, no other product is needed.
+        pair, row = signs.T.nonzero(as_tuple=True)
+        rows_by_pair = pair.bincount(minlength=len(self.weights)).tolist()
+        inputs_by_pair = self.inputs(means[row], action[row]).split(rows_by_pair)
+        rule_logits = self.rule_logits(means)[row, pair]
+        row_weights = balanced(signs)[row, pair]
+        row_signs = signs[row, pair]
         deviations = variances.sqrt()
         # The last column is the change in each rule's strength.
         unknowns = functional.pad(torch.zeros_like(self.weights), (0, 1)).requires_grad_()
@@ -137,8 +141,9 @@ class Probe(MeansModel):
 
         def loss() -> Tensor:
             weights, strengths = weights_and_strengths()
-            logits = linear(inputs, weights) + strengths * rule_logits
-            logistic_loss = (row_weights * functional.softplus(-signs * logits)).sum()
+            logits = torch.cat(list(map(torch.mv, inputs_by_pair, weights)))
+            logits = logits + strengths[pair] * rule_logits
+            logistic_loss = (row_weights * functional.softplus(-row_signs * logits)).sum()
             return logistic_loss + unknowns.square().sum() / 2
 
         minimise(loss, unknowns)
