@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -52,7 +53,7 @@ def _large_index(model: Path, out: Path) -> Index:
     }
     description = SavedDescription.read(model).model_copy(update=words)
     description.write(out)
-    table = {
+    table: dict[str, Any] = {
         "video": [f"{n}.mp4" for n in range(INDEXED_CLIPS)],
         "actions": random.random((INDEXED_CLIPS, ACTIONS)).argsort(axis=1)[:, :ACTIONS_KEPT],
         "chances": random.random((INDEXED_CLIPS, ACTIONS_KEPT)),

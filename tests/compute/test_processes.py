@@ -80,6 +80,14 @@ def test_an_early_worker_is_used_once_and_never_for_a_gpu(monkeypatch):
     assert answers == [[False], [True], [False]]
 
 
+def test_an_early_child_has_imported_its_module_and_answers_the_next_request():
+    isolation.close_idle()
+    assert list(in_child_process(has_imported, "wave")) == [False]
+    isolation.start_child_early("wave")
+    for _ in range(2):
+        assert list(in_child_process(has_imported, "wave")) == [True]
+
+
 def test_a_positive_status_is_a_crash_unless_python_gave_it():
     with pytest.raises(ChildCrashedError):
         list(in_child_process(os._exit, 3))  # As `abort` ends a process on Windows.

@@ -35,7 +35,8 @@ def test_a_video_with_two_actions_is_extracted_once(predictor, tmp_path):
 def test_a_saved_probe_starts_without_the_slowest_imports(real_data):
     script = (
         "import sys; from pipeline.inference.predict import Predictor; "
-        "Predictor(sys.argv[1]).model.views; print({'numba', 'transformers'} & set(sys.modules))"
+        "import pipeline.zero_shot.recognise; Predictor(sys.argv[1]).model.views; "
+        "print({'numba', 'transformers', 'pandas'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, real_data / "released/ceaf630/models/saved"]
     assert subprocess.check_output(command, cwd=ROOT, text=True).strip() == "set()"

@@ -57,6 +57,7 @@ def small_parts():
         patch.setattr(distances, "MIN_CHANNELS_PER_PART", 3)
         patch.setattr(linear, "MIN_PRODUCTS_PER_PART", 100)
         patch.setattr(linear, "MIN_ROWS_PER_PART", 3)
+        patch.setattr(linear, "MIN_PRODUCTS_FOR_ONEDNN", 200)
         yield
 
 
@@ -96,6 +97,19 @@ def test_the_split_linear_layer_equals_torchs(rows, channels, outputs, has_bias)
     split = output_and_gradients(linear.linear(*trained), trained)
     plain = output_and_gradients(functional.linear(*trained), trained)
     torch.testing.assert_close(split, plain)
+
+
+@given(st.integers(1, 40), st.integers(1, 40), st.integers(1, 40), st.booleans(), st.booleans())
+def test_a_product_takes_any_layout(rows, inner, columns, is_transposed, has_gaps):
+    def factor(height, width):
+        whole = torch.randn(
+            (width, height + has_gaps) if is_transposed else (height, width + has_gaps)
+        )
+        return (whole.T if is_transposed else whole)[:height, :width]
+
+    torch.manual_seed(0)
+    left, right = factor(rows, inner), factor(inner, columns)
+    torch.testing.assert_close(linear.product(left, right), left @ right)
 
 
 def test_results_do_not_depend_on_the_number_of_cores():

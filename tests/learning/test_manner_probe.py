@@ -5,7 +5,7 @@ from pipeline.config.params import MannerProbeSettings
 from pipeline.learning.data.clips import Rows
 from pipeline.learning.methods.base import Setup, SharedSettings
 from pipeline.learning.methods.manner_probe import MannerProbe, action_offsets, separation
-from pipeline.learning.models.probe import balanced
+from pipeline.learning.models.probe import Probe, balanced
 from tests.learning.test_losses import VOCABULARY
 
 CLIP = torch.arange(1000)
@@ -94,3 +94,17 @@ def test_an_action_mean_is_subtracted_only_where_actions_differ():
     assert offsets[:, 1].std() < 0.25  # A plain mean of three rows would vary by 0.58.
     assert not offsets[:, 2].any()
     assert not offsets[40].any()
+
+
+def test_each_pair_of_a_probe_is_solved_on_its_own_rows():
+    """At the optimum, each weight equals its variance times the pull of its pair's rows."""
+    torch.manual_seed(0)
+    features, adverb = torch.randn(200, 6), torch.randint(4, (200,))
+    features[:, 0] += adverb % 2
+    action, signs = torch.zeros_like(adverb), VOCABULARY.signs(adverb)
+    model = Probe(VOCABULARY, {"s": 6})
+    model.solve(features, action, signs, variances=torch.tensor(0.5))
+    inputs = model.inputs(features, action)
+    pulls = balanced(signs) * signs * (-signs * (inputs @ model.weights.T)).sigmoid()
+    torch.testing.assert_close(model.weights, 0.5 * pulls.T @ inputs, atol=0.01, rtol=0)
+    assert (model.weights[:2, 0] < -0.5).all()

@@ -67,6 +67,28 @@ def test_a_model_whose_download_was_interrupted_is_not_cached(tmp_path, monkeypa
     assert assets.is_cached(f"owner/name@{commit}")
 
 
+def test_the_downloader_is_called_only_while_a_commit_lacks_a_file(tmp_path):
+    """It goes online even when it has every file. A branch may have moved, so that is asked."""
+    commit = "0" * 40
+    folder = tmp_path / commit
+
+    def download(*_, **__):
+        for name in ("config.json", "model.safetensors", "tokenizer.json"):
+            files.write_text(folder / name, "{}")
+        return str(folder)
+
+    with patch("huggingface_hub.snapshot_download", side_effect=download) as downloader:
+
+        def calls_after(revision):
+            assert assets.hub_model(f"owner/name@{revision}", "") == folder
+            return downloader.call_count
+
+        assert [calls_after(commit), calls_after(commit)] == [1, 1]
+        (folder / "tokenizer.json").unlink()
+        assert [calls_after(commit), calls_after(commit)] == [2, 2]
+        assert [calls_after("main"), calls_after("main")] == [3, 4]
+
+
 def test_a_misspelt_spacy_model_is_named():
     with pytest.raises(UserError, match=r"mining\.model .* Did you mean 'en_core_web_trf'"):
         assets.spacy_model("en_core_web_tfr")

@@ -12,6 +12,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from torch import Tensor
 
+from pipeline.compute.threads import cores, in_threads
 from pipeline.features.rules.linear import read_rules
 from pipeline.features.shards import Clip, Manifest, ShardReader
 from pipeline.learning.data.clips import Clips
@@ -124,14 +125,17 @@ class Features:
     def sha256(self, streams: Streams, views: Sequence[str] = ()) -> list[tuple[str, str]]:
         """The name and checksum of each of these streams, and of each draw of these views."""
         names = [*streams, *(draw for view in views for draw in self.manifest.views[view])]
-        for name in set(names) - self._sha256.keys():
-            reader = self._reader(name)
-            digest = hashlib.sha256(reader.lengths.data)
-            for clips in self._blocks(name):
-                for clip in reader.read(clips):
-                    digest.update(clip.data)
-            self._sha256[name] = digest.hexdigest()
+        new = sorted(set(names) - self._sha256.keys())
+        self._sha256.update(zip(new, in_threads(self._checksum, new, cores()), strict=True))
         return [(name, self._sha256[name]) for name in names]
+
+    def _checksum(self, name: str) -> str:
+        reader = self._reader(name)
+        digest = hashlib.sha256(reader.lengths.data)
+        for clips in self._blocks(name):
+            for clip in reader.read(clips):
+                digest.update(clip.data)
+        return digest.hexdigest()
 
     def laid_out(
         self, streams: Streams, view: str | None, layout: StreamLayout, tables_dir: Path

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.backends.cpu import get_cpu_capability
 from torch.nn import functional
 
 from pipeline.compute.tensor_threads import in_parts
@@ -15,6 +16,21 @@ from pipeline.compute.tensor_threads import in_parts
 MIN_PRODUCTS_PER_PART = 10_000_000
 MIN_ROWS_PER_PART = 128
 MAX_PARTS = 8
+MIN_PRODUCTS_FOR_ONEDNN = 2_000_000  # It takes longer than MKL to start.
+_HAS_AVX512 = torch.backends.mkldnn.is_available() and get_cpu_capability() == "AVX512"
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """Returns `left @ right` on a CPU, with no gradient.
+
+    Torch would call MKL, which does not use AVX-512 on AMD's CPUs and so has half the speed.
+    """
+    is_large = left.numel() * right.shape[1] >= MIN_PRODUCTS_FOR_ONEDNN
+    if not (is_large and left.dtype == torch.float32 and _HAS_AVX512):
+        return left @ right
+    if not right.T.is_contiguous():
+        right = right.contiguous()  # With gaps in it, oneDNN is a hundred times slower.
+    return torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
 
 
 def linear(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -57,7 +73,7 @@ def _split_product(left: Tensor, right: Tensor, bias: Tensor | None = None) -> T
 
     def multiply(part: slice) -> None:
         down, across = (part, slice(None)) if rows >= columns else (slice(None), part)
-        torch.mm(left[down], right[:, across], out=out[down, across])
+        out[down, across] = product(left[down], right[:, across])
         if bias is not None:
             out[down, across].add_(bias[across])
 

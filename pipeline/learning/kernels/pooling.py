@@ -20,7 +20,7 @@ from torch.nn import functional
 from pipeline.compute.compiled import compiled
 from pipeline.compute.tensor_threads import in_parts
 from pipeline.learning.data.batch import RaggedSeconds
-from pipeline.learning.kernels.linear import linear
+from pipeline.learning.kernels.linear import linear, product
 
 CHANNELS_PER_CHUNK = 2**18  # The pooled vectors of one chunk should stay in the CPU's cache.
 MIN_CHANNELS_PER_PART = 2**15
@@ -96,8 +96,7 @@ class _FusedPool(torch.autograd.Function):
                 _forward_loop(
                     *inputs, dropout_masks.numpy(), chunk.numpy(), weights.numpy(), pooled.numpy()
                 )
-                # MKL is faster with the factors in this order.
-                projected = (projection @ pooled.view(-1, channels).T).T
+                projected = product(pooled.view(-1, channels), projection.T)
                 by_mask = projected.unflatten(0, pooled.shape[:3])
                 for output, values in zip(outputs, by_mask, strict=True):
                     output.numpy()[chunk.numpy()] = values.numpy()
@@ -127,13 +126,14 @@ class _FusedPool(torch.autograd.Function):
             inputs = (*_arrays_of(seconds), (action - actions.start).numpy(), weights.numpy())
             for chunk in _chunks(clips, seconds):
                 grad_chunk = grad_output.index_select(0, chunk)
-                grad_pooled = grad_chunk @ projection
+                grad_heads = grad_chunk.flatten(0, 1)
+                grad_pooled = product(grad_heads, projection).unflatten(0, grad_chunk.shape[:2])
                 pooled = torch.empty_like(grad_pooled)
                 outputs = part_grad_queries.numpy(), pooled.numpy()
                 _backward_loop(
                     *inputs, dropout_mask.numpy(), chunk.numpy(), grad_pooled.numpy(), *outputs
                 )
-                part_grad_projection.addmm_(grad_chunk.flatten(0, 1).T, pooled.flatten(0, 1))
+                part_grad_projection += product(grad_heads.T, pooled.flatten(0, 1))
             return actions, part_grad_queries, part_grad_projection
 
         parts = in_parts(gradients_of_part, len(order), _max_parts(order, seconds))
