@@ -267,11 +267,11 @@ class Saver:
         return (sums + 1) / (counts + 2)
 
     def _heads(self) -> dict[str, Tensor]:
-        """The tensors that recognise actions, unfamiliar video, new words and directions."""
+        """The tensors that a prediction needs beside the adverb model."""
         actions = self.data.vocabulary.actions
         widths = list(self._model.streams.values())
         action_head = ActionHead.fit(self._means, widths, len(actions), self._rows, self._folds)
-        # The model's accuracy was measured on the held-out clips, so it may answer for their like.
+        # The model's accuracy was measured on the held-out clips, so they count as known too.
         clips = torch.cat([rows.clip for rows in self._rows.values()]).unique()
         familiarity = Familiarity.fit(self._means[clips], self._groups[clips], widths)
         heads = vars(action_head) | vars(familiarity) | {"action_words": self.data.words(actions)}

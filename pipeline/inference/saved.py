@@ -81,16 +81,14 @@ class SavedModel:
 
     def margins(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P: the score of each pair's first adverb minus that of its second."""
-        margins = self.adverb_model.vocabulary.margins(
-            self.adverb_model.score_clips(clips, actions)
-        )
+        scores = self.adverb_model.score_clips(clips, actions)
+        margins = self.adverb_model.vocabulary.margins(scores)
         if self.directions is None:
             return margins
-        # Where labels back an answer, it was calibrated as it is.
+        shares = self.directions.shares(clip_means(clips))[:, None]
+        # Where labels back an answer, it was calibrated without these shares.
         has_labels = torch.from_numpy(self.description.has_labels)[actions]
-        return margins.where(
-            has_labels, margins * self.directions.shares(clip_means(clips))[:, None]
-        )
+        return margins.where(has_labels, margins * shares)
 
     def log_odds(self, clips: Sequence[Tensor], actions: Tensor) -> Tensor:
         """N x K x P calibrated log odds of each pair's first adverb, for N x K actions."""
