@@ -189,7 +189,8 @@ def test_a_runs_key_covers_all_the_code_that_computes():
     unkeyed = {name for name in imported if not name.startswith(TRAINING_CODE)}
     # These read, write and check. What they give is in the key by value.
     readers = ("__init__.py", "errors.py", "paths.py", "config/", "storage/")
-    readers += ("features/shards.py", "features/arrays.py", "features/rules/linear.py")
+    readers += ("features/shards.py", "features/identity.py", "features/arrays.py")
+    readers += ("features/rules/linear.py",)
     assert {name for name in unkeyed if not name.startswith(readers)} == set()
 
 
