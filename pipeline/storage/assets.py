@@ -75,7 +75,7 @@ GIGABYTES = {
     "en_core_web_trf": 0.5,
     "en_core_web_sm": 0.02,
     "facebook/dinov2-small": 0.09,
-    "facebook/vjepa2-vitl-fpc16-256-ssv2": 1.4,
+    "facebook/vjepa2-vitl-fpc16-256-ssv2": 1.5,
     "google/siglip-base-patch16-224": 0.82,
     "microsoft/xclip-base-patch32": 0.79,
     "sentence-transformers/all-MiniLM-L6-v2": 0.09,
