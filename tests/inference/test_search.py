@@ -11,7 +11,7 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.features import text
-from pipeline.inference import indexing, saved
+from pipeline.inference import indexing, search
 from pipeline.inference.search import Index
 from pipeline.inference.terms import Terms
 from pipeline.learning.models.descriptions import SavedDescription
@@ -68,7 +68,7 @@ def indexed_videos(tmp_path, monkeypatch):
     def index_videos(model, stamps, frame_rate):
         return SEARCH_INDEX.of(row_of(*video) for video in stamps.items())
 
-    monkeypatch.setattr(saved, "SavedModel", lambda folder: None)
+    monkeypatch.setattr(search, "_load_model", lambda *_: None)
     monkeypatch.setattr(indexing, "index_videos", index_videos)
     monkeypatch.chdir(tmp_path)
     return names
